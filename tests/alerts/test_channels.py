@@ -1,6 +1,7 @@
 import json
 import re
 from contextlib import contextmanager
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
@@ -11,7 +12,7 @@ from dq.alerts.errors import Undelivered
 from dq.alerts.sending import send
 from dq.core.report import Report
 from tests.alerts.reports import message, report, result, run
-from tests.support.receivers import Reply, mail_server
+from tests.support.receivers import Mailbox, Reply, mail_server
 
 SEVEN = dict.fromkeys("gfedcba", "fail") | {"h": "pass", "i": "warn"}
 LOGIN = ("dq", "mail-s3cret")
@@ -50,6 +51,19 @@ def test_users_text_becomes_no_mention_link_or_line(receiver):
     assert re.findall(r"@\w+", sent) == ["@v1"]
     assert len(sent.splitlines()) == 3
     assert sent.count("`") == 2
+
+
+@pytest.mark.parametrize("shift", range(4))
+def test_a_long_text_is_cut_between_entities_and_keeps_its_links(receiver, monkeypatch, shift):
+    monkeypatch.setenv("DQ_BASE_URL", "https://airflow.example.com")
+    results = [result(f"t.{n}", observed="<" * 150, expected="<" * 150) for n in range(5)]
+    results = [replace(each, row_level=False) for each in results]
+    failure = message(Report("t", 1, "t", results), run("r" + "r" * shift, dag_id="d" * 2 * shift + "d"))
+    send(failure)
+    body, *links = receiver.texts[0].rsplit("\n", 2)
+    assert 3996 < len(receiver.texts[0]) <= 4000
+    assert body.endswith("&lt;…")
+    assert links == list(failure.links.values())
 
 
 @pytest.mark.parametrize(("status", "severity"), [("fail", "critical"), ("error", "error")])
@@ -199,6 +213,22 @@ def test_mail_that_cannot_go_safely_does_not_go(mailbox, arguments, cause):
     with mailbox(**arguments) as box, pytest.raises(Undelivered, match=cause):
         send(message(report(a="fail")))
     assert box.mails == []
+
+
+@pytest.mark.parametrize(("code", "attempts", "cause"), [(451, 3, "off with 451"), (550, 1, "refused every")])
+def test_mail_that_is_put_off_is_tried_again_and_mail_that_is_refused_is_not(
+    mailbox, monkeypatch, code, attempts, cause
+):
+    asked = []
+
+    async def answer(self, server, session, envelope, address, options):
+        asked.append(address)
+        return f"{code} No"
+
+    monkeypatch.setattr(Mailbox, "handle_RCPT", answer, raising=False)
+    with mailbox(password=None), pytest.raises(Undelivered, match=cause):
+        send(message(report(a="fail")))
+    assert asked.count("ann@example.com") == attempts
 
 
 def test_mail_without_a_server_names_the_options(route):

@@ -42,7 +42,9 @@ def send(message: Message, route: Route) -> None:
         raise Undelivered("The mail server refused the login. Check the user and the password.") from None
     except smtplib.SMTPNotSupportedError:
         raise Undelivered("The mail server lacks STARTTLS or AUTH, which a login needs. Check the port.") from None
-    except smtplib.SMTPRecipientsRefused:
+    except smtplib.SMTPRecipientsRefused as error:
+        if codes := [code for code, _ in error.recipients.values() if code < 500]:
+            raise Undelivered(f"The mail server put the recipients off with {codes[0]}.", passing=True) from None
         raise Undelivered("The mail server refused every recipient. Check the mailto: route.") from None
     except smtplib.SMTPResponseException as error:
         raise Undelivered(f"The mail server answered {error.smtp_code}.", passing=error.smtp_code < 500) from None
