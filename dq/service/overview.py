@@ -28,8 +28,9 @@ _REMEMBERED_FILES = 20_000
 _GRAVITY: tuple[State, ...] = get_args(State)
 
 
+# Not frozen, which would double the cost of making a thousand.
 @with_config(ConfigDict(json_schema_serialization_defaults_required=True))
-@dataclass(frozen=True)
+@dataclass
 class ContractOverview:
     contract_id: str
     contract_version: int
@@ -60,6 +61,11 @@ class ContractOverview:
     history: list[summaries.RunPoint] = field(default_factory=list)
 
 
+_AS_SUMMARISED = [
+    name for name in ContractOverview.__annotations__ if name in summaries.ContractSummary.__annotations__
+]
+
+
 @dataclass(frozen=True)
 class _Reading:
     dataset: str | None = None
@@ -84,7 +90,7 @@ def _never_run(file: files.ContractFile) -> ContractOverview:
 def _has_run(summary: summaries.ContractSummary, file: files.ContractFile | None) -> ContractOverview:
     doubts = [*(_doubts_of_file(summary, file) if file else ()), *_doubts_of_run(summary)]
     return ContractOverview(
-        **{name: value for name, value in vars(summary).items() if name in ContractOverview.__dataclass_fields__},
+        **{name: getattr(summary, name) for name in _AS_SUMMARISED},
         latest_version=file.version if file else None,
         state=min([summary.status, *(state for state, _ in doubts)], key=_GRAVITY.index),
         reason=" ".join(reason for _, reason in doubts) or None,

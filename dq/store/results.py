@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from dq.core.report import Status
 from dq.store.database import equal_to, reading
-from dq.store.paging import Page, among, window
+from dq.store.paging import Page, among, as_dicts, window
 from dq.store.tables import alerts, results, runs
 
 _COUNT_OF = {None: runs.c.total, "pass": runs.c.passed, "warn": runs.c.warned, "fail": runs.c.failed}
@@ -85,13 +85,13 @@ def find_results(
     newest_first = runs.c.executed_at.desc(), runs.c.number.desc()
     groups = sa.select(runs.c.number, size.label("size")).select_from(runs).where(*of_run).order_by(*newest_first)
     with reading() as connection:
-        found = window(connection, groups, limit, offset)
+        found = window(connection, groups, limit, offset, newest_first_by=runs.c.executed_at)
         page = (
             _stored_results()
             .where(among(runs.c.number, found.groups), *of_result)
             .order_by(*newest_first, results.c.executed_at.desc(), results.c.result_id.desc())
         )
-        rows = connection.execute(page.limit(limit).offset(found.skip)).mappings().all() if found.groups else []
+        rows = as_dicts(connection.execute(page.limit(limit).offset(found.skip))) if found.groups else []
     return Page([StoredResult(**row) for row in rows], found.total)
 
 

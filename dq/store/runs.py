@@ -10,9 +10,9 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.engine import Connection, RowMapping
 
-from dq.core.report import Anomaly, Report, Status
+from dq.core.report import Anomaly, Report, Result, Status
 from dq.store.database import equal_to, reading
-from dq.store.paging import among
+from dq.store.paging import among, as_dicts
 from dq.store.summaries import GRAVITY
 from dq.store.tables import results, runs
 
@@ -70,6 +70,7 @@ class Grid:
 
 _DERIVED = {"anomalous": runs.c.anomaly_count > 0, "partial": runs.c.selection != ""}
 _SUMMARY = [_DERIVED[name].label(name) if name in _DERIVED else runs.c[name] for name in RunSummary.__annotations__]
+_RESULT = [column for column in results.c if column.name in (*Result.__annotations__, "sample_json", "details")]
 
 
 def trends(contract_id: str | None = None, *, version: int | None = None, limit: int = 60) -> list[RunSummary]:
@@ -84,8 +85,8 @@ def find_run(report_id: str) -> StoredRun | None:
         run = connection.execute(sa.select(*_SUMMARY, *rest).where(runs.c.report_id == report_id)).first()
         if not run:
             return None
-        own = sa.select(results).where(results.c.run == run.number).order_by(results.c.result_id)
-        found = [_as_result(row) for row in connection.execute(own).mappings()]
+        own = sa.select(*_RESULT).where(results.c.run == run.number).order_by(results.c.result_id)
+        found = [_as_result(row) for row in as_dicts(connection.execute(own))]
     report = Report.from_dict({**run.details, **run._mapping, "id": report_id, "results": found})
     return StoredRun(_as_summary(run._mapping), report, run.learning)
 
@@ -94,24 +95,34 @@ def grid(contract_id: str, *, version: int | None = None, limit: int = 30, most_
     """The latest runs, oldest first, by their checks. Those that did worst come first, so a cut hides only the calm."""
     with reading() as connection:
         latest = _latest(connection, contract_id, version, limit)
-        shown = among(results.c.run, list(latest))
-        names = sa.select(results.c.check_name, sa.func.max(results.c.result_id)).where(shown)
-        ranked = names.group_by(results.c.check_name).order_by(sa.func.max(GRAVITY).desc(), results.c.check_name)
-        checks = connection.execute(ranked).all()
-        chosen = sa.select(results.c.check_name, results.c.dimension).where(
-            among(results.c.result_id, [result_id for _, result_id in checks[:most_checks]])
-        )
-        dimensions = {name: dimension for name, dimension in connection.execute(chosen)}  # noqa: C416
-        cells = sa.select(results.c.check_name, results.c.run, results.c.status).where(
-            shown, results.c.check_name.in_(list(dimensions))
-        )
-        statuses = {(name, run): status for name, run, status in connection.execute(cells).all()}
+        names = _worst_first(connection, latest)
+        chosen = among(results.c.run, list(latest)), results.c.check_name.in_(names[:most_checks])
+        cells = sa.select(results.c.check_name, results.c.run, results.c.status, results.c.result_id).where(*chosen)
+        statuses: dict[str, dict[int, Status]] = {name: {} for name in names[:most_checks]}
+        newest: dict[str, int] = {}
+        for name, run, status, result_id in connection.execute(cells).all():
+            statuses[name][run] = status
+            newest[name] = max(result_id, newest.get(name, 0))
+        of_newest = among(results.c.result_id, list(newest.values()))
+        found = connection.execute(sa.select(results.c.check_name, results.c.dimension).where(of_newest))
+        dimensions = {name: dimension for name, dimension in found}  # noqa: C416
     rows = [
-        GridRow(name, dimensions[name], [statuses.get((name, run)) for run in latest])
-        for name, _ in checks
+        GridRow(name, dimensions[name], [by_run.get(run) for run in latest])
+        for name, by_run in statuses.items()
         if name in dimensions
     ]
-    return Grid(list(latest.values()), rows, len(checks))
+    return Grid(list(latest.values()), rows, len(names))
+
+
+def _worst_first(connection: Connection, of_runs: dict[int, RunSummary]) -> list[str]:
+    """The names of the runs' checks. Only problems are ranked, which spares sorting the passes."""
+    name = results.c.check_name
+    troubled = among(results.c.run, [number for number, run in of_runs.items() if run.status != "pass"])
+    problems = sa.select(name).where(troubled, results.c.status != "pass").group_by(name)
+    ranked = connection.execute(problems.order_by(sa.func.max(GRAVITY).desc(), name)).scalars().all()
+    every = sa.select(name).where(among(results.c.run, list(of_runs))).distinct().subquery()
+    by_name = connection.execute(sa.select(every).order_by(every.c.check_name)).scalars().all()
+    return list(dict.fromkeys([*ranked, *by_name]))
 
 
 def _latest(connection: Connection, contract_id: str | None, version: int | None, limit: int) -> dict[int, RunSummary]:
@@ -131,9 +142,10 @@ def _as_summary(row: RowMapping) -> RunSummary:
     return RunSummary(**values)
 
 
-def _as_result(row: RowMapping) -> dict[str, Any]:
+def _as_result(row: dict[str, Any]) -> dict[str, Any]:
     # airflow-dq left these three NULL in an error.
-    filled = {
-        name: row[name] or empty for name, empty in (("observed_value", ""), ("expected", ""), ("duration_ms", 0))
-    }
-    return {**row, **row["details"], **filled, "sample": json.loads(row["sample_json"] or "[]")}
+    for name, empty in (("observed_value", ""), ("expected", ""), ("duration_ms", 0)):
+        row[name] = row[name] or empty
+    row["sample"] = json.loads(row["sample_json"]) if row["sample_json"] else []
+    row.update(row.pop("details"))
+    return row

@@ -6,9 +6,11 @@ failure. A run stands until a later one covers what it covered, and the contract
 
 from __future__ import annotations
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import lru_cache
 from typing import Any
 
 import sqlalchemy as sa
@@ -25,6 +27,7 @@ PROBLEMS_NAMED = 3
 GRAVITY = sa.case({status: rank for rank, status in enumerate(STATUSES)}, value=results.c.status)
 # A table or scope that is no longer checked stops counting, once every check has run this much later.
 LAPSE = timedelta(days=7)
+_REMEMBERED_SUMMARIES = 4096
 
 
 # Not frozen, which would double the cost of the many thousands in one overview.
@@ -79,28 +82,40 @@ class ContractSummary:
         return self.passed / self.total if self.total else 0.0
 
 
+_OPEN_HELD = sa.select(sa.func.sum(held_runs.c.rows_open)).where(
+    held_runs.c.contract_id == summaries.c.contract_id, held_runs.c.rows_open > 0
+)
+_OF_HEADLINE = (
+    *("contract_version", "contract_checksum", "dataset", "owner", "report_id", "dag_id", "run_id", "due_at"),
+    *("status", "total", "passed", "warned", "failed", "errored"),
+)
+_OVERVIEW = sa.select(
+    *(summaries.c[name] for name in ("contract_id", "partial", "anomaly_count")),
+    *(runs.c[name] for name in _OF_HEADLINE),
+    *(
+        sa.type_coerce(each, sa.Text).label(each.name)
+        for each in (summaries.c.problems, summaries.c.history, runs.c.sla)
+    ),
+    runs.c.executed_at.label("last_executed_at"),
+    (runs.c.anomaly_count > 0).label("anomalous"),
+    _OPEN_HELD.scalar_subquery().label("open_held"),
+).join_from(summaries, runs, runs.c.number == summaries.c.headline)
+
+
 def overview() -> list[ContractSummary]:
-    """Every contract that has a run, by id."""
-    shown = ("contract_version", "contract_checksum", "dataset", "owner", "report_id", "dag_id", "run_id", "due_at")
-    counts = ("status", "total", "passed", "warned", "failed", "errored", "sla")
-    open_held = sa.select(sa.func.sum(held_runs.c.rows_open)).where(
-        held_runs.c.contract_id == summaries.c.contract_id, held_runs.c.rows_open > 0
-    )
-    query = sa.select(
-        *(summaries.c[name] for name in ("contract_id", "partial", "anomaly_count", "problems", "history")),
-        *(runs.c[name] for name in shown + counts),
-        runs.c.executed_at.label("last_executed_at"),
-        (runs.c.anomaly_count > 0).label("anomalous"),
-        open_held.scalar_subquery().label("open_held"),
-    ).join_from(summaries, runs, runs.c.number == summaries.c.headline)
+    """Every contract that has a run, by id. Callers share the summaries, and must not change their lists."""
     with reading() as connection:
-        rows = connection.execute(query).mappings().all()
-    return sorted((_summary(dict(row)) for row in rows), key=lambda summary: summary.contract_id)
+        rows = connection.execute(_OVERVIEW).all()
+    return sorted((_summary(*row) for row in rows), key=lambda summary: summary.contract_id)
 
 
-def _summary(row: dict[str, Any]) -> ContractSummary:
-    row["sla"] = [SlaStatus(*pair) for pair in row["sla"]]
-    row["history"] = [RunPoint(id, datetime.fromisoformat(at), *rest) for id, at, *rest in row["history"]]
+@lru_cache(_REMEMBERED_SUMMARIES)
+def _summary(*values: Any) -> ContractSummary:
+    """Remembered by the stored values, since few contracts run between two overviews."""
+    row = dict(zip(_OVERVIEW.selected_columns.keys(), values, strict=True))
+    row["problems"] = json.loads(row["problems"])
+    row["sla"] = [SlaStatus(*pair) for pair in json.loads(row["sla"])]
+    row["history"] = [RunPoint(id, datetime.fromisoformat(at), *rest) for id, at, *rest in json.loads(row["history"])]
     row["open_held"] = int(row["open_held"] or 0)
     return ContractSummary(**row)
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from dq.core.report import STATUSES, Skipped
 from dq.core.run import RunContext
 from dq.service.record import record
-from dq.store import registry, tables
+from dq.store import paging, registry, tables
 from dq.store.database import writing
 from dq.store.results import check_history, find_results
 from dq.store.runs import find_run, grid, trends
@@ -77,14 +77,16 @@ def test_runs_that_differ_in_any_part_of_the_key_stay_apart():
     assert len(set(ids)) == 11
 
 
-def test_any_page_of_results_agrees_with_a_plain_list():
+@pytest.mark.parametrize("deep", [0, paging.DEEP], ids=["skipping days", "walking runs"])
+def test_any_page_of_results_agrees_with_a_plain_list(monkeypatch, deep):
+    monkeypatch.setattr(paging, "DEEP", deep)
     everything = []
     for day in range(12):
         statuses = [STATUSES[(day * index) % 4] for index in range(day % 5 + 1)]
-        stored = report(*statuses, day=day, contract_id="ab"[day % 2], contract_version=1 + day % 3)
+        stored = report(*statuses, day=day / 3, contract_id="ab"[day % 2], contract_version=1 + day % 3)
         save(stored, task(day, dag_id="xyz"[day % 3]))
         everything += [(stored, "xyz"[day % 3], item) for item in stored.results]
-    moments = st.none() | st.integers(0, 12).map(lambda day: START + timedelta(days=day))
+    moments = st.none() | st.integers(0, 12).map(lambda day: START + timedelta(days=day / 3))
 
     @settings(max_examples=80)
     @given(
@@ -95,7 +97,7 @@ def test_any_page_of_results_agrees_with_a_plain_list():
         moments,
         moments,
         st.integers(0, 9),
-        st.integers(0, 12),
+        st.integers(0, 12) | st.integers(0, 35),
     )
     def agrees(contract_id, version, dag_id, status, since, until, limit, offset):
         expected = [
