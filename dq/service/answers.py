@@ -54,7 +54,9 @@ class Saved(Rendered):
 class Version(_Answer):
     version: int
     created_at: datetime | None = None
+    """None for a file that was not saved through dq."""
     created_by: str | None = None
+    first_run_at: datetime | None = None
     is_breaking: bool | None = None
     diff_summary: str | None = None
     has_file: bool

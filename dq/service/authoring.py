@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 
 from dq.contracts import diff, files, proposals, saving
 from dq.contracts.draft import Draft
@@ -61,16 +62,22 @@ def versions(id: str) -> list[Version]:
     on_disk = {file.version: file for file in files.versions(id)}
     try:
         registered = {row.version: row for row in registry.saved_versions(id)}
-        ran_with = registry.checksums_run(id)
+        ran_with, first_runs = registry.checksums_run(id), registry.first_runs(id)
     except StoreError as error:
         log.warning("The versions of %s are listed without their history. %s", id, redact(str(error)))
-        registered, ran_with = {}, {}
+        registered, ran_with, first_runs = {}, {}, {}
     timeline = []
     for number in sorted(on_disk.keys() | registered.keys()):
-        version = Version(version=number, has_file=number in on_disk)
+        version = Version(version=number, has_file=number in on_disk, first_run_at=first_runs.get(number))
         if row := registered.get(number):
             version.created_at, version.created_by = row.created_at, row.saved_by
             version.is_breaking, version.diff_summary = row.is_breaking, row.diff_summary
+        elif timeline:
+            # A file that does not load has no diff, but keeps its place.
+            with suppress(ContractError):
+                pair = timeline[-1].version, number
+                seen = tuple(_version(id, each).checksum for each in pair)
+                version.is_breaking, version.diff_summary = _classified(id, *pair, seen)
         checksums = set(filter(None, ran_with.get(number, ())))
         if checksums and number in on_disk:
             checksums.add(_checksum_of(on_disk[number]))
@@ -115,6 +122,13 @@ def _version(id: str, version: int) -> Contract:
                 if row.version == version and row.yaml:
                     return replace(read_contract(row.yaml, f"{id}@v{version}"), id=id)
         raise
+
+
+@lru_cache(maxsize=4096)
+def _classified(id: str, old: int, new: int, _checksums: tuple[str, ...]) -> tuple[bool, str]:
+    """Remembered, since a timeline needs a diff for each version, and a wide contract's is slow."""
+    change = diff_versions(id, old, new)
+    return change.is_breaking, change.summary
 
 
 def _version_before(contract: Contract) -> Contract | None:

@@ -57,3 +57,10 @@ def checksums_run(contract_id: str) -> dict[int, list[str]]:
         for version, checksum in connection.execute(query.order_by(checksums.c.first_run_at)):
             found.setdefault(version, []).append(checksum)
     return found
+
+
+def first_runs(contract_id: str) -> dict[int, datetime]:
+    """When each version that ran did so first."""
+    query = sa.select(checksums.c.version, sa.func.min(checksums.c.first_run_at)).group_by(checksums.c.version)
+    with reading() as connection:
+        return {version: at for version, at in connection.execute(query.where(checksums.c.contract_id == contract_id))}  # noqa: C416

@@ -117,6 +117,21 @@ def test_the_timeline_joins_files_and_registry_and_flags_an_edit_after_a_run(con
             missing()
 
 
+def test_versions_written_by_hand_are_classified_and_dated_by_their_first_run(contracts, duck):
+    duck.run("CREATE TABLE t (a TEXT, b TEXT)")
+    (contracts / "t").mkdir(parents=True)
+    for number, columns in {1: "{name: a}, {name: b}", 2: "{name: a}", 4: "{name: a}, {name: b}", 5: "]"}.items():
+        text = f"id: t\nversion: {number}\nschema: [{{name: t, properties: [{columns}]}}]\n"
+        (contracts / f"t/t.v{number}.yaml").write_text(text)
+    first, _ = (check(None, "t@v1", CheckOptions(backend=duck.url), RunContext()).report for _ in range(2))
+    assert [(v.version, v.created_at, v.first_run_at, v.is_breaking, v.diff_summary) for v in versions("t")] == [
+        (1, None, first.executed_at, None, None),
+        (2, None, None, True, "⚠ column removed: b"),
+        (4, None, None, False, "column added: b"),
+        (5, None, None, None, None),
+    ]
+
+
 def test_a_draft_tried_on_live_data_cannot_read_a_file(contracts, duck, tmp_path):
     duck.run("CREATE TABLE t (a TEXT); INSERT INTO t VALUES ('x')")
     (tmp_path / "own.txt").write_text("x")

@@ -1567,6 +1567,8 @@ export interface components {
             created_at: string | null;
             /** Created By */
             created_by: string | null;
+            /** First Run At */
+            first_run_at: string | null;
             /** Is Breaking */
             is_breaking: boolean | null;
             /** Diff Summary */

@@ -34,7 +34,12 @@ export function Timeline({ id, versions, chosen }: { id: string; versions: Versi
               </HStack>
               {each.created_at && (
                 <Text color="fg.muted" textStyle="xs">
-                  <When at={each.created_at} /> {each.created_by && `by ${each.created_by}`}
+                  Saved <When at={each.created_at} /> {each.created_by && `by ${each.created_by}`}
+                </Text>
+              )}
+              {each.first_run_at && (
+                <Text color="fg.muted" textStyle="xs">
+                  First ran <When at={each.first_run_at} />
                 </Text>
               )}
               {each.diff_summary && (
