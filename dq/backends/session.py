@@ -113,6 +113,9 @@ class Session(ABC):
         """Another session on the same data, for statements that run at once; None where that gains nothing."""
         return None
 
+    def prefer_indexes(self) -> None:  # noqa: B027
+        """Tell the planner that looking a few rows' keys up beats scanning the table for them."""
+
     def use_utc(self) -> None:  # noqa: B027
         """Make a writing session read times as a reading one does, for as long as it lasts."""
 

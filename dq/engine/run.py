@@ -157,6 +157,8 @@ def _subject(session: Session, job: Job, dataset: Dataset, report: Report) -> Su
         tuned=job.tuned,
     )
     subject.new_rows = job.new_rows(session, subject) if is_own and job.new_rows else None
+    if subject.new_rows is not None and job.tuned:
+        session.prefer_indexes()
     return subject
 
 

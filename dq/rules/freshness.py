@@ -69,6 +69,8 @@ class Freshness(Tolerances, Rule):
             "ahead": Measure(when=build.negated(clock.believable()), scope=scope, alone=alone),
         }
         if self.mode == "max_age":
+            if alone and not self.group_by:
+                measures["scanned"], _ = subject.count_to(0, scope)
             measures["moment"] = Measure(self.aggregate, clock.value, clock.believable(), scope, alone=alone)
             return Probe(self.per_group(subject, measures), lambda values: self._of_table(values, clock))
         least, under = self._ages()

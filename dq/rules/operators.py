@@ -43,6 +43,12 @@ class Operators(Params):
     def has_operator(self) -> bool:
         return bool(self._stated())
 
+    @property
+    def greatest_operand(self) -> Decimal:
+        """All figures past it get the same verdict."""
+        stated = (max(operand) if isinstance(operand, list) else operand for _, _, operand in self._stated())
+        return max(stated, default=Decimal(0))
+
     def allows(self, figure: int | Decimal | Fraction) -> bool:
         """Whether every operator holds, compared exactly."""
         return all(test(figure, operand) for _, test, operand in self._stated())

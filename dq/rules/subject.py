@@ -17,13 +17,14 @@ from dq.core.names import TableName, matching
 from dq.core.report import Result
 from dq.core.run import RunContext
 from dq.rules.params import TOKEN
-from dq.rules.probe import BadRows, KeyLookup
+from dq.rules.probe import BadRows, KeyLookup, Measure
 from dq.sql import build, guard
 from dq.sql.build import Sql
 from dq.sql.columns import Column, Relation, physical_name
 from dq.sql.dialect import Dialect
 from dq.sql.errors import Unmeasurable, UnsafeSql
 
+ALWAYS_COUNTED = 1_000_000
 _RUN_TOKENS = ("ds", "logical_date", "data_interval_start", "data_interval_end")
 
 
@@ -114,6 +115,14 @@ class Subject:
             stated = [self.scope_of(text, self.relation) for text in (self.where, where) if text]
             self._scopes[key] = build.both(*stated, self.new_rows if new_only else None)
         return self._scopes[key]
+
+    def count_to(self, enough: int, scope: Sql | None) -> tuple[Measure, int | None]:
+        """The rows in scope, and the number past which they are not counted, if the cost is to follow the new rows."""
+        if not (self.tuned and self.new_rows is not None and self.dialect.counts_by_scanning):
+            return Measure(scope=scope), None
+        most = max(enough, ALWAYS_COUNTED)
+        first_rows = build.select([build.number(1)], self.source, scope, limit=most + 1)
+        return Measure(source=build.derived(first_rows, "dq_first")), most
 
     def covers_only_new_rows(self, scope: Sql | None) -> bool:
         return any(new_only and known is scope for (_, new_only), known in self._scopes.items())

@@ -46,6 +46,8 @@ class Dialect:
     """The most values that one statement is asked for."""
     has_semi_joins: ClassVar[bool] = False
     """Whether SEMI JOIN and ANTI JOIN exist, and are quicker than EXISTS."""
+    counts_by_scanning: ClassVar[bool] = False
+    """Whether the number of a table's rows takes a pass over them all."""
 
     def render(self, statement: Sql, *, pretty: bool = False) -> str:
         try:

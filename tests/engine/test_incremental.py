@@ -1,8 +1,11 @@
 from datetime import timedelta
+from decimal import Decimal
+from unittest import mock
 
 import pytest
 
 import dq
+from dq.store.marks import HighWater
 from tests.support.checking import contract_of, report_of
 
 CONTRACT = contract_of(
@@ -91,3 +94,42 @@ def test_without_the_store_all_rows_are_checked(duck, monkeypatch, tmp_path):
 
     assert report.results[0].rows_scanned == 1
     assert "All rows were checked" in report.notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("bound", "status", "observed"),
+    [
+        ("mustBeGreaterThan: 0", "pass", "over 2"),
+        ("mustBeLessThan: 3", "fail", "over 3"),
+        ("mustBeLessThan: 3.5", "fail", "over 4"),
+        ("mustBeBetween: [4, 1]", "fail", "over 4"),
+        ("mustNotBe: 4", "pass", "over 4"),
+        ("mustBe: 5", "pass", "5"),
+        ("mustBeLessThan: 1e30", "pass", "5"),
+        ("mustBe: 100, unit: percent", "pass", "5 (100%)"),
+        ("mustBe: 2, where: id > 3", "pass", "2"),
+    ],
+)
+def test_postgres_stops_counting_once_the_verdict_is_certain(postgres, monkeypatch, bound, status, observed):
+    monkeypatch.setattr("dq.rules.subject.ALWAYS_COUNTED", 2)
+    postgres.run("CREATE TABLE t AS SELECT id FROM generate_series(1, 5) AS id")
+    contract = contract_of(f"rule: rowCount, severity: blocking, params: {{{bound}}}")
+    [whole] = report_of(contract, postgres).results
+    monkeypatch.setattr("dq.service.incremental.read_mark", lambda key: HighWater(Decimal(4), 1))
+
+    [result] = report_of(contract, postgres, incremental="id").results
+
+    assert (result.status, result.observed_value) == (status, observed)
+    assert (whole.status, whole.observed_value.startswith("over")) == (status, False)
+
+
+def test_every_connection_of_an_incremental_run_prefers_indexes_even_after_an_error(postgres):
+    postgres.run("CREATE TABLE t AS SELECT 1 AS id")
+    cost = "rule: query, params: {name: %s, query: \"SELECT current_setting('random_page_cost')::float\", returns: value, mustBe: 1.1}"
+    broken = "rule: expression, params: {expression: id / 0 > 1}"
+    contract = contract_of(broken, cost % "a", cost % "b", cost % "c")
+    with mock.patch("dq.service.incremental.read_mark", return_value=HighWater(Decimal(0), 0)):
+        incremental = report_of(contract, postgres, incremental="id")
+
+    assert [result.status for result in incremental.results] == ["error", "pass", "pass", "pass"]
+    assert [result.observed_value for result in report_of(contract, postgres).results[1:]] == ["4.0"] * 3

@@ -68,14 +68,21 @@ _COLUMNS = """
             SELECT reltuples FROM pg_catalog.pg_class WHERE oid = format('%%I.%%I', schemaname, tablename)::regclass
         ) > 100 * n_distinct + 10000)
     FROM typed JOIN pg_catalog.pg_type t ON t.oid = type WHERE typtype <> 'd' ORDER BY attnum"""
+# The default of 4 is for spinning disks, and makes a scan look cheaper than a look-up of one key in a hundred.
+_CHEAP_LOOK_UPS = """
+    SELECT set_config('random_page_cost', least(current_setting('random_page_cost')::numeric, 1.1)::text, true)"""
 _LOCAL_SETTINGS = "SELECT set_config(name, value, true) FROM unnest(%s::text[], %s::text[]) AS s (name, value)"
 
 
 class PostgresSession(PooledSession):
-    def __init__(self, backend: PooledBackend, connection: Any, *, writes: bool, snapshot: str | None = None) -> None:
+    def __init__(
+        self, backend: PooledBackend, connection: Any, *, writes: bool, first: PostgresSession | None = None
+    ) -> None:
+        """`first` is the session whose snapshot and plans this one shares."""
         super().__init__(backend, connection, writes=writes)
         self._pooled = backend
-        self._snapshot = snapshot
+        self._snapshot: str | None = first._snapshot if first else None
+        self._prefers_indexes: bool = first._prefers_indexes if first else False
 
     def begin(self) -> None:
         self.connection.autocommit = True
@@ -96,6 +103,8 @@ class PostgresSession(PooledSession):
         else:
             [(self._snapshot,)] = self.query("SELECT pg_export_snapshot()").rows
         self.query(f"{_LOCAL_SETTINGS}; SAVEPOINT dq", (list(local), list(local.values())))
+        if self._prefers_indexes:
+            self.prefer_indexes()
 
     def end(self) -> None:
         if self.writes and self.connection.info.transaction_status:
@@ -103,7 +112,12 @@ class PostgresSession(PooledSession):
         self.query("DISCARD ALL" if self.writes else "ROLLBACK")
 
     def sibling(self) -> AbstractContextManager[Session] | None:
-        return None if self.writes else self._pooled.session(type(self), writes=False, snapshot=self._snapshot)
+        return None if self.writes else self._pooled.session(type(self), writes=False, first=self)
+
+    def prefer_indexes(self) -> None:
+        if not self.writes:
+            self._prefers_indexes = True
+            self.query(f"{_CHEAP_LOOK_UPS}; SAVEPOINT dq")
 
     def use_utc(self) -> None:
         self.query("SET TimeZone = 'UTC'; SET DateStyle = 'ISO'; SET jit = off")

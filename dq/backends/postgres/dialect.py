@@ -19,6 +19,7 @@ _REGEX = regex.Flavour(
 class PostgresDialect(Dialect):
     name = "postgres"
     most_columns = 1600
+    counts_by_scanning = True
 
     def count_if(self, condition: Sql) -> Sql:
         return exp.Filter(this=build.count_rows(), expression=exp.Where(this=condition))
