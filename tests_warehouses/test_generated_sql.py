@@ -4,6 +4,7 @@ import re
 from datetime import datetime, timedelta, timezone
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import sqlglot
 from sqlglot import exp
@@ -11,14 +12,18 @@ from sqlglot import exp
 import dq
 from dq.backends.loader import ColumnSpec
 from dq.backends.resolve import resolve_backend
-from dq.core.errors import FileError
+from dq.core.errors import FileError, UsageError
 from dq.core.names import TableName
+from dq.engine.conforming import holds_unchanged
+from dq.engine.held_table import HeldTable, equals
+from dq.engine.profile import profile_table
 from dq.files.reading import ReadOptions
 from dq.rules import literals
 from dq.service import loading
 from dq.service.publish import Write, publish
 from dq.service.statements import Script, run_script
 from dq.sql import build
+from dq.sql.columns import Column
 from tests_warehouses.recording import Recorder
 
 MSSQL, REDSHIFT = "mssql://ada@127.0.0.1/shop", "redshift://ada@127.0.0.1/shop"
@@ -63,7 +68,7 @@ def write(url, *mode):
 
 def test_sql_server_compares_text_whatever_its_collation_and_padding():
     assert rendered(MSSQL, lambda d: literals.among(d.column("v", "varchar(9)"), ["a", "é "], d)) == (
-        "CAST(CASE WHEN [v] LIKE '% ' THEN [v] + N'␃' ELSE [v] END AS NVARCHAR(MAX)) "
+        "CAST(CASE WHEN [v] LIKE '% ' THEN CAST([v] AS NVARCHAR(MAX)) + N'␃' ELSE [v] END AS NVARCHAR(MAX)) "
         "COLLATE Latin1_General_100_BIN2 IN ('a', N'é ␃')"
     )
 
@@ -136,11 +141,190 @@ def test_sql_server_makes_and_renames_tables_in_its_own_way(mssql):
         session.publisher.create_as(T, "WITH c AS (SELECT 1 AS n FROM a) SELECT n FROM c UNION SELECT 2")
         session.publisher.rename(T, TableName("it's"))
         session.publisher.insert(T, ["v"], build.select([exp.MD5(this=build.text("a"))]))
-    assert mssql.statements[1:] == [
+    assert mssql.matching("INTO|^EXEC") == [
         "WITH c AS (SELECT 1 AS n FROM a) SELECT n \nINTO [dbo].[t] FROM c UNION SELECT 2",
         "EXEC [sys].[sp_rename] N'[dbo].[t]', N'it''s'",
         "INSERT INTO [dbo].[t] ([v]) SELECT LOWER(CONVERT(CHAR(32), HASHBYTES('MD5', CAST('a' AS NVARCHAR(MAX))), 2))",
     ]
+
+
+def test_sql_server_reads_no_blank_as_the_year_1900():
+    assert rendered(MSSQL, lambda d: literals.as_moment(d.column("v", "varchar(9)"), d)[0]) == (
+        "CASE WHEN CAST([v] AS NVARCHAR(MAX)) = '' THEN CAST(CAST([v] AS NVARCHAR(MAX)) + '(blank)' AS DATETIMEOFFSET) "
+        "ELSE CAST([v] AS DATETIMEOFFSET) END"
+    )
+
+
+@pytest.mark.parametrize(
+    ("type", "text"),
+    [
+        ("uniqueidentifier", "LOWER(CAST([v] AS NVARCHAR(MAX)))"),
+        ("money", "CAST(CAST([v] AS DECIMAL(19, 4)) AS NVARCHAR(MAX))"),
+        ("time", "REPLACE(CAST(CAST([v] AS TIME(7)) AS NVARCHAR(MAX)), '.0000000', '')"),
+    ],
+)
+def test_sql_server_spells_values_as_others_do_and_keeps_its_stored_ids(mssql, type, text):
+    assert rendered(MSSQL, lambda d: d.text(d.column("v", type))) == text
+    with resolve_backend(MSSQL).writing() as session:
+        own, plain = (session.publisher.fingerprint([session.dialect.column("v", t)]) for t in (type, "int"))
+    assert own == plain
+
+
+def test_sql_server_joins_texts_of_any_length_and_collation(mssql):
+    with resolve_backend(MSSQL).writing() as session:
+        sql = session.dialect.render(session.publisher.fingerprint([Column(n, "varchar(9)", "text") for n in "ab"]))
+    assert "END AS NVARCHAR(MAX)) COLLATE DATABASE_DEFAULT + CAST(CASE WHEN NOT [b] IS NULL" in sql
+    assert sql.count("COLLATE DATABASE_DEFAULT") == 2
+    assert "CAST(':' AS NVARCHAR(MAX)) + [a]" in sql
+
+
+def test_sql_server_profiles_its_old_text_types_and_takes_float_for_a_double(mssql):
+    mssql.answers["SELECT ORDINAL_POSITION"] = [(1, "v", "ntext", 9, None, None), (2, "x", "float", None, 53, None)]
+    mssql.answers["^SELECT COUNT"] = [(0,) * 7]
+    with resolve_backend(MSSQL).reading() as session:
+        profile_table(session, table := session.find(T))
+    assert mssql.statements[-1].startswith("SELECT COUNT_BIG(*), COUNT_BIG(CASE WHEN NOT [v] IS NULL THEN 1 END), ")
+    assert exp.DataType.build(table.find("x").type, dialect="tsql").is_type("double")
+    assert mssql.statements[0] == (
+        "SET ANSI_NULLS, ANSI_NULL_DFLT_ON, ANSI_PADDING, ANSI_WARNINGS, CONCAT_NULL_YIELDS_NULL ON; "
+        "SET TEXTSIZE 2147483647; SET IMPLICIT_TRANSACTIONS ON"
+    )
+
+
+@pytest.mark.parametrize(
+    ("query", "inner"),
+    [
+        ("SELECT n FROM t ORDER BY n", "SELECT n AS n FROM t"),
+        ("SELECT TOP 3 n FROM t ORDER BY n", "SELECT TOP 3 n AS n FROM t ORDER BY n"),
+    ],
+)
+def test_sql_server_orders_a_subquery_only_to_pick_rows(query, inner):
+    counted = build.select([build.count_rows()], build.derived(sqlglot.parse_one(query, "tsql"), "q"))
+    assert rendered(MSSQL, lambda d: counted) == f"SELECT COUNT_BIG(*) FROM ({inner}) AS [q]"
+
+
+def test_sql_server_settles_held_rows(mssql):
+    with resolve_backend(MSSQL).writing() as session:
+        HeldTable(session, T).settle(equals("v", "a"), "released", "ada")
+    assert re.sub(r"'20[^']+'", "'now'", mssql.statements[-1]) == (
+        "UPDATE [dbo].[t] SET [dq_state] = 'released', [dq_settled_by] = 'ada', "
+        "[dq_settled_at] = CAST('now' AS DATETIMEOFFSET) WHERE [v] = 'a' AND [dq_state] = 'open'"
+    )
+
+
+def test_sql_server_changes_a_columns_kind_by_copying_all_its_digits(mssql):
+    mssql.answers["SELECT ORDINAL_POSITION"] = [(1, "x", "float", None, 53, None), (2, "v", "varchar", 9, None, None)]
+    with resolve_backend(MSSQL).writing() as session:
+        for name in "xv":
+            wide = Column(name, "NVARCHAR(MAX)", "text")
+            session.publisher.retype(T, wide, build.cast(wide.sql, exp.DType.TEXT))
+    assert mssql.matching("^(BEGIN|ALTER|UPDATE|EXEC|COMMIT)") == [
+        "BEGIN TRANSACTION",
+        "ALTER TABLE [dbo].[t] ADD [dq_retyped] NVARCHAR(MAX)",
+        "UPDATE [dbo].[t] SET [dq_retyped] = FORMAT([x], 'R', 'en-US')",
+        "ALTER TABLE [dbo].[t] DROP COLUMN [x]",
+        "EXEC [sys].[sp_rename] N'[dbo].[t].[dq_retyped]', N'x', N'COLUMN'",
+        "COMMIT",
+        "ALTER TABLE [dbo].[t] ALTER COLUMN [v] NVARCHAR(MAX) NULL",
+    ]
+
+
+def test_sql_server_passes_no_identity_on_to_a_transforms_table(mssql):
+    mssql.answers["identity_columns"] = [("id",)]
+    stage = TableName("_dq_stage_" + "0" * 32, "dbo")
+    with resolve_backend(MSSQL).writing() as session:
+        session.publisher.create_as(
+            stage, "SELECT id, IIF(1 = 1, 1, 0), CASE WHEN a IS DISTINCT FROM b THEN 1 END FROM a"
+        )
+    first, _, blank, *rest = mssql.matching("INTO|^(BEGIN|DROP|EXEC|COMMIT)")
+    assert first.endswith("THEN 1 END \nINTO [dbo].[_dq_stage] FROM a")
+    assert re.fullmatch(r"SELECT \[dq_rows\].\* \nINTO \[dbo\].\[_dq_stage\] FROM .* LEFT JOIN .* WHERE 1 = 0", blank)
+    assert rest == [
+        "INSERT INTO [dbo].[_dq_stage] SELECT [id], [v] FROM [dbo].[_dq_stage]",
+        "DROP TABLE IF EXISTS [dbo].[_dq_stage]",
+        "EXEC [sys].[sp_rename] N'[dbo].[_dq_stage]', N'_dq_stage'",
+        "COMMIT",
+    ]
+
+
+def test_sql_server_makes_text_columns_that_hold_any_character_and_can_be_keys(mssql):
+    specs = [
+        ColumnSpec("k", "NVARCHAR(MAX)", primary_key=True),
+        ColumnSpec("a", "VARCHAR(20)"),
+        ColumnSpec("b", "varchar(8000)"),
+        ColumnSpec("n", "BIGINT"),
+    ]
+    with resolve_backend(MSSQL).writing() as session:
+        session.loader.create(T, specs)
+    assert mssql.statements[-1] == (
+        "CREATE TABLE [dbo].[t] ([k] NVARCHAR(450), [a] NVARCHAR(20), [b] NVARCHAR(MAX), [n] BIGINT, PRIMARY KEY ([k]))"
+    )
+
+
+@pytest.mark.parametrize("mode", [("append",), ("merge", ["id"], "update")])
+def test_sql_server_refuses_text_that_a_code_page_would_turn_into_question_marks(mssql, mode):
+    mssql.answers = {
+        "COLLATION_NAME": [("id", "bigint", None), ("v", "varchar", "Greek_CI_AS")],
+        "Greek": [(1,)],
+    } | mssql.answers
+    with pytest.raises(UsageError, match=r"Values of v have characters that its code page in dbo\.t lacks"):
+        write(MSSQL, *mode)
+    assert mssql.matching("Greek") == [
+        "SELECT COUNT_BIG(CASE WHEN CAST(CAST([v] AS NVARCHAR(MAX)) AS VARBINARY(MAX)) <> CAST(CAST(CAST(CAST([v] AS "
+        "NVARCHAR(MAX)) COLLATE Greek_CI_AS AS VARCHAR(MAX)) AS NVARCHAR(MAX)) AS VARBINARY(MAX)) THEN 1 END) "
+        "FROM (SELECT [id], [v] FROM [dbo].[_dq_stage]) AS [dq_rows]([id], [v])"
+    ]
+    assert mssql.matching(r"INTO \[dbo\].\[t\]|^COMMIT|ROLLBACK") == ["IF @@TRANCOUNT > 0 ROLLBACK"]
+
+
+def test_redshift_has_no_is_distinct_from(redshift):
+    with resolve_backend(REDSHIFT).writing() as session:
+        table = session.find(T)
+        assert holds_unchanged(session.publisher, table, table.find("id"), Column("id", "integer", "integer"))
+    back = '(CAST(CAST("id" AS integer) AS bigint))'
+    assert redshift.statements[-1] == (
+        f'SELECT 1 FROM "dbo"."t" WHERE (CASE WHEN {back} = ("id") OR ({back} IS NULL AND ("id") IS NULL) '
+        "THEN 1 END IS NULL) LIMIT 1"
+    )
+
+
+def test_redshift_reads_shapes_and_bytes_as_text():
+    assert rendered(REDSHIFT, lambda d: d.text(d.column("v", "geometry"))) == 'ST_ASEWKT("v")'
+    assert rendered(REDSHIFT, lambda d: build.is_null(d.text(d.column("v", "binary varying(9)")))) == (
+        r"""('\\x' || LOWER(TO_HEX("v"))) IS NULL"""
+    )
+
+
+def test_redshift_keeps_held_json_when_its_column_becomes_text(redshift):
+    redshift.answers["SELECT ORDINAL_POSITION"] = [
+        (1, "v", "super", None, None, None),
+        (2, "n", "numeric", *[None] * 3),
+    ]
+    with resolve_backend(REDSHIFT).writing() as session:
+        wide = Column("v", "VARCHAR(MAX)", "text")
+        session.publisher.retype(T, wide, build.cast(wide.sql, exp.DType.TEXT))
+        assert session.describe(T).find("n").type == "numeric"
+    assert redshift.matching("^UPDATE") == ['UPDATE "dbo"."t" SET "dq_retyped" = JSON_SERIALIZE("v")']
+
+
+def test_redshift_keeps_each_insert_within_its_16_mb(redshift):
+    with resolve_backend(REDSHIFT).writing() as session:
+        assert session.loader.load_frame(T, pa.table({"v": ["😀" * 16_000] * 300})) == 300
+    assert [sql.count("%s") for sql in redshift.matching("^INSERT")] == [124, 124, 52]
+
+
+@pytest.mark.parametrize(
+    ("frame", "copied"),
+    [({"v": ["a"], "id": [1]}, [["id", "v"]]), ({"id": ["1"], "v": ["a"]}, []), ({"id": [1]}, [])],
+)
+def test_redshift_copies_only_parquet_that_has_the_tables_own_columns(redshift, monkeypatch, frame, copied):
+    names = []
+    monkeypatch.setattr("dq.files.storage.put", lambda file, copy: names.append(pq.read_schema(file).names))
+    monkeypatch.setattr("dq.files.storage.remove", lambda copy: None)
+    with resolve_backend(f"{REDSHIFT}?staging_url=s3://bucket/tmp").writing() as session:
+        session.loader.load_frame(T, pa.table(frame))
+    assert names == copied
+    assert redshift.statements[-1].startswith("COPY" if copied else "INSERT")
 
 
 def test_redshift_searches_by_pcre_and_knows_the_verdict_for_empty_text():
@@ -171,7 +355,7 @@ def test_redshift_copies_from_s3_and_replaces_without_truncate_which_would_commi
     write(f"{REDSHIFT}?staging_url=s3://bucket/tmp&iam_role=arn")
     assert redshift.matching("^(CREATE|COPY|BEGIN|DELETE|TRUNCATE|INSERT|COMMIT)") == [
         'CREATE TABLE "dbo"."_dq_stage" ("id" BIGINT, "v" VARCHAR(65535))',
-        """COPY "dbo"."_dq_stage" ("id", "v") FROM 's3://bucket/tmp/dq/' IAM_ROLE 'arn' FORMAT AS PARQUET""",
+        """COPY "dbo"."_dq_stage" FROM 's3://bucket/tmp/dq/' IAM_ROLE 'arn' FORMAT AS PARQUET""",
         "BEGIN",
         'DELETE FROM "dbo"."t"',
         'INSERT INTO "dbo"."t" ("id", "v") SELECT "id", "v" FROM "dbo"."_dq_stage"',

@@ -137,6 +137,15 @@ def test_held_rows_outlast_a_change_of_columns(place, write, save_contract):
     assert sorted(place.rows("SELECT id, x FROM t__quarantine")) == [("2", None), ("b", 1.5)]
 
 
+@pytest.mark.engines("redshift")
+def test_redshift_appends_whole_floats_to_integers_and_refuses_fractions(place, write):
+    write(batch((1, 1)))
+    write(from_query(Script(lambda _: "SELECT 2 AS id, 2.0::FLOAT AS n UNION ALL SELECT 3, NULL")), "append")
+    with pytest.raises(dq.DqError, match="would lose their fractions"):
+        write(from_query(Script(lambda _: "SELECT 4 AS id, 4.5::FLOAT AS n")), "append")
+    assert sorted(place.rows("SELECT id, n FROM t")) == [(1, 1), (2, 2), (3, None)]
+
+
 def test_merging(place, write, monkeypatch):
     if place.engine == "snowflake":  # Its emulator cannot MERGE within a transaction.
         monkeypatch.setattr(place.backend.session_class, "has_transactions", False)

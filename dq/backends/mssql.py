@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import date, datetime, time
@@ -17,8 +17,9 @@ from sqlglot import TokenType, exp
 from dq.backends.common.backend import DriverBackend, dotted, is_on, stated
 from dq.backends.common.dialect import BlankPaddingDialect, cast, joined, spelt
 from dq.backends.common.loader import SpellingLoader
-from dq.backends.common.publisher import WarehousePublisher, nullable
+from dq.backends.common.publisher import WarehousePublisher, another, nullable, rows_of
 from dq.backends.common.session import DriverSession, sized
+from dq.backends.loader import ColumnSpec
 from dq.backends.publisher import joined as joined_texts
 from dq.backends.session import Rows
 from dq.core import options
@@ -36,6 +37,13 @@ _AFTER_SELECT_LIST = (TokenType.FROM, TokenType.WHERE, TokenType.UNION, TokenTyp
 _CONTINUATION = re.compile(r"(?<=\\)(?=\r?\n)")
 _LOCK = """DECLARE @result INT; EXEC @result = sp_getapplock %s, 'Exclusive', 'Session', -1;
     IF @result < 0 THROW 50000, 'The wait for another publish of this table was cut short. Try again.', 1;"""
+# The extra conn_properties takes the place of the driver's own. Without these, text is cut and NULL equals NULL.
+_STANDARD = (
+    "SET ANSI_NULLS, ANSI_NULL_DFLT_ON, ANSI_PADDING, ANSI_WARNINGS, CONCAT_NULL_YIELDS_NULL ON; "
+    "SET TEXTSIZE 2147483647"
+)
+_RESPELT = ("money", "smallmoney", "time", "uniqueidentifier")
+_LONGEST_TEXT, _LONGEST_KEY = 4000, 450
 _DRIVER_EXTRAS = ("tds_version", "encryption", "appname", "conn_properties")
 
 
@@ -43,7 +51,16 @@ def _is_value(condition: Sql) -> bool:
     while isinstance(condition.parent, exp.Paren | exp.Escape):
         condition = condition.parent
     is_tested = isinstance(condition.parent, exp.If | exp.When) and condition.arg_key in ("this", "condition")
-    return not (condition.parent is None or is_tested or isinstance(condition.parent, _TAKE_CONDITIONS))
+    is_assignment = isinstance(condition.parent, exp.Update)
+    return not (
+        condition.parent is None or is_tested or is_assignment or isinstance(condition.parent, _TAKE_CONDITIONS)
+    )
+
+
+def _is_idle_order(node: Sql) -> bool:
+    """An ORDER BY that picks no rows, which a subquery may not have."""
+    is_inner = isinstance(node, exp.Select | exp.SetOperation) and isinstance(node.parent, exp.Subquery)
+    return is_inner and not any(map(node.args.get, ("limit", "offset", "for_")))
 
 
 class SqlServerDialect(BlankPaddingDialect):
@@ -71,6 +88,14 @@ class SqlServerDialect(BlankPaddingDialect):
             return spelt(self.types["text"])
         if isinstance(node, exp.Substring) and not node.args.get("length"):
             node.set("length", build.number(2**30))
+        if isinstance(node, exp.DPipe) and not isinstance(node.this.unnest(), exp.DPipe | exp.Cast | exp.Collate):
+            # Unless its first part is a MAX type, joined text is cut at 8,000 bytes.
+            node.set("this", self.as_text(node.this))
+        if isinstance(node, exp.Count) and isinstance(node.this, exp.Column):
+            # TEXT, NTEXT and IMAGE cannot be counted.
+            node.set("this", build.when(build.not_null(node.this), build.number(1)))
+        if _is_idle_order(node):
+            node.set("order", None)
         if isinstance(node, exp.NullSafeNEQ):
             # IS DISTINCT FROM came in 2022.
             one, other = (build.select([side.copy()]) for side in (node.this, node.expression))
@@ -90,6 +115,14 @@ class SqlServerDialect(BlankPaddingDialect):
             return build.call("FORMAT", column.sql, build.text("R"), build.text("en-US"))
         if column.type in ("datetime", "smalldatetime"):
             return build.call("CONVERT", spelt("NVARCHAR(30)"), column.sql, build.number(121))
+        if column.type in ("money", "smallmoney"):
+            # A cast keeps two of its four decimals.
+            return self.as_text(cast(column.sql, "DECIMAL(19, 4)"))
+        if column.type == "time":
+            whole = self.as_text(cast(column.sql, "TIME(7)"))
+            return build.call("REPLACE", whole, build.text(".0000000"), build.text(""))
+        if column.type == "uniqueidentifier":
+            return exp.Lower(this=self.as_text(column.sql))
         return self.as_text(column.sql) if column.type in ("text", "ntext") else super().text(column)
 
     def by_code_point(self, text: Sql) -> Sql:
@@ -108,12 +141,20 @@ class SqlServerDialect(BlankPaddingDialect):
         return build.call("REGEXP_LIKE", self.as_text(text), build.text(pattern), build.text("c"))
 
     def double(self, value: Sql) -> Sql:
+        return self._unless_blank(value, super().double)
+
+    def to_timestamp(self, text: Sql, *, zoned: bool) -> Sql:
+        return self._unless_blank(
+            text, lambda value: cast(value, self.type_for("timestamptz" if zoned else "timestamp"))
+        )
+
+    def _unless_blank(self, value: Sql, convert: Callable[[Sql], Sql]) -> Sql:
+        """Blank text would be cast to 0, or to the year 1900."""
         if not isinstance(value, exp.Column):
-            return super().double(value)
-        # Blank text would be cast to 0.
+            return convert(value)
         text = self.as_text(value)
-        refused = super().double(joined(text, build.text("(blank)")))
-        return build.when(exp.EQ(this=text, expression=build.text("")), refused, super().double(value))
+        refused = convert(joined(text, build.text("(blank)")))
+        return build.when(exp.EQ(this=text, expression=build.text("")), refused, convert(value))
 
     def deviation(self, value: Sql) -> Sql:
         return build.call("STDEV", value)
@@ -125,6 +166,18 @@ class SqlServerDialect(BlankPaddingDialect):
 class SqlServerLoader(SpellingLoader):
     def from_hex(self, text: Sql) -> Sql:
         return build.call("CONVERT", spelt("VARBINARY(MAX)"), text, build.number(2))
+
+    def _create(self, table: TableName, columns: Sequence[Column], given: Sequence[ColumnSpec]) -> None:
+        super()._create(table, columns, [replace(spec, type=self._unicode(spec)) for spec in given])
+
+    @staticmethod
+    def _unicode(spec: ColumnSpec) -> str:
+        """VARCHAR turns what its code page lacks into `?`, and a MAX type cannot be a key."""
+        if not (text := re.fullmatch(r"n?((?:var)?char)\((\w+)\)|n?text", spec.type, re.IGNORECASE)):
+            return spec.type
+        if text[2] and text[2].isdecimal() and int(text[2]) <= _LONGEST_TEXT:
+            return f"N{text[1].upper()}({text[2]})"
+        return f"NVARCHAR({_LONGEST_KEY if spec.primary_key or spec.unique else 'MAX'})"
 
 
 class SqlServerPublisher(WarehousePublisher):
@@ -159,16 +212,28 @@ class SqlServerPublisher(WarehousePublisher):
 
     def create_as(self, table: TableName, query: Sql | str, parameters: Any = None, *, lasting: bool = False) -> None:
         if not isinstance(query, str):
-            self.create_as(table, self._sql(nullable(query)))
+            self._select_into(table, self._sql(nullable(query)))
             self.session.execute(exp.Insert(this=build.table(table), expression=query))
             return
+        self._select_into(table, query, parameters)
+        # The table inherits a selected IDENTITY, and could then take no later batch.
+        listed = self.session.loader.escaped(self._named(TableName("identity_columns", "sys", table.catalog)))
+        if self.session.query(f"SELECT name FROM {listed} WHERE object_id = OBJECT_ID(%s)", (self._named(table),)).rows:
+            plain = another(table)
+            with self.atomically():
+                self.create_as(plain, rows_of(table, [column.name for column in self.session.describe(table).columns]))
+                self.drop(table)
+                self.rename(plain, table)
+
+    def _select_into(self, table: TableName, query: str, parameters: Any = None) -> None:
         # There is no CREATE TABLE AS. INTO goes behind the outermost list of values, so that a WITH stays in front.
-        place, depth = len(query), 0
+        place, depth, previous = len(query), 0, None
         for token in sqlglot.tokenize(query, "tsql"):
             depth += (token.token_type == TokenType.L_PAREN) - (token.token_type == TokenType.R_PAREN)
-            if not depth and token.token_type in _AFTER_SELECT_LIST:
+            if not depth and token.token_type in _AFTER_SELECT_LIST and previous != TokenType.DISTINCT:
                 place = token.start
                 break
+            previous = token.token_type
         name = self._named(table) if parameters is None else self.session.loader.escaped(self._named(table))
         self.session.execute(f"{query[:place]}\nINTO {name} {query[place:]}", parameters)
 
@@ -179,11 +244,59 @@ class SqlServerPublisher(WarehousePublisher):
         self._alter(table, f"ADD {self._sql(column.sql)} {column.type}")
 
     def retype(self, table: TableName, column: Column, value: Sql) -> None:
-        self._alter(table, f"ALTER COLUMN {self._sql(column.sql)} {column.type} NULL")
+        # ALTER COLUMN takes only a type that the old one converts to by itself, even in an empty table.
+        old = self.session.describe(table).find(column.name)
+        if old and old.kind == column.kind:
+            self._alter(table, f"ALTER COLUMN {self._sql(column.sql)} {column.type} NULL")
+        else:
+            with self.atomically():
+                self.retype_by_copying(table, column, value)
+
+    def rename_column(self, table: TableName, column: Column, to: Column) -> None:
+        name = f"{self._named(replace(table, catalog=None))}.{self._sql(column.sql)}"
+        self._call(table.catalog, "sp_rename", name, to.name, "COLUMN")
+
+    def insert(self, table: TableName, columns: Sequence[str], query: Sql) -> None:
+        self._refuse_lost_characters(table, columns, query)
+        super().insert(table, columns, query)
+
+    def merge(
+        self, target: TableName, rows: Sql, keys: Sequence[str], columns: Sequence[str], updated: Sequence[str]
+    ) -> None:
+        self._refuse_lost_characters(target, columns, rows)
+        super().merge(target, rows, keys, columns, updated)
+
+    def _refuse_lost_characters(self, table: TableName, columns: Sequence[str], query: Sql) -> None:
+        """A VARCHAR column takes a character that its code page lacks without a word, and stores `?`."""
+        as_text, losses = self.session.dialect.as_text, {}
+        for name, type, collation in self.session.about("COLUMNS", table, "COLUMN_NAME", "DATA_TYPE", "COLLATION_NAME"):
+            if name in columns and type in ("char", "varchar", "text"):
+                given = as_text(build.column(name))
+                kept = as_text(cast(exp.Collate(this=given, expression=exp.var(collation)), "VARCHAR(MAX)"))
+                losses[name] = exp.NEQ(this=cast(given, "VARBINARY(MAX)"), expression=cast(kept, "VARBINARY(MAX)"))
+        if not losses:
+            return
+        alias = exp.TableAlias(this=build.identifier("dq_rows"), columns=list(map(build.identifier, columns)))
+        counts = map(self.session.dialect.count_if, losses.values())
+        [found] = self.session.query(build.select(counts, exp.Subquery(this=self.hashing(query), alias=alias))).rows
+        if lossy := [name for name, count in zip(losses, found, strict=True) if count]:
+            raise UsageError(
+                f"Values of {lossy[0]} have characters that its code page in {table} lacks, so nothing was written. "
+                "Alter that column's type to NVARCHAR."
+            )
+
+    def fingerprint(self, columns: Sequence[Column]) -> Sql:
+        # Stored ids were made from a plain cast of these types.
+        return super().fingerprint([replace(c, type="") if c.type in _RESPELT else c for c in columns])
 
     def hashed(self, text: Sql) -> Sql:
+        # Columns of unlike collations cannot be joined.
+        text = text.transform(lambda part: self._one_collation(part) if isinstance(part, exp.Case) else part)
         digest = build.call("HASHBYTES", build.text("MD5"), self.session.dialect.as_text(text))
         return exp.Lower(this=build.call("CONVERT", spelt("CHAR(32)"), digest, build.number(2)))
+
+    def _one_collation(self, text: Sql) -> Sql:
+        return exp.Collate(this=self.session.dialect.as_text(text.copy()), expression=exp.var("DATABASE_DEFAULT"))
 
     def _call(self, catalog: str | None, procedure: str, *arguments: str) -> None:
         texts = ", ".join(self._sql(exp.National(this=argument)) for argument in arguments)
@@ -196,7 +309,7 @@ class SqlServerSession(DriverSession):
 
     def begin(self) -> None:
         # With no read-only transactions, reading is done in one that is never committed.
-        self.execute("SET XACT_ABORT ON" if self.writes else "SET IMPLICIT_TRANSACTIONS ON")
+        self.execute(f"{_STANDARD}; SET {'XACT_ABORT' if self.writes else 'IMPLICIT_TRANSACTIONS'} ON")
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -218,7 +331,8 @@ class SqlServerSession(DriverSession):
         return SqlServerPublisher(self)
 
     def described(self, name: str, type: str, *details: Any) -> Column:
-        return self.dialect.column(name, sized(type, *details))
+        # By its other name, since sqlglot takes FLOAT for single precision.
+        return self.dialect.column(name, "double precision" if type == "float" else sized(type, *details))
 
     def fetch(self, sql: str, parameters: Any, most: int | None) -> Rows:
         # The driver spells parameters into the text too, but it keeps %%, drops a time's zone and takes bytes for text.

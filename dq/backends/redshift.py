@@ -50,8 +50,21 @@ class RedshiftDialect(BlankPaddingDialect):
         return name.encode().lower().decode()
 
     def mend(self, node: Sql) -> Sql:
+        if isinstance(node, exp.NullSafeNEQ):
+            # IS DISTINCT FROM is among what Redshift does not support.
+            one, other = (exp.Paren(this=side) for side in (node.this, node.expression))
+            both_null = build.all_of([build.is_null(one.copy()), build.is_null(other.copy())])
+            same = build.any_of([exp.EQ(this=one, expression=other), both_null])
+            return exp.Paren(this=build.is_null(build.when(same, build.number(1))))
+        if isinstance(node, exp.Is) and isinstance(node.this, exp.DPipe):
+            # As in PostgreSQL 8, IS may bind more tightly than ||.
+            node.set("this", exp.Paren(this=node.this))
         # sqlglot leaves out the brackets, which Redshift's reference has.
         return build.call("CURRENT_SCHEMA") if isinstance(node, exp.CurrentSchema) else super().mend(node)
+
+    def text(self, column: Column) -> Sql:
+        # These cannot be cast.
+        return build.call("ST_AsEWKT", column.sql) if column.type in ("geometry", "geography") else super().text(column)
 
     def by_code_point(self, text: Sql) -> Sql:
         return build.call("COLLATE", text, build.text("case_sensitive"))
@@ -76,7 +89,8 @@ class RedshiftDialect(BlankPaddingDialect):
 
 
 class RedshiftLoader(WarehouseLoader):
-    most_parameters = 50_000
+    # A statement may have 16 MB, and a character four bytes.
+    most_characters = 2_000_000
     most_rows = 5000
 
     def fill(self, table: TableName, source: duckdb.DuckDBPyConnection, query: str, columns: Sequence[Column]) -> int:
@@ -84,6 +98,12 @@ class RedshiftLoader(WarehouseLoader):
         # COPY would store JSON text as one string, and takes neither bytes nor times of day from Parquet as they are.
         if "staging_url" not in extra or any(column.kind in NESTED | {"binary", "time"} for column in columns):
             return self.insert(table, source, query, columns)
+        # It fills all columns in the table's order, and converts nothing.
+        own = self.session.describe(table).columns
+        named = {column.name: column for column in columns}
+        if {c.name: (c.kind, c.scale) for c in own} != {c.name: (c.kind, c.scale) for c in columns}:
+            return self.insert(table, source, query, columns)
+        columns = [named[column.name] for column in own]
         folder = f"{extra['staging_url'].rstrip('/')}/dq-{uuid.uuid4().hex}/"
         role = render(build.text(extra["iam_role"])) if "iam_role" in extra else "default"
         with self.as_parquet(source, query, columns) as (files, count), ExitStack() as staged:
@@ -92,8 +112,18 @@ class RedshiftLoader(WarehouseLoader):
                 staged.callback(storage.remove, copy)
                 storage.put(file, copy)
             if files:
-                into = render(self._with_columns(table, columns))
+                into = self.quoted(table)
                 self.session.execute(f"COPY {into} FROM {render(build.text(folder))} IAM_ROLE {role} FORMAT AS PARQUET")
+        return count
+
+    def insert(self, table: TableName, source: duckdb.DuckDBPyConnection, query: str, columns: Sequence[Column]) -> int:
+        into = self.escaped(self.session.dialect.render(self._with_columns(table, columns)))
+        marks = f"({', '.join(self.received('%s', column) for column in columns)})"
+        count = 0
+        for rows in self.portions(source, f"SELECT {', '.join(map(self.sent, columns))} FROM ({query})"):
+            values = tuple(value for row in rows for value in row)
+            self.session.execute(f"INSERT INTO {into} VALUES {', '.join([marks] * len(rows))}", values)
+            count += len(rows)
         return count
 
     def sent(self, column: Column) -> str:
@@ -117,12 +147,8 @@ class RedshiftPublisher(WarehousePublisher):
 
     def retype(self, table: TableName, column: Column, value: Sql) -> None:
         """ALTER COLUMN can only widen a VARCHAR, and not within a transaction."""
-        interim = Column("dq_retyped", column.type, column.kind)
         with nullcontext() if self.session.connection.info.transaction_status else self.atomically():
-            self.add_column(table, interim)
-            self.update(table, {interim.name: value})
-            self.drop_column(table, column)
-            self._alter(table, f"RENAME COLUMN {self._sql(interim.sql)} TO {self._sql(column.sql)}")
+            self.retype_by_copying(table, column, value)
 
 
 class RedshiftSession(DriverSession):

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import duckdb
 from sqlglot import exp
@@ -26,6 +26,8 @@ _PARQUET_FILE_SIZE = "128MB"
 
 class WarehouseLoader(Loader):
     session: DriverSession
+    most_characters: ClassVar[int] = 400_000
+    """Of values in one statement. Quoting may double them."""
 
     def type_of(self, column: Column) -> exp.DataType:
         portable = super().type_of(column)
@@ -54,6 +56,20 @@ class WarehouseLoader(Loader):
             [(count,)] = source.execute(copy).fetchall()
             yield sorted(Path(folder, "rows").iterdir()) if count else [], count
 
+    def portions(self, source: duckdb.DuckDBPyConnection, query: str) -> Iterator[list[tuple[Any, ...]]]:
+        portion: list[tuple[Any, ...]] = []
+        size = 0
+        for batch in duck.batches(source, query):
+            for row in zip(*(column.to_pylist() for column in batch.columns), strict=True):
+                needed = sum(len(str(value or "")) + 4 for value in row)
+                if portion and (size + needed > self.most_characters or len(portion) == self.most_rows):
+                    yield portion
+                    portion, size = [], 0
+                portion.append(row)
+                size += needed
+        if portion:
+            yield portion
+
     def _for_parquet(self, column: Column) -> str:
         stored, name = self.type_of(column), duck.identifier(column.name)
         if stored.is_type("decimal"):
@@ -67,9 +83,6 @@ class WarehouseLoader(Loader):
 class SpellingLoader(WarehouseLoader):
     """Sends each value as text for the engine to cast, where a statement takes too few parameters to be of use."""
 
-    most_characters: ClassVar[int] = 400_000
-    """Of values in one statement. Quoting may double them."""
-
     def insert(self, table: TableName, source: duckdb.DuckDBPyConnection, query: str, columns: Sequence[Column]) -> int:
         targets = self.session.describe(table)
         names = [build.identifier(f"c{number}") for number in range(len(columns))]
@@ -78,7 +91,7 @@ class SpellingLoader(WarehouseLoader):
             for name, column in zip(names, columns, strict=True)
         ]
         count = 0
-        for rows in self._portions(source, f"SELECT {', '.join(map(self.as_text, columns))} FROM ({query})"):
+        for rows in self.portions(source, f"SELECT {', '.join(map(self.as_text, columns))} FROM ({query})"):
             select = build.select(values, self.listed(rows, names))
             self.session.execute(exp.Insert(this=self._with_columns(table, columns), expression=select))
             count += len(rows)
@@ -108,17 +121,3 @@ class SpellingLoader(WarehouseLoader):
 
     def from_hex(self, text: Sql) -> Sql:
         return exp.Unhex(this=text)
-
-    def _portions(self, source: duckdb.DuckDBPyConnection, query: str) -> Iterator[list[tuple[str | None, ...]]]:
-        portion: list[tuple[str | None, ...]] = []
-        size = 0
-        for batch in duck.batches(source, query):
-            for row in zip(*(column.to_pylist() for column in batch.columns), strict=True):
-                needed = sum(len(value or "") + 4 for value in row)
-                if portion and (size + needed > self.most_characters or len(portion) == self.most_rows):
-                    yield portion
-                    portion, size = [], 0
-                portion.append(row)
-                size += needed
-        if portion:
-            yield portion

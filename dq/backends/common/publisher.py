@@ -80,9 +80,29 @@ class WarehousePublisher(Publisher):
         self._alter(table, f"RENAME TO {self._named(replace(table, name=to.name))}")
 
     def insert(self, table: TableName, columns: Sequence[str], query: Sql) -> None:
+        super().insert(table, columns, self.hashing(query))
+
+    def hashing(self, query: Sql) -> Sql:
         # The only MD5 here is that of a held row's id, and not every engine has one that gives text.
-        own = query.transform(lambda node: self.hashed(node.this) if isinstance(node, exp.MD5) else node)
-        super().insert(table, columns, own)
+        return query.transform(lambda node: self.hashed(node.this) if isinstance(node, exp.MD5) else node)
+
+    def retype_by_copying(self, table: TableName, column: Column, value: Sql) -> None:
+        """For a transaction, where ALTER COLUMN will not do. The column becomes the table's last."""
+        if (
+            column.kind == "text"
+            and value.this == column.sql
+            and (old := self.session.describe(table).find(column.name))
+        ):
+            # A plain cast may round a float, or give NULL for JSON.
+            value = self.session.dialect.text(old)
+        interim = Column("dq_retyped", column.type, column.kind)
+        self.add_column(table, interim)
+        self.update(table, {interim.name: value})
+        self.drop_column(table, column)
+        self.rename_column(table, interim, column)
+
+    def rename_column(self, table: TableName, column: Column, to: Column) -> None:
+        self._alter(table, f"RENAME COLUMN {self._sql(column.sql)} TO {self._sql(to.sql)}")
 
     def merge(
         self, target: TableName, rows: Sql, keys: Sequence[str], columns: Sequence[str], updated: Sequence[str]

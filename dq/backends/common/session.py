@@ -145,6 +145,6 @@ class DriverSession(PooledSession):
 
 def sized(type: str, length: int | None, precision: int | None, scale: int | None) -> str:
     """A type's whole spelling, from a catalog that lists its sizes apart."""
-    if type in ("decimal", "numeric"):
+    if type in ("decimal", "numeric") and precision:
         return f"{type}({precision},{scale})"
     return f"{type}({'max' if length < 0 else length})" if length and ("char" in type or "binary" in type) else type
