@@ -37,7 +37,7 @@ def window(
     offset: int,
     newest_first_by: sa.ColumnElement[datetime] | None = None,
 ) -> Window:
-    """`groups` is ordered, and has the columns `number` and `size`. Naming the time that orders it speeds deep pages."""
+    """`groups` is ordered, and has the columns `number` and `size`. The time that orders it speeds deep pages."""
     size = groups.selected_columns.size
     if newest_first_by is not None and offset > DEEP:
         groups, offset, total = _from_its_day(connection, groups, offset, newest_first_by)
