@@ -9,7 +9,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import duckdb
@@ -18,6 +18,7 @@ from sqlglot import exp
 
 from dq.backends.duckdb.dialect import DuckDBDialect
 from dq.backends.duckdb.frames import to_arrow
+from dq.backends.publisher import ColumnSpec as ColumnSpec
 from dq.core.errors import BackendError
 from dq.core.names import TableName, matching
 from dq.files import sql as duck
@@ -52,23 +53,6 @@ _ARROW_TYPES: dict[Kind, pa.DataType] = {
     "timestamp": pa.timestamp("us"),
     "timestamptz": pa.timestamp("us", "UTC"),
 }
-
-
-@dataclass(frozen=True)
-class ColumnSpec:
-    """A column whose type is given, in the warehouse's own spelling, and not inferred."""
-
-    name: str
-    type: str
-    not_null: bool = False
-    unique: bool = False
-    primary_key: bool = False
-    optional: bool = False
-    """Whether the table goes without it if the rows lack it."""
-
-    @property
-    def is_constrained(self) -> bool:
-        return self.not_null or self.unique or self.primary_key
 
 
 class Loader:

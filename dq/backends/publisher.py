@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from sqlglot import exp
 
 from dq.core.errors import BackendError
-from dq.core.names import TableName, matching
+from dq.core.names import TableName, matching, unused
 from dq.sql import build
 from dq.sql.build import Sql
 from dq.sql.columns import Column, Relation
@@ -35,6 +35,23 @@ class Default:
     value: Sql
     generated: bool = False
     """Worked out from the row's other columns, and never written."""
+
+
+@dataclass(frozen=True)
+class ColumnSpec:
+    """A column whose type is given, in the warehouse's own spelling, and not inferred."""
+
+    name: str
+    type: str
+    not_null: bool = False
+    unique: bool = False
+    primary_key: bool = False
+    optional: bool = False
+    """Whether the table goes without it if the rows lack it."""
+
+    @property
+    def is_constrained(self) -> bool:
+        return self.not_null or self.unique or self.primary_key
 
 
 class Publisher:
@@ -188,9 +205,10 @@ class Publisher:
         """
         if self.position and not table.find(self.position):
             position = build.column(self.position, labelled.args["from_"].alias_or_name)
+            name = unused("dq_position", (column.name for column in table.columns))
             with self.atomically():
-                self.create_as(into, labelled.select(build.named(position, "dq_position")).where(bad))
-                moved = build.select([build.column("dq_position")], build.table(into))
+                self.create_as(into, labelled.select(build.named(position, name)).where(bad))
+                moved = build.select([build.column(name)], build.table(into))
                 self.delete(table.name, exp.In(this=exp.column(self.position), query=exp.Subquery(this=moved)))
             return
         names, label = [column.name for column in table.columns], build.column(LABEL)

@@ -16,6 +16,14 @@ def matching(name: str, known: Iterable[str]) -> list[str]:
     return [name] if name in alike else alike
 
 
+def unused(name: str, taken: Iterable[str]) -> str:
+    """A name for a column of dq's own among a user's: `name`, with as many underscores as set it apart."""
+    folded = {each.casefold() for each in taken}
+    while name.casefold() in folded:
+        name += "_"
+    return name
+
+
 @dataclass(frozen=True)
 class TableName:
     name: str

@@ -10,6 +10,7 @@ from sqlglot import exp
 
 from dq.backends.publisher import BATCH, TARGET, has_key
 from dq.core.errors import UsageError, suggest
+from dq.core.names import unused
 from dq.core.table import Table
 from dq.engine.appends import Appends, EarlierTry
 from dq.engine.conforming import conform
@@ -57,6 +58,7 @@ class Landing:
         self._shape = conform(stage, staging, replacing=self.replaces, updates_on=updates_on, carried=carried)
         self.batch, self.given = self._shape.table, self._shape.given
         self._names = [column.name for column in self.batch.columns]
+        self._id = unused(CONTENT_ID, self._names)
         self._own: Sql | None = None
         self._run = ""
         self.rows = 0
@@ -67,9 +69,10 @@ class Landing:
         """Find the rows that an earlier try published, and leave out those that the merge ignores."""
         self._run = run
         if (earlier := self._appends.earlier_try()) and self._stage.target:
-            there = self._identified(self._stage.target)
-            conditions = [among(there, BATCH), held_before and exp.Not(this=among(held_before, BATCH))]
-            own = build.select([build.column(CONTENT_ID)], self._with_ids(self.batch, BATCH), build.both(*conditions))
+            there = with_ids(self._publisher, build.table(self._stage.target.name), [], self.given, run)
+            published = among(there, BATCH, self._id), held_before and self._not_among(held_before, BATCH)
+            ids = build.named(build.column(self._id), CONTENT_ID)
+            own = build.select([ids], self._with_ids(self.batch, BATCH), build.both(*published))
             table = build.table(self._stage.scratch(own).name)
             self._own = build.select([build.column(CONTENT_ID)], table)
             if self._digest:
@@ -117,7 +120,7 @@ class Landing:
         columns = map(build.column, self._shape.written)
         if self._own is None:
             return build.select(columns, build.table(self.batch.name))
-        return build.select(columns, self._with_ids(self.batch, BATCH), exp.Not(this=among(self._own, BATCH)))
+        return build.select(columns, self._with_ids(self.batch, BATCH), self._not_among(self._own, BATCH))
 
     def _others(self, target: Relation) -> Sql:
         """The target's rows, less those of an earlier try, with the batch's columns."""
@@ -125,13 +128,14 @@ class Landing:
         columns = [build.named(blank[name], name) if name in blank else build.column(name) for name in self._names]
         if self._own is None:
             return build.select(columns, build.table(target.name))
-        return build.select(columns, self._with_ids(target, "dq_all"), exp.Not(this=among(self._own, "dq_all")))
+        return build.select(columns, self._with_ids(target, "dq_all"), self._not_among(self._own, "dq_all"))
 
-    def _identified(self, table: Relation) -> Sql:
-        return with_ids(self._publisher, build.table(table.name), self._names, self.given, self._run)
+    def _not_among(self, ids: Sql, alias: str) -> Sql:
+        return exp.Not(this=among(ids, alias, self._id))
 
     def _with_ids(self, table: Relation, alias: str) -> Sql:
-        return build.derived(self._identified(table), alias)
+        rows = with_ids(self._publisher, build.table(table.name), self._names, self.given, self._run, self._id)
+        return build.derived(rows, alias)
 
     def _require_accounted_for(self, earlier: EarlierTry, found: int, target: Relation) -> None:
         """Either the earlier try's rows are all there and in this batch too, or they have plainly been removed."""
@@ -158,8 +162,9 @@ class Landing:
             )
         if repeated:
             turn = exp.Window(this=exp.RowNumber(), partition_by=keys, order=exp.Order(expressions=keys))
-            turns = build.derived(build.select([exp.Star(), build.named(turn, "dq_turn")], table), "dq_turns")
-            first = exp.EQ(this=build.column("dq_turn"), expression=build.number(1))
+            name = unused("dq_turn", self._names)
+            turns = build.derived(build.select([exp.Star(), build.named(turn, name)], table), "dq_turns")
+            first = exp.EQ(this=build.column(name), expression=build.number(1))
             kept = build.any_of([first, build.negated(whole_key)])
             self.batch = self._stage.scratch(build.select(map(build.column, self._names), turns, kept))
         if self.if_conflicts == "exception" and (target := self._stage.target):

@@ -10,13 +10,13 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from dq.backends.publisher import Publisher, joined
+from dq.core.names import unused
 from dq.sql import build
 from dq.sql.build import Sql
 from dq.sql.columns import Column
 
 CONTENT_ID = "dq_content_id"
 
-_PRINT = "dq_fingerprint"
 _RUN_DIGITS, _PRINT_DIGITS = 12, 32
 
 
@@ -28,16 +28,23 @@ def fingerprint_in(row_id: Sql) -> Sql:
     return exp.Substring(this=row_id, start=build.number(_RUN_DIGITS + 2), length=build.number(_PRINT_DIGITS))
 
 
-def with_ids(publisher: Publisher, source: Sql, names: Sequence[str], given: Sequence[Column], run: str) -> Sql:
-    """A query for the named columns of `source` and CONTENT_ID, which goes by the values of `given`."""
-    columns, mark = [build.column(name) for name in names], build.column(_PRINT)
-    marked = build.select([*columns, build.named(fingerprint(publisher, given), _PRINT)], source)
+def with_ids(
+    publisher: Publisher,
+    source: Sql,
+    names: Sequence[str],
+    given: Sequence[Column],
+    run: str,
+    id_name: str = CONTENT_ID,
+) -> Sql:
+    """A query for the named columns of `source` and each row's id, which goes by the values of `given`."""
+    columns, mark = [build.column(name) for name in names], build.column(unused("dq_fingerprint", names))
+    marked = build.select([*columns, build.named(fingerprint(publisher, given), mark.name)], source)
     turn = exp.Window(this=exp.RowNumber(), partition_by=[mark], order=exp.Order(expressions=[mark]))
     row_id = joined([build.text(f"{run[:_RUN_DIGITS]}-"), mark, build.text("-"), build.cast(turn, exp.DType.TEXT)])
-    return build.select([*columns, build.named(row_id, CONTENT_ID)], build.derived(marked, "dq_marked"))
+    return build.select([*columns, build.named(row_id, id_name)], build.derived(marked, "dq_marked"))
 
 
-def among(ids: Sql, of: str) -> Sql:
-    """Whether the row of the table that goes by `of` has one of the ids that a query lists."""
-    same = exp.EQ(this=build.column(CONTENT_ID, "dq_ids"), expression=build.column(CONTENT_ID, of))
+def among(ids: Sql, of: str, id_name: str = CONTENT_ID) -> Sql:
+    """Whether the row of the table that goes by `of` has, under `id_name`, one of the ids that a query lists."""
+    same = exp.EQ(this=build.column(CONTENT_ID, "dq_ids"), expression=build.column(id_name, of))
     return exp.Exists(this=build.select([build.number(1)], build.derived(ids, "dq_ids"), same))

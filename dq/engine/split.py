@@ -12,13 +12,13 @@ from dq.backends.duckdb.backend import DuckDBSession, Source
 from dq.backends.duckdb.frames import to_arrow
 from dq.backends.publisher import LABEL
 from dq.core.frames import frame_kind
-from dq.core.names import TableName
+from dq.core.names import TableName, unused
 from dq.engine.flags import flags_for
 from dq.rules.probe import BadRows
 from dq.rules.subject import Subject
 from dq.sql import build
 
-_NUMBERED, _POSITION = "dq_numbered", "dq_position"
+_NUMBERED = "dq_numbered"
 
 
 def split_frame(
@@ -47,10 +47,11 @@ def _bad_positions(
 ) -> tuple[Any, pa.Array]:
     if not bad_rows:
         return [], pa.array([], pa.string())
-    session.attach(_NUMBERED, Source(table.append_column(_POSITION, pa.array(np.arange(table.num_rows)))))
-    flags = flags_for(list(bad_rows.values()))
+    counter = unused("dq_position", table.column_names)
+    session.attach(_NUMBERED, Source(table.append_column(counter, pa.array(np.arange(table.num_rows)))))
+    flags = flags_for(subject.relation, list(bad_rows.values()))
     names = [build.when(build.not_null(f), build.text(name)) for f, name in zip(flags.values, bad_rows, strict=True)]
-    position, source = build.column(_POSITION), build.table(TableName(_NUMBERED), subject.alias)
+    position, source = build.column(counter), build.table(TableName(_NUMBERED), subject.alias)
     marked = build.select(
         [position, build.call("concat_ws", build.text(", "), *names)], source, flags.any(), joins=flags.joins
     )

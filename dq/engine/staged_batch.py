@@ -70,7 +70,7 @@ class StagedBatch:
 
 def labelled(subject: Subject, bad_rows: Mapping[str, BadRows]) -> tuple[exp.Select, Sql]:
     """A query for every row with LABEL, a JSON list of the checks that it broke, and the condition that it has one."""
-    flags = flags_for(list(bad_rows.values()))
+    flags = flags_for(subject.relation, list(bad_rows.values()))
     parts = [
         build.when(build.not_null(flag), build.text(f", {listed(name)}"), build.text(""))
         for flag, name in zip(flags.values, bad_rows, strict=True)

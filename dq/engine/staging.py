@@ -11,15 +11,19 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from dq.backends.loader import ColumnSpec, Loader
+from dq.backends.publisher import ColumnSpec
 from dq.backends.session import Session
 from dq.core.errors import BackendError, ConnectionLost
 from dq.core.names import TableName
 from dq.sql import build
 from dq.sql.build import Sql
 from dq.sql.columns import Relation
+
+if TYPE_CHECKING:
+    # The loaders bring Arrow, which checking or dropping a table does without.
+    from dq.backends.loader import Loader
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,8 @@ import duckdb
 import pyarrow as pa
 
 from dq.backends.duckdb.frames import to_arrow
-from dq.backends.loader import ColumnSpec, Loader
+from dq.backends.loader import Loader
+from dq.backends.publisher import ColumnSpec
 from dq.backends.resolve import resolve_backend
 from dq.backends.session import Session
 from dq.core.errors import BackendError, ConnectionLost, FileError, UsageError

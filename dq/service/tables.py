@@ -9,6 +9,7 @@ from dq.backends.session import Session
 from dq.core.errors import BackendError, UsageError
 from dq.core.names import TableName
 from dq.core.table import TEMP_PREFIX, Metadata, Table
+from dq.engine.appends import notes_on
 from dq.sql.columns import Relation
 
 
@@ -48,9 +49,6 @@ def located(table: Table, session: Session, name: TableName) -> Table:
 
 def drop_table(table: Table) -> Table:
     """Drop the table if it is there, and return it with the place where it was."""
-    # It brings the loaders and Arrow, which a check of a table does without.
-    from dq.engine.appends import notes_on
-
     with resolve_backend(table.conn_id).writing() as session:
         if not (found := find_table(session, table)):
             return table
