@@ -42,8 +42,8 @@ def audit(batch: Batch, job: Job, *, keys_shift: bool = False) -> Report:
     report = sift(batch, job, found, keys_shift=keys_shift)
     if report.published and any(map(_judges_good_rows, report.results)):
         report = _with_table_checks(report, batch.evaluate(replace(job, only="table")).report)
-        if any(result.status == "fail" and not result.row_level for result in report.results):
-            return _refused(report, f"A table-level check fails on what is left without {report.rows_held:,} bad rows.")
+    if report.published and any(result.status == "fail" and not result.row_level for result in report.results):
+        return _refused(report, f"A table-level check fails on what is left without {report.rows_held:,} bad rows.")
     return replace(report, published=report.published and report.status != "error")
 
 

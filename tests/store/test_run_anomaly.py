@@ -88,3 +88,9 @@ def test_without_the_store_it_is_skipped_and_the_other_verdicts_stand(run_on, mo
 def test_a_scope_on_the_rule_is_refused(run_on):
     with pytest.raises(ContractError, match="compares whole runs"):
         run_on(0, 1, rule="params: {where: id > 0}")
+
+
+def test_holding_bad_rows_does_not_let_an_unusual_batch_through(run_on, learnt):
+    with pytest.raises(ContractViolation, match="table-level check fails") as violation:
+        run_on(21, 500, nulls=490, on_fail="quarantine", max_held="100%")
+    assert violation.value.report.published is False
