@@ -97,6 +97,13 @@ def task_behind(value: object) -> Any:
     return getattr(value, "operator", None) if is_return_value else None
 
 
+def may_end_well(error: BaseException) -> bool:
+    """Whether a task that raises this can still succeed: that is how Airflow 3 skips tasks and starts DAG runs."""
+    if isinstance(error, SystemExit):
+        return not error.code and is_airflow_2()
+    return any(kind.__name__ in ("DownstreamTasksSkipped", "DagRunTriggerException") for kind in type(error).__mro__)
+
+
 def is_task_decorator(value: object) -> bool:
     return getattr(value, "_airflow_is_task_decorator", False) is True
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import ast
-from functools import reduce
+from collections.abc import Callable
+from functools import partial, reduce
 from typing import Any, ClassVar
 
 from dq.airflow import assets, compat
@@ -13,7 +14,7 @@ from dq.airflow.operator import DqOperator, adopt, class_of, data_in, guards_of
 from dq.core.file import File
 from dq.core.table import Table
 
-# What these return steers the DAG or is a command's output; it is not data.
+# What these return, like any operator that can skip others, steers the DAG or is a command's output; it is not data.
 _RETURNS_NO_DATA = ("@task.bash", "@task.branch", "@task.short_circuit", "@task.sensor")
 
 
@@ -22,9 +23,37 @@ class _Wrapper(DqOperator):
 
     output_fields = ("output_table",)
     stops_when_killed: ClassVar[bool] = False
+    _resume: Callable[[Any], Any] | None = None
+    _ending: BaseException | None = None
+
+    def execute(self, context: compat.Context, **resumed_with: Any) -> Any:
+        if self._resume:
+            # The resumed method has called this, and `resume_execution` checks what comes of it.
+            return super(DqOperator, self).execute(context, **resumed_with)
+        return self._checked(context)
+
+    def resume_execution(self, next_method: str, next_kwargs: dict[str, Any] | None, context: compat.Context) -> Any:
+        """A deferred task ends here, not in `execute`."""
+        self._resume = partial(super().resume_execution, next_method, next_kwargs)
+        return self._checked(context)
+
+    def run(self, context: compat.Context) -> Any:
+        try:
+            return (self._resume or super().run)(context)
+        except BaseException as ending:
+            if not compat.may_end_well(ending):
+                raise
+            self._ending = ending
+            return None
+
+    def _checked(self, context: compat.Context) -> Any:
+        result = super().execute(context)
+        if self._ending:
+            raise self._ending
+        return result
 
     def _held_to_contracts(self, result: Any, context: compat.Context) -> Any:
-        if not self.operator_name.startswith(_RETURNS_NO_DATA):
+        if not (self.operator_name.startswith(_RETURNS_NO_DATA) or hasattr(self, "skip_all_except")):
             self._returned = list(data_in(result))
             return super()._held_to_contracts(result, context)
         super()._held_to_contracts(None, context)

@@ -5,9 +5,12 @@ import sys
 import pandas as pd
 import pytest
 from airflow.sdk import DAG, asset, task
+from airflow.triggers.testing import SuccessTrigger
 
 import dq
+from dq.airflow.compat import DecoratedOperator, task_decorator_factory
 from dq.core.errors import UsageError
+from dq.store.runs import trends
 from tests.support.airflow import load_dags, run_dag
 
 pytestmark = pytest.mark.usefixtures("orders")
@@ -129,6 +132,51 @@ def test_variants_of_task(duck):
     run = run_dag(dag)
     assert run.returned == {"elsewhere_beneath": "orders", "shell": "not a table"}
     assert isinstance(run.errors["elsewhere"], dq.ContractViolation)
+
+
+@pytest.mark.parametrize(("decorator", "choice"), [(task.branch, "kept"), (task.short_circuit, False)])
+def test_a_task_that_skips_others_is_checked_all_the_same(duck, decorator, choice):
+    def steered():
+        with DAG("steered") as dag:
+            steer = dq.contract("orders@v1")(decorator(lambda: choice, task_id="steer"))
+            steer() >> [task(a_function, task_id=name)() for name in ("kept", "left")]
+        return run_dag(dag)
+
+    good = steered().succeeded()
+    assert (good.states["left"], [extra.get("status") for *_, extra in good.events]) == ("skipped", ["pass"])
+    duck.run("UPDATE orders SET amount = 0")
+    bad = steered()
+    assert (bad.states["steer"], bad.events) == ("failed", [])
+
+
+class Deferring(DecoratedOperator):
+    """Ends in another method than `execute`, as a deferrable `@task.kubernetes` does."""
+
+    custom_operator_name = "@task.deferring"
+
+    def execute(self, context):
+        if not getattr(self, "has_waited", False):
+            self.defer(trigger=SuccessTrigger(), method_name=self.op_args[0])
+        return self.op_args[1]
+
+    def finish_up(self, context, event):
+        return self.op_args[1]
+
+    def start_over(self, context, event):
+        self.has_waited = True
+        return self.execute(context)
+
+
+@pytest.mark.parametrize("method", ["finish_up", "start_over"])
+def test_a_deferred_task_is_checked_once_when_it_resumes(method):
+    produce = dq.contract("orders@v1")(task_decorator_factory(lambda *_: None, decorated_operator_class=Deferring))
+    with DAG("deferred") as dag:
+        produce.override(task_id="good")(method, "orders")
+        produce.override(task_id="bad")(method, "bad_orders")
+    run = run_dag(dag)
+    assert (run.states, run.returned) == ({"good": "success", "bad": "failed"}, {"good": "orders"})
+    assert [(name, extra["status"]) for name, _, extra in run.events] == [("good", "pass")]
+    assert sorted(each.status for each in trends()) == ["fail", "pass"]
 
 
 def test_two_contracts_on_one_task_both_hold(save_contract):
