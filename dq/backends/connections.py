@@ -126,8 +126,8 @@ def _from_variable(variable: str, conn_id: str) -> ConnectionInfo:
         return _info(conn_id, json.loads(text) if text.startswith("{") else _uri_parts(text))
     except (ValueError, TypeError):
         raise SettingsError(
-            f"{variable} is not a Connection. Write it as type://login:password@host:port/schema, "
-            "with each part percent-encoded, or as a JSON object."
+            f"{variable} is not a Connection. Write it as a URI such as postgres://login@host:5432/database, "
+            "with any password and each other part percent-encoded, or as a JSON object."
         ) from None
 
 

@@ -7,6 +7,7 @@ from dq.backends.base import Backend
 from dq.backends.connections import connection_ids, find_connection
 from dq.core import options, settings
 from dq.core.errors import SettingsError, UnknownBackend
+from dq.core.secrets import redact
 
 
 def resolve_backend(name_or_url: str | None = None) -> Backend:
@@ -31,7 +32,7 @@ def resolve_name(name: str) -> Backend:
     if connection:
         raise UnknownBackend(f"The Connection {name!r} has the type {connection.conn_type!r}. dq knows {_kinds()}.")
     raise UnknownBackend(
-        f"The backend {name[:80]!r} is no Airflow Connection, and starts with none of {_kinds()}. "
+        f"The backend {redact(name)[:80]!r} is no Airflow Connection, and starts with none of {_kinds()}. "
         "Add a Connection with that id, or give a SQLAlchemy URL."
     )
 
@@ -52,7 +53,7 @@ def _from_option(name: str, warehouse: registry.Warehouse) -> Backend:
     address = settings.lookup(option)
     if not address.value:
         raise UnknownBackend(
-            f"The backend {name[:80]!r} is no {warehouse.kind} Connection in Airflow, and the option {option.name} "
+            f"The backend {redact(name)[:80]!r} is no {warehouse.kind} Connection in Airflow, and the option {option.name} "
             f"(DQ_{option.name.upper()}) is not set. Add the Connection, or set the option."
         )
     try:

@@ -11,7 +11,7 @@ import typer
 from dq.core import settings
 from dq.core.errors import SettingsError, nearest
 from dq.core.options import OPTIONS, SECTION, Option
-from dq.core.secrets import MASK, redact
+from dq.core.secrets import MASK, redact, redact_url
 
 _PREFIXES = ("DQ_", f"AIRFLOW__{SECTION.upper()}__")
 _VALUE_WIDTH = 40
@@ -37,13 +37,9 @@ def command() -> None:
 def _shown(option: Option[Any], text: str) -> str:
     if not text:
         return "(not set)"
-    if not option.sensitive:
-        return redact(text)
-    if not option.name.endswith("_dsn") or "://" not in text:
-        return MASK
-    # Drivers take secrets in the query under many names.
-    address, has_query, _ = redact(text).partition("?")
-    return f"{address}?{MASK}" if has_query else address
+    if "://" in text and (option.name.endswith("_dsn") or not option.sensitive):
+        return redact_url(text)
+    return MASK if option.sensitive else redact(text)
 
 
 def _stray_variables() -> list[str]:

@@ -9,6 +9,7 @@ from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any, ClassVar
 
 from dq.core.errors import UsageError, suggest
+from dq.core.frames import has_shape
 from dq.core.options import flag, whole
 from dq.core.secrets import redact
 
@@ -113,7 +114,7 @@ def as_file(value: object) -> File | None:
     """The value as a `File`, if it is one of ours or has the shape of the Astro SDK's."""
     if isinstance(value, File):
         return value
-    if not all(hasattr(type(value), name) or name in getattr(value, "__dict__", ()) for name in _ASTRO_SHAPE):
+    if not has_shape(value, *_ASTRO_SHAPE):
         return None
     return File(*(getattr(value, name) for name in _ASTRO_SHAPE))
 

@@ -8,8 +8,7 @@ from urllib.parse import quote, quote_plus
 MASK = "***"
 # Masking a shorter value wherever it occurs would garble messages, and so give it away.
 _SHORTEST_SECRET = 4
-# Our own messages show a URL's form as `user:password@host:port`.
-_URL_PASSWORD = re.compile(r"(://(?!(?:user|login):password@host:port/)[^\s:/]*:)\S+@")
+_URL_PASSWORD = re.compile(r"(://[^\s:/]*:)\S+@")
 _KEYED_SECRET = re.compile(r"((?:password|passwd|pwd|token|secret|private_key|credentials_base64)=)[^\s&;]+", re.I)
 _known: set[str] = set()
 
@@ -18,6 +17,12 @@ def remember(secret: str | None) -> None:
     """Have `redact` hide this value from now on, in its URL-encoded spellings too."""
     if secret and len(secret) >= _SHORTEST_SECRET:
         _known.update({secret, quote(secret, safe=""), quote_plus(secret)})
+
+
+def redact_url(url: str) -> str:
+    """For text that is one URL, whose password may then hold anything. Drivers take secrets in the query too."""
+    address, has_query, _ = redact(re.sub(r"(://[^:/]*:).*@", rf"\1{MASK}@", url, flags=re.DOTALL)).partition("?")
+    return f"{address}?{MASK}" if has_query else address
 
 
 def redact(text: str) -> str:

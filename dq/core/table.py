@@ -9,6 +9,8 @@ from typing import Any, ClassVar
 
 from dq.core.check_options import CheckOptions
 from dq.core.errors import UsageError
+from dq.core.frames import has_shape
+from dq.core.secrets import redact_url
 
 TEMP_PREFIX = "_tmp_"
 _ASTRO_SHAPE = ("name", "conn_id", "metadata", "temp")
@@ -23,7 +25,7 @@ class Metadata:
         return self.schema is None and self.database is None
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Table:
     """A table in the backend `conn_id`. One with no name, or one named `_tmp_…`, is temporary: `dq.cleanup` drops it.
 
@@ -36,10 +38,10 @@ class Table:
     name: str = ""
     conn_id: str = ""
     metadata: Metadata = field(default_factory=Metadata)
-    columns: list[Any] = field(default_factory=list, repr=False)
+    columns: list[Any] = field(default_factory=list)
     temp: bool = False
     contract: Any = None
-    check_options: CheckOptions | None = field(default=None, repr=False, kw_only=True)
+    check_options: CheckOptions | None = field(default=None, kw_only=True)
     """The options that `dq.contract(ref, ...)(table)` bound along with the contract."""
 
     def __new__(cls, name: str = "", *_others: Any, **_named: Any) -> Table:
@@ -57,6 +59,12 @@ class Table:
         self.conn_id = self.conn_id or ""
         self.name = self.name or f"{TEMP_PREFIX}{uuid.uuid4().hex}"
         self.temp = self.temp or self.name.startswith(TEMP_PREFIX)
+
+    def __repr__(self) -> str:
+        # Airflow logs what a task returns.
+        backend = redact_url(self.conn_id) if "://" in str(self.conn_id) else self.conn_id
+        place = f"name={self.name!r}, conn_id={backend!r}, metadata={self.metadata!r}"
+        return f"Table({place}, temp={self.temp!r}, contract={self.contract!r})"
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Table) and self._identity() == other._identity()
@@ -107,7 +115,7 @@ def as_table(value: object) -> Table | None:
     """The value as a `Table`, if it is one of ours or has the shape of the Astro SDK's."""
     if isinstance(value, Table):
         return value
-    if not all(hasattr(type(value), name) or name in getattr(value, "__dict__", ()) for name in _ASTRO_SHAPE):
+    if not has_shape(value, *_ASTRO_SHAPE):
         return None
     astro: Any = value
     metadata = Metadata(astro.metadata.schema, astro.metadata.database)

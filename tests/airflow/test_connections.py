@@ -11,7 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dq.backends.connections import ConnectionInfo, connection_ids, find_connection
-from dq.core.errors import BackendError, SettingsError
+from dq.backends.resolve import resolve_backend
+from dq.core.errors import BackendError, SettingsError, UnknownBackend
 from dq.core.secrets import redact
 from tests.support.airflow import ROOT, migrated_database, run_dag
 
@@ -88,9 +89,11 @@ def test_secrets_are_hidden_by_dq_and_by_airflow(monkeypatch):
     assert redact(shown) == airflows_redact(shown) == shown.replace("open-sesame key-material", "*** ***")
 
 
-def test_the_form_of_a_url_stays_readable():
-    form = "scheme://user:password@host:port/database"
-    assert redact(f"{form} or x://user:password@db:5432/d") == f"{form} or x://user:***@db:5432/d"
+def test_the_advice_on_a_bad_variable_survives_masking(monkeypatch):
+    monkeypatch.setenv("AIRFLOW_CONN_X", "login:hunter2")
+    with pytest.raises(SettingsError, match="postgres://login@host") as refusal:
+        find_connection("x")
+    assert redact(str(refusal.value)) == str(refusal.value)
 
 
 def test_a_task_and_its_threads_read_the_database():
@@ -126,3 +129,9 @@ def test_a_failing_api_server_is_an_error_on_a_worker(monkeypatch):
     with DAG("down") as dag:
         task(task_id="look")(lambda: find_connection("dwh"))()
     assert "could not be looked up" in str(run_dag(dag).errors["look"])
+
+
+@pytest.mark.parametrize("start", ["host=db", "postgres host=db"])
+def test_a_connection_string_given_as_a_backend_is_refused_without_its_password(start):
+    with pytest.raises(UnknownBackend, match=r"password=\*\*\*"):
+        resolve_backend(f"{start} password=hunter2")

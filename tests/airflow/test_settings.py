@@ -116,6 +116,8 @@ def test_config_shows_values_and_sources_but_no_secret(dq_config, monkeypatch):
     monkeypatch.setenv("DQ_SAMPLE_LIMIT", "3")
     monkeypatch.setenv("DQ_DWH_DSN", "postgresql://etl:hunter2@db/dwh?odbc_connect=PWD%3Dhunter2")
     monkeypatch.setenv("DQ_TRINO_DSN", "hunter2")
+    monkeypatch.setenv("DQ_MYSQL_DSN", "mysql://etl:hunter2 and more@db/dwh")
+    monkeypatch.setenv("DQ_DEFAULT_BACKEND", "mssql://etl@db/dwh?odbc_connect=PWD%3Dhunter2")
     monkeypatch.setenv("DQ_ALERT_WEBHOOK", "https://hooks.example/hunter2")
     monkeypatch.setenv("DQ_ALERT_ROUTES", json.dumps({"a": "pagerduty://hunter2"}))
     code, shown, err = dq_config()

@@ -48,3 +48,7 @@ def test_tables_and_files_cross_xcom_whole(orders):
     received = run_dag(dag).succeeded().returned["second"]
     assert received == sent
     assert (received[0].contract, received[0].check_options) == (str(orders), table.check_options)
+
+
+def test_a_table_prints_without_the_password_of_its_url():
+    assert "name='t', conn_id='postgresql://etl:***@db/dwh'" in repr(dq.Table("t", "postgresql://etl:hunter2@db/dwh"))
