@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -39,7 +40,7 @@ class ContractFile:
 
 
 def folder() -> Path:
-    stated = Path(settings.get(options.CONTRACTS_DIR))
+    stated = Path(settings.get(options.CONTRACTS_DIR)).expanduser()
     home = settings.airflow_home()
     dags = Path(settings.airflow_option("core", "dags_folder") or home / "dags")
     places = [base / stated for base in (Path.cwd(), dags, home)]
@@ -75,6 +76,14 @@ def all_files() -> list[ContractFile]:
     """By id, then version. Nothing is parsed."""
     root = folder()
     return [file for id in _listing(root) for file in _files_in(root / id)]
+
+
+def newest_loading(id: str) -> Contract | None:
+    """The newest version that is not broken."""
+    for file in reversed(versions(id)) if _ID.fullmatch(id) else ():
+        with suppress(ContractError):
+            return load_file(file)
+    return None
 
 
 def find(ref: str) -> ContractFile:

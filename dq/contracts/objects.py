@@ -107,10 +107,10 @@ def _property(reading: Reading, entry: Entry, dataset: str) -> Property | None:
 
 def _is_sensitive(reading: Reading, entry: Entry) -> bool:
     """Any classification counts but the plainly open ones, and so does one on a field inside the column."""
-    tags = entry["tags"] if isinstance(entry.get("tags"), list) else []
+    tags = entry["tags"] if isinstance(entry.get("tags"), list) else str(entry.get("tags")).split(",")
     return (
         (reading.text(entry, "classification") or "none").lower() not in _OPEN_CLASSIFICATIONS
-        or any(str(tag).lower() in _SENSITIVE_TAGS for tag in tags)
+        or any(str(tag).strip().lower() in _SENSITIVE_TAGS for tag in tags)
         or any(_is_sensitive(reading, inner) for _, inner in _nested(entry))
     )
 

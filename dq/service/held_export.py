@@ -6,7 +6,6 @@ import csv
 import json
 import tempfile
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import suppress
 from typing import IO
 
 from sqlglot import exp
@@ -14,14 +13,14 @@ from sqlglot import exp
 from dq.backends.publisher import LABEL
 from dq.backends.session import Session
 from dq.contracts import files
-from dq.core.errors import ContractError
 from dq.core.report import Row, TableRef
 from dq.engine.held_table import ORIGIN, OURS, REPORT_ID, ROW_ID, STATE, HeldTable, own_columns
 from dq.engine.row_ids import CONTENT_ID
 from dq.engine.sample import shown
-from dq.service.held_selection import WAITING, Part, Which, backend_of, held_table, listed_rows, parts
+from dq.service.held_selection import Part, Which, backend_of, held_table, listed_rows, parts
 from dq.sql import build
 from dq.sql.columns import NUMBERS
+from dq.store.held import WAITING
 from dq.store.holding import STATES, HeldState
 
 _ROWS_AT_ONCE = 50_000
@@ -108,8 +107,7 @@ def _sensitive(table: HeldTable, part: Part) -> set[str]:
         return set()
     ref, origin = first
     names = list(origin.sensitive)
-    with suppress(ContractError):
-        newest = files.load_ref(ref.partition("@")[0])
+    if newest := files.newest_loading(ref.partition("@")[0]):
         names += [p.column for dataset in newest.datasets for p in dataset.properties if p.sensitive]
     return {name.casefold() for name in names}
 

@@ -16,13 +16,12 @@ from dq.engine.held_table import REPORT_ID, ROW_ID, HeldTable, broke, equals
 from dq.sql import build
 from dq.sql.build import Sql
 from dq.store import held
-from dq.store.held import HeldFilter, HeldRow, HeldRun
+from dq.store.held import WAITING, HeldFilter, HeldRow, HeldRun
 from dq.store.holding import HeldState
 
 Which = Sequence[int] | HeldFilter
 """Rows by their ids in the store, or every row that a filter matches, whether the store lists it or not."""
 
-WAITING: tuple[HeldState, ...] = ("open", "resolved")
 
 _PAGE = 1000
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
@@ -14,7 +13,6 @@ from dq.contracts.checks import strict_check
 from dq.contracts.model import Contract, Dataset, Property
 from dq.contracts.reading import Reading
 from dq.core.check_options import CheckOptions
-from dq.core.errors import ContractError
 from dq.core.names import TableName
 from dq.core.report import Report
 from dq.core.run import RunContext, now
@@ -83,13 +81,11 @@ def impact(old: Contract, new: Contract, backend: str, *, untrusted: bool) -> li
 
 
 def sensitive_columns(dataset: str) -> set[str]:
-    """The columns, case folded, that the newest version of any contract marks as sensitive in that table."""
-    wanted, found = TableName.parse(dataset), set[str]()
-    for file in {file.id: file for file in files.all_files()}.values():
-        with suppress(ContractError):
-            described = (d for d in files.load_file(file).datasets if wanted.could_be(TableName.parse(d.table)))
-            found.update(column.column.casefold() for d in described for column in d.properties if column.sensitive)
-    return found
+    """The columns, case folded, that any contract marks as sensitive in that table. A broken version unmasks none."""
+    wanted = TableName.parse(dataset)
+    contracts = filter(None, map(files.newest_loading, {file.id for file in files.all_files()}))
+    described = (d for contract in contracts for d in contract.datasets if wanted.could_be(TableName.parse(d.table)))
+    return {column.column.casefold() for d in described for column in d.properties if column.sensitive}
 
 
 def _run(contract: Contract) -> RunContext:

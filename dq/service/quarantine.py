@@ -17,11 +17,11 @@ from dq.core.report import TableRef
 from dq.engine.held_table import REPORT_ID, ROW_ID, SETTLED_BY, STATE, HeldTable, broke, equals
 from dq.engine.staging import staged
 from dq.service.held_export import export as export
-from dq.service.held_selection import WAITING, Part, Which, backend_of, held_table, parts
+from dq.service.held_selection import Part, Which, backend_of, held_table, parts
 from dq.service.releasing import release_rows
 from dq.sql import build
 from dq.store import held
-from dq.store.held import HeldFilter
+from dq.store.held import WAITING, HeldFilter
 from dq.store.holding import HeldState
 
 

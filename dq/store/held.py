@@ -19,6 +19,8 @@ from dq.store.paging import Page, among, window
 from dq.store.tables import held_checks, held_rows, held_runs
 
 SETTLED: tuple[HeldState, ...] = ("resolved", "released", "discarded")
+WAITING: tuple[HeldState, ...] = ("open", "resolved")
+"""Those of a row that is still in quarantine."""
 _LARGEST_ID = 2**63 - 1
 _CHECKS = held_checks.join(held_runs)
 _ROWS = held_rows.join(held_checks).join(held_runs)
@@ -183,7 +185,7 @@ def settle_unlisted(which: HeldFilter, state: HeldState) -> int:
 
 
 def _may_become(state: HeldState) -> tuple[HeldState, ...]:
-    return ("open",) if state == "resolved" else ("open", "resolved")
+    return ("open",) if state == "resolved" else WAITING
 
 
 def _settle_listed(connection: Connection, conditions: Sequence[Any], state: HeldState, by: str) -> int:

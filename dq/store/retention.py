@@ -12,6 +12,7 @@ from sqlalchemy.engine import Connection
 from dq.core.run import now
 from dq.store import summaries
 from dq.store.database import lock, read_fact, reading, write_fact, writing
+from dq.store.held import SETTLED
 from dq.store.holding import lock_held, recount
 from dq.store.paging import among
 from dq.store.tables import alerts, held_checks, held_rows, held_runs, runs
@@ -88,7 +89,7 @@ def _prune_held(connection: Connection, cutoff: datetime, pruned: Pruned) -> boo
     """A row's age counts from when it was dealt with, so that who did so can be seen for as long as a result."""
     lock_held(connection)
     own = held_rows.c.held_check == held_checks.c.number
-    expired = held_rows.c.state.in_(("resolved", "released", "discarded")) & (held_rows.c.resolved_at < cutoff)
+    expired = held_rows.c.state.in_(SETTLED) & (held_rows.c.resolved_at < cutoff)
     finished = (held_checks.c.open == 0) & ~sa.exists().where(own)
     checks = sa.select(held_checks.c.number, held_checks.c.held_run).where(
         held_checks.c.held_at < cutoff, sa.exists().where(own, expired) | finished

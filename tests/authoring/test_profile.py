@@ -125,9 +125,12 @@ def test_the_command_prints_a_contract_for_a_table_or_a_file(dq, duck, tmp_path)
     assert dq("profile", "nope", "--backend", duck.url)[0] == dq("profile", "nope.csv")[0] == 2
 
 
-def test_sensitive_values_show_in_neither_profile_nor_preview(duck, save_contract):
+@pytest.mark.parametrize("newest_is_broken", [False, True])
+def test_sensitive_values_show_in_neither_profile_nor_preview(duck, save_contract, newest_is_broken):
     duck.run(CUSTOMERS)
     save_contract(SENSITIVE)
+    if newest_is_broken:
+        save_contract("id: [", version=2)
     shown = profile("t", duck.url).model_dump_json() + preview("t", "notNull", duck.url, column="since").sample_json
     assert "example.com" not in shown
     assert not {("email", "acceptedValues"), ("spent", "valueRange")} & suggestions(profile("t", duck.url)).keys()

@@ -60,3 +60,10 @@ def test_the_folder_is_found_under_airflows_home(home, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     assert dq.Contract.load("t@v1").path == home / "dags/contracts/t/t.v1.yaml"
+
+
+def test_a_tilde_that_no_shell_expanded_is_the_home_folder(save_contract, tmp_path, monkeypatch):
+    save_contract("id: t")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("DQ_CONTRACTS_DIR", "~/contracts")
+    assert dq.Contract.load("t").ref == "t@v1"

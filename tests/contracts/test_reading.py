@@ -242,3 +242,9 @@ slaProperties: [{{property: latency, value: PT1H, element: t.a}}]
             outcomes.add(dq.ContractError)
 
     assert outcomes == {dq.Contract, dq.ContractError}
+
+
+@pytest.mark.parametrize(("tags", "sensitive"), [("[PII]", True), ("pii", True), ("'crm, pii'", True), ("crm", False)])
+def test_a_tag_marks_a_column_as_sensitive_even_without_its_brackets(tags, sensitive):
+    contract = read_contract(f"id: t\nschema: [{{name: t, properties: [{{name: email, tags: {tags}}}]}}]")
+    assert contract.datasets[0].properties[0].sensitive is sensitive
