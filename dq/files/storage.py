@@ -55,18 +55,18 @@ def put(source: Path, file: File) -> None:
     """Store a finished file, so that nobody sees a part of it."""
     with _reaching(file) as (filesystem, path):
         local = isinstance(filesystem, LocalFileSystem)
-        # An object appears only when its upload ends; a local file needs a rename for that.
-        draft = str(Path(path).with_name(f".{uuid.uuid4().hex}")) if local else path
-        if local:
-            Path(path).parent.mkdir(parents=True, exist_ok=True)
+        draft = (Path(path) if local else source).with_name(f".{uuid.uuid4().hex}")
+        draft.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with source.open("rb") as data, filesystem.open(draft, "wb") as stored, packing(stored, path) as target:
+            with source.open("rb") as data, draft.open("wb") as stored, packing(stored, path) as target:
                 shutil.copyfileobj(data, target)
             if local:
-                Path(draft).replace(path)
+                draft.replace(path)
+            else:
+                # An object that was opened for writing would be stored on closing, however little of it was written.
+                filesystem.put_file(str(draft), path)
         finally:
-            if local:
-                Path(draft).unlink(missing_ok=True)
+            draft.unlink(missing_ok=True)
 
 
 def remove(file: File) -> None:

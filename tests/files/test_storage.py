@@ -3,6 +3,7 @@ import threading
 from datetime import date
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 from zipfile import ZipFile
 
 import pyarrow as pa
@@ -108,6 +109,19 @@ def test_object_storage_is_reached_through_a_connection(read, monkeypatch):
             read(None, bucket.url("absent.csv"), conn_id="lake")
         with pytest.raises(FileError, match="Connection 'lkae'"):
             read(None, bucket.url("in/a.csv"), conn_id="lkae")
+
+
+def test_a_task_killed_while_it_exports_leaves_the_old_object(monkeypatch):
+    def killed(source, target):
+        target.write(source.read(5))
+        raise SystemExit(143)
+
+    with fake_bucket(monkeypatch) as bucket:
+        bucket.put("out.csv", "old")
+        with monkeypatch.context() as patch, pytest.raises(SystemExit):
+            patch.setattr("dq.files.storage.shutil", SimpleNamespace(copyfileobj=killed))
+            write(TABLE.to_reader(), dq.File(bucket.url("out.csv"), "lake"))
+        assert bucket.get("out.csv") == "old"
 
 
 def test_a_web_address_is_read_and_its_signature_never_shown(read, tmp_path):
