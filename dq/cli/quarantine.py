@@ -15,6 +15,7 @@ import typer
 
 from dq.cli.progress import progress
 from dq.core.errors import FileError, UsageError
+from dq.core.render import aligned, one_line
 
 if TYPE_CHECKING:
     from dq.service.held_selection import Which
@@ -200,9 +201,4 @@ def _states(given: list[State] | None) -> list[Any]:
 
 
 def _show(rows: list[tuple[object, ...]]) -> None:
-    from dq.core.render import one_line
-
-    cells = [[one_line("" if value is None else str(value)) for value in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+    print(*aligned([[one_line("" if value is None else str(value)) for value in row] for row in rows]), sep="\n")

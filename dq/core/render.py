@@ -108,9 +108,12 @@ def _sample(result: Result) -> list[Sequence[str]]:
 
 
 def _grid(rows: Sequence[Sequence[str]], widest: int) -> list[str]:
-    cells = [[_cut(one_line(cell), widest) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+    return [f"  {line}" for line in aligned([[_cut(one_line(cell), widest) for cell in row] for row in rows])]
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
 def _html_table(rows: Sequence[Sequence[str]]) -> str:
