@@ -15,7 +15,7 @@ _LARGEST_EXACT = 2**53
 
 def json_safe(value: object) -> JsonValue:
     """Decimals, times and all else that JSON lacks become text, cut to the limit on a sample's cells."""
-    if value is None or isinstance(value, bool) or (isinstance(value, int) and abs(value) < _LARGEST_EXACT):
+    if value is None or (isinstance(value, int) and -_LARGEST_EXACT < value < _LARGEST_EXACT):
         return value
     if isinstance(value, float):
         return value if math.isfinite(value) else str(Decimal(value))

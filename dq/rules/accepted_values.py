@@ -1,13 +1,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from decimal import Decimal
+from functools import lru_cache
 
 from pydantic import Field
 from sqlglot import exp
 
 from dq.rules import literals
 from dq.rules.base import RowRule
-from dq.rules.params import Value
+from dq.rules.params import Value, to_number
 from dq.rules.subject import Subject
 from dq.sql import build
 from dq.sql.build import Sql
@@ -31,9 +33,26 @@ class AcceptedValues(RowRule):
 
 
 def not_among(column: Column, values: Sequence[str | None], subject: Subject) -> Sql:
+    if subject.tuned and column.kind == "integer" and (ends := _unbroken_run(tuple(values))):
+        # Two comparisons are quicker to plan and to run than a list.
+        outside = zip((exp.LT, exp.GT), ends, strict=True)
+        return build.any_of(literals.compared(column, beyond, end, subject.dialect) for beyond, end in outside)
     among = literals.among(column, values, subject.dialect)
     # With nothing in the list that the column could hold, the test no longer comes out NULL for a NULL.
     return build.negated(among) if isinstance(among, exp.In) else build.not_null(column.sql)
+
+
+@lru_cache(maxsize=256)
+def _unbroken_run(values: tuple[str | None, ...]) -> tuple[Decimal, Decimal] | None:
+    """The least and the greatest, if these are three or more whole numbers with none missing between them."""
+    try:
+        numbers = {to_number(value) for value in values if value is not None}
+    except ValueError:
+        return None
+    whole = {int(number) for number in numbers if number == int(number)}
+    if len(whole) < 3 or max(whole) - min(whole) + 1 != len(whole):
+        return None
+    return Decimal(min(whole)), Decimal(max(whole))
 
 
 def listed(values: Sequence[str | None]) -> str:

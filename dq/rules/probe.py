@@ -9,6 +9,7 @@ from typing import Any, Literal
 from sqlglot import exp
 
 from dq.core.errors import DqError
+from dq.core.names import unused
 from dq.sql import build
 from dq.sql.build import Sql
 
@@ -72,30 +73,30 @@ class KeyLookup:
     def parts(cls, key: Sequence[Sql]) -> list[Sql]:
         return [build.named(value, cls.part(index)) for index, value in enumerate(key)]
 
-    def joined_on(self, alias: str, suffix: str = "") -> Sql:
-        pairs = ((build.column(self.part(index) + suffix, alias), value) for index, value in enumerate(self.key))
-        return build.all_of(exp.EQ(this=theirs, expression=mine) for theirs, mine in pairs)
-
     def bad_given(self, found: Sql) -> Sql:
         return found if self.bad_if_found else build.all_of([*map(build.not_null, self.key), exp.Not(this=found)])
 
     def semi_join(self) -> exp.Join:
         """Keeps the rows whose key is listed, or with `bad_if_found` off, is not."""
         kind = "SEMI" if self.bad_if_found else "ANTI"
-        return exp.Join(this=build.derived(self.listed, "dq_keys"), kind=kind, on=self.joined_on("dq_keys"))
+        keys, same = self._beside_the_row()
+        return exp.Join(this=keys, kind=kind, on=same)
 
     def condition(self) -> Sql:
-        listed, suffix = self.listed, ""
-        own = {column.name.lower() for value in self.key for column in value.find_all(exp.Column)}
-        # Inside the subquery, a listed column would stand in for the row's own of that name, and so equal itself.
-        if own & set(listed.named_selects):
-            parts = [self.part(index) for index in range(len(self.key))]
-            while own & {part + suffix for part in parts}:
-                suffix += "_"
-            renamed = [build.named(build.column(part), part + suffix) for part in parts]
-            listed = build.select(renamed, build.derived(listed, "dq_listed"))
-        match = build.select([build.number(1)], build.derived(listed, "dq_keys"), self.joined_on("dq_keys", suffix))
-        return self.bad_given(exp.Exists(this=match))
+        return self.bad_given(exp.Exists(this=build.select([build.number(1)], *self._beside_the_row())))
+
+    def _beside_the_row(self) -> tuple[Sql, Sql]:
+        """The listed keys as a source, and the test that one of them is the row's own."""
+        listed, names = self.listed, [self.part(index) for index in range(len(self.key))]
+        own = [column.name for value in self.key for column in value.find_all(exp.Column)]
+        # A listed column would stand in for the row's own of that name, and so equal itself.
+        if any(unused(name, own) != name for name in listed.named_selects):
+            renamed = {name: unused(name, own) for name in names}
+            values = [build.named(build.column(old), new) for old, new in renamed.items()]
+            listed, names = build.select(values, build.derived(listed, "dq_listed")), list(renamed.values())
+        pairs = zip(names, self.key, strict=True)
+        same = build.all_of(exp.EQ(this=build.column(name, "dq_keys"), expression=mine) for name, mine in pairs)
+        return build.derived(listed, "dq_keys"), same
 
 
 @dataclass(frozen=True)

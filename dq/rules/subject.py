@@ -63,6 +63,7 @@ class Subject:
     tuned: bool = True
     """Whether rules may take short cuts. None of them changes a verdict."""
     _scopes: dict[tuple[str | None, bool], Sql | None] = field(default_factory=dict)
+    _conditions: dict[tuple[str, TableName, bool], Sql] = field(default_factory=dict, init=False)
 
     @cached_property
     def stated(self) -> TableName:
@@ -133,11 +134,13 @@ class Subject:
     def condition(self, text: str, relation: Relation | None = None) -> Sql:
         """A user's condition, in brackets, with its columns spelt as the catalog spells them."""
         relation = relation or self.relation
-        tree = exp.Paren(this=guard.as_condition(self.parsed(text)))
-        for reference in list(tree.find_all(exp.Column)):
-            if not reference.find_ancestor(exp.Query, exp.Lambda):
-                self._respell(reference, relation)
-        return self.redirected(tree, self.whole)
+        if (key := (text, relation.name, relation is self.relation)) not in self._conditions:
+            tree = exp.Paren(this=guard.as_condition(self.parsed(text)))
+            for reference in list(tree.find_all(exp.Column)):
+                if not reference.find_ancestor(exp.Query, exp.Lambda):
+                    self._respell(reference, relation)
+            self._conditions[key] = self.redirected(tree, self.whole)
+        return self._conditions[key]
 
     def parsed(self, text: str) -> Sql:
         tree = guard.parse(text, self.dialect.name)
@@ -150,6 +153,8 @@ class Subject:
     def redirected(self, tree: Sql, own: Callable[[str], Sql]) -> Sql:
         """The tree with `own(alias)` wherever it names the contract's table, which may now be a staging table."""
         tables = [table for table in tree.find_all(exp.Table) if isinstance(table.this, exp.Identifier)]
+        if not tables:
+            return tree
         spellings = {(table.db, table.name) for table in tables}
         # A redirected table goes by an alias, which no schema may stand before.
         for column in tree.find_all(exp.Column):

@@ -93,6 +93,9 @@ def value_range(chance, rows, scope, other):
 def accepted_values(chance, rows, scope, other):
     column = chance.choice(["n", "d", "s"])
     allowed = chance.sample(VALUES[column], 3)
+    if column == "n" and chance.random() < 0.7:
+        least = chance.choice([-4, 0, 1, 2**62 - 2, 2**63 - 1])
+        allowed = [*range(least, least + 3), *chance.choice([[], [least + 4], [Decimal("0.5")], ["x"], [least]])]
     params = {"allowedValues": [*map(str, allowed), None]}
     return "acceptedValues", column, params, lambda row: row[column] is not None and row[column] not in allowed
 

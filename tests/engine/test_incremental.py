@@ -125,7 +125,8 @@ def test_postgres_stops_counting_once_the_verdict_is_certain(postgres, monkeypat
 
 def test_every_connection_of_an_incremental_run_prefers_indexes_even_after_an_error(postgres):
     postgres.run("CREATE TABLE t AS SELECT 1 AS id")
-    cost = "rule: query, params: {name: %s, query: \"SELECT current_setting('random_page_cost')::float\", returns: value, mustBe: 1.1}"
+    query = "SELECT current_setting('random_page_cost')::float"
+    cost = 'rule: query, params: {name: %s, query: "' + query + '", returns: value, mustBe: 1.1}'
     broken = "rule: expression, params: {expression: id / 0 > 1}"
     contract = contract_of(broken, cost % "a", cost % "b", cost % "c")
     with mock.patch("dq.service.incremental.read_mark", return_value=HighWater(Decimal(0), 0)):

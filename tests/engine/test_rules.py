@@ -269,10 +269,12 @@ def test_tokens_are_filled_from_the_run_and_a_leftover_is_an_error(warehouse):
     ]
 
 
-def test_a_key_may_have_the_name_of_a_column_of_the_look_up(postgres):
-    postgres.run("CREATE TABLE t AS SELECT generate_series(1, 3) AS dq_key_0; CREATE TABLE u AS SELECT 1 AS id")
-    contract = contract_of("rule: referentialIntegrity, property: dq_key_0, params: {refDataset: u, refColumn: id}")
+@pytest.mark.parametrize("name", ["dq_key_0", "dq_copies"])
+@pytest.mark.parametrize("rule", ["referentialIntegrity, params: {refDataset: u, refColumn: id}", "unique"])
+def test_a_key_may_have_the_name_of_a_column_of_the_look_up(warehouse, name, rule):
+    warehouse.run(f"CREATE TABLE t AS SELECT * FROM (VALUES (1.0), (2.0), (2.0)) v ({name})")
+    warehouse.run(f"ALTER TABLE t ALTER {name} TYPE FLOAT8; CREATE TABLE u AS SELECT 1 AS id")
 
-    [result] = report_of(contract, postgres).results
+    [result] = report_of(contract_of(f"rule: {rule}, property: {name}"), warehouse).results
 
     assert (result.status, result.rows_failed, len(result.sample)) == ("fail", 2, 2)

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from dq.backends.publisher import Publisher
 
 _BEGIN_READING = "BEGIN TRANSACTION READ ONLY"
+_IS_READ_ONLY = "SELECT current_setting('access_mode') = 'read_only'"
 _TABLES = """
     SELECT name, schema_name, database_name, schema_name = current_schema(), database_name = current_database() FROM (
         SELECT table_name AS name, schema_name, database_name FROM duckdb_tables() WHERE NOT internal
@@ -44,10 +45,21 @@ class DuckDBSession(Session):
     def __init__(self, backend: Backend, connection: duckdb.DuckDBPyConnection, *, writes: bool) -> None:
         super().__init__(backend, writes=writes)
         self.connection = connection
+        self._has_sources = False
         self._untyped: set[tuple[str, str]] = set()
         """Frames' columns that hold nothing, which DuckDB before 2.0 describes as integers."""
 
+    def begin(self, sources: Mapping[str, Source]) -> None:
+        self.query("SET SESSION enable_progress_bar = false")
+        if not self.writes or sources:
+            self.use_utc()
+        for name, source in sources.items():
+            self.attach(name, source)
+        if not self.writes:
+            self.query(_BEGIN_READING)
+
     def attach(self, name: str, source: Source) -> None:
+        self._has_sources = True
         if isinstance(source.data, File):
             from dq.files.reading import attach
 
@@ -58,6 +70,19 @@ class DuckDBSession(Session):
             table = to_arrow(source.data)
             self._untyped |= {(name, column.name) for column in table.schema if str(column.type) == "null"}
             self.watched(lambda: self.connection.register(name, table))
+
+    def sibling(self) -> AbstractContextManager[Session] | None:
+        # Cursors share no snapshot and no temporary table, but nobody can change a file that is open read-only.
+        if self.writes or self._has_sources or self.query(_IS_READ_ONLY).rows != [(True,)]:
+            return None
+        return self._on_cursor(self.connection.cursor())
+
+    @contextmanager
+    def _on_cursor(self, cursor: duckdb.DuckDBPyConnection) -> Iterator[Session]:
+        with closing(cursor):
+            session = DuckDBSession(self.backend, cursor, writes=False)
+            session.begin({})
+            yield session
 
     def use_utc(self) -> None:
         self.query("SET SESSION TimeZone = 'UTC'")
@@ -148,11 +173,5 @@ class DuckDBBackend(Backend):
     def _session(self, *, writes: bool) -> Iterator[Session]:
         with closing(open_database(self.path, writes=writes)) as connection:
             session = DuckDBSession(self, connection, writes=writes)
-            session.query("SET SESSION enable_progress_bar = false")
-            if not writes or self.sources:
-                session.use_utc()
-            for name, source in self.sources.items():
-                session.attach(name, source)
-            if not writes:
-                session.query(_BEGIN_READING)
+            session.begin(self.sources)
             yield session
