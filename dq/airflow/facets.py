@@ -149,14 +149,17 @@ def _add_column_lineage(lineage: Lineage, sql: str, backend: Backend, target: Ta
 
 def _checked(report: Report, file: File | None, backend: Backend | None) -> Iterator[InputDataset]:
     """One dataset for each that the contract describes."""
-    for dataset in dict.fromkeys(result.dataset for result in report.results):
+    datasets = dict.fromkeys(result.dataset for result in report.results)
+    tables = _physical_tables(report) if report.table and datasets.keys() != {report.dataset} else {}
+    for dataset in datasets:
         results = [result for result in report.results if result.dataset == dataset]
         is_target = dataset == report.dataset
         if report.table and backend:
-            table = TableName(report.table.name, report.table.schema, report.table.catalog)
+            own = TableName(report.table.name, report.table.schema, report.table.catalog)
+            table = own if is_target else TableName.parse(tables.get(dataset, dataset))
             if not _is_reported(Table(table.name)):
                 continue
-            name = _table_name(backend, table if is_target else _physical_table(report, dataset))
+            name = _table_name(backend, table)
         else:
             name = _file_name(file) if file and is_target else ("inmemory://", dataset)
         skipped = report.skipped if is_target else []
@@ -175,13 +178,13 @@ def _checked(report: Report, file: File | None, backend: Backend | None) -> Iter
         yield InputDataset(*name, inputFacets=facets)
 
 
-def _physical_table(report: Report, dataset: str) -> TableName:
+def _physical_tables(report: Report) -> dict[str, str]:
     """A report knows its contract's other tables only by their logical names."""
     with suppress(ContractError):
         contract = Contract.load(report.contract)
         if contract.checksum == report.contract_checksum:
-            return TableName.parse(next(each.table for each in contract.datasets if each.name == dataset))
-    return TableName.parse(dataset)
+            return {each.name: each.table for each in contract.datasets}
+    return {}
 
 
 def _assertion(result: Result) -> assertions.Assertion:

@@ -13,6 +13,7 @@ from dq.airflow.guard import Guard
 from dq.airflow.operator import DqOperator
 from dq.core.errors import UsageError, suggest
 from dq.core.file import File, as_file
+from dq.core.secrets import redact
 from dq.core.table import TEMP_PREFIX, Metadata, Table, as_table
 from dq.service.xcom_frames import fingerprint, for_xcom
 
@@ -75,6 +76,7 @@ class Task(DqOperator):
         if published.report:
             self.keep(published.report)
         self.note_written(published.table, published.rows)
+        context["ti"].xcom_push(key="output_table_conn_id", value=redact(published.table.conn_id))
         self.log.info("Wrote %s rows to %s.", published.rows, published.table.name)
         return published
 

@@ -10,7 +10,6 @@ from dq.airflow.tasks.base import CAPITALIZATIONS, Task, choice, file_argument, 
 from dq.core import options, settings
 from dq.core.errors import UsageError
 from dq.core.file import File
-from dq.core.secrets import redact
 
 if TYPE_CHECKING:
     from dq.airflow.compat import Context, XComArg
@@ -76,7 +75,6 @@ class LoadFileOperator(Task):
             table, guard, fill, context, mode=self.if_exists, assume_schema_exists=self.assume_schema_exists
         )
         context["ti"].xcom_push(key="output_table_name", value=written.table.name)
-        context["ti"].xcom_push(key="output_table_conn_id", value=redact(written.table.conn_id))
         return written.table
 
 

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 from dq.airflow.compat import task_decorator_factory
 from dq.airflow.tasks.base import table_argument, with_task_id
 from dq.airflow.tasks.sql_task import SqlTask, no_function
-from dq.core.secrets import redact
 from dq.core.table import Table
 
 if TYPE_CHECKING:
@@ -39,7 +38,6 @@ class TransformOperator(SqlTask):
         finally:
             self.note_script(script)
         context["ti"].xcom_push(key="output_table_row_count", value=str(written.rows))
-        context["ti"].xcom_push(key="output_table_conn_id", value=redact(written.table.conn_id))
         return written.table
 
 
