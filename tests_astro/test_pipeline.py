@@ -124,3 +124,28 @@ def test_a_bad_batch_fails_astros_task_without_a_retry(astro, tmp_path):
         ("everything", "failed", 1)
     ]
     assert f"contracts_dir = {ROOT / 'contracts'}" in ran.airflow("config", "list", "--section", "airflow_dq")
+
+
+EXITING = """
+import sys
+import dq
+from airflow.decorators import dag, task
+from pendulum import datetime
+
+@dq.contract("payments@v1")
+@task
+def leave():
+    sys.exit(0)
+
+@dag(schedule=None, start_date=datetime(2026, 1, 1))
+def exiting():
+    leave()
+
+exiting()
+"""
+
+
+def test_a_task_that_exits_with_0_is_checked_all_the_same(astro, tmp_path):
+    ran = astro.copy(tmp_path, EXITING)
+    assert "payments@v1 on payments: ERROR" in ran.airflow("dags", "test", "exiting", succeeds=False)
+    assert ran.query("SELECT state FROM task_instance") == [("failed",)]

@@ -53,8 +53,8 @@ def _from_option(name: str, warehouse: registry.Warehouse) -> Backend:
     address = settings.lookup(option)
     if not address.value:
         raise UnknownBackend(
-            f"The backend {redact(name)[:80]!r} is no {warehouse.kind} Connection in Airflow, and the option {option.name} "
-            f"(DQ_{option.name.upper()}) is not set. Add the Connection, or set the option."
+            f"The backend {redact(name)[:80]!r} is no {warehouse.kind} Connection in Airflow, and the option "
+            f"{option.name} (DQ_{option.name.upper()}) is not set. Add the Connection, or set the option."
         )
     try:
         return warehouse.load().from_url(name, address.value)

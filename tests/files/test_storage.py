@@ -118,8 +118,8 @@ def test_a_task_killed_while_it_exports_leaves_the_old_object(monkeypatch):
 
     with fake_bucket(monkeypatch) as bucket:
         bucket.put("out.csv", "old")
-        with monkeypatch.context() as patch, pytest.raises(SystemExit):
-            patch.setattr("dq.files.storage.shutil", SimpleNamespace(copyfileobj=killed))
+        monkeypatch.setattr("dq.files.storage.shutil", SimpleNamespace(copyfileobj=killed))
+        with pytest.raises(SystemExit):
             write(TABLE.to_reader(), dq.File(bucket.url("out.csv"), "lake"))
         assert bucket.get("out.csv") == "old"
 

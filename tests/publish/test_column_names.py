@@ -10,13 +10,13 @@ from tests.publish.pipeline import POSITIVE, bag, hold, rows_sql, write
 from tests.support.checking import contract_of
 
 NAMES = ("dq_key_0", "DQ_KEY_0", "dq_keys_0", "dq_position", "dq_fingerprint", "dq_turn", "dq_copies", "dq_batch")
-# The key 7 is there twice, and the amounts 9 and -1 are not in `known`.
-ROWS = [(3, 1), (7, 1), (0, 1), (7, 2), (9, 9), (2, -1)]
+# 7 is there twice, 9 is not in `known`, and the last amount is bad.
+ROWS = [(3, 1), (7, 1), (0, 1), (7, 2), (9, 1), (2, -1)]
 GOOD = [(3, 1), (0, 1)]
 
 
 def rules_on(name, known):
-    reference = f"rule: referentialIntegrity, property: amount, params: {{refDataset: {known}, refColumn: id}}"
+    reference = f"rule: referentialIntegrity, property: {name}, params: {{refDataset: {known}, refColumn: id}}"
     return f"rule: unique, property: {name}", reference, POSITIVE
 
 
