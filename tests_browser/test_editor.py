@@ -98,7 +98,7 @@ def test_a_new_version_shows_its_diff_and_loses_nothing(shop, serve):
     expect(changes.filter(has_text="GBP")).to_have_count(1)
     expect(changes.filter(has_text="latency")).to_have_count(1)
     visitor.button("Try on duckdb").click()
-    expect(visitor.role("region", "On live data")).to_contain_text("200")
+    expect(visitor.role("region", "On live data")).to_contain_text("200 bad rows (before: passed)")
     shown = visitor.view.locator("pre").text_content()
     save(visitor, 3)
     assert shop.contract_file("payments", 3).read_text() == shown
@@ -108,6 +108,7 @@ def test_a_new_version_shows_its_diff_and_loses_nothing(shop, serve):
     visitor.link("See its versions").click()
     expect(visitor.role("region", "From v2 to v3")).to_contain_text("GBP")
     expect(visitor.role("region", "Timeline")).to_contain_text("Version 3 Breaking")
+    expect(visitor.role("region", "Timeline")).to_contain_text("Version 2 BreakingFirst ran")
     visitor.field("From version").select_option("1")
     expect(visitor.role("region", "From v1 to v3")).to_contain_text("CHF")
 

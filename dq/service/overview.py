@@ -83,7 +83,7 @@ def contract_overviews() -> list[ContractOverview]:
 def _never_run(file: files.ContractFile) -> ContractOverview:
     reading = _read(file, _stamp(file.path))
     state: State = "broken" if reading.problem else "never_run"
-    reason = reading.problem or f"It has never run. Try `dq check {file.ref}`."
+    reason = reading.problem or f"It has never run. Try: dq check {file.ref}"
     return ContractOverview(file.id, file.version, file.version, state, reason, reading.dataset, reading.owner)
 
 

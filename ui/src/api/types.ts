@@ -28,5 +28,6 @@ export type Profile = Got<"/api/profile">;
 export type Preview = Posted<"/api/preview">;
 export type Rule = Got<"/api/rules">[number];
 export type Diff = Got<"/api/contracts/diff">;
+export type CheckImpact = NonNullable<Diff["impact"]>[number];
 export type Version = Got<"/api/contracts/{id}/versions">[number];
 export type Saved = Posted<"/api/contracts">;

@@ -30,7 +30,13 @@ const TabLink = chakra(Link, {
 /** Tabs that are links, so that each has an address. */
 export function TabLinks({ label, tabs, ruled = true }: { label: string; tabs: Tab[]; ruled?: boolean }) {
   return (
-    <Flex as="nav" aria-label={label} borderBottomWidth={ruled ? "1px" : 0} overflowX="auto">
+    <Flex
+      as="nav"
+      aria-label={label}
+      borderBottomWidth={ruled ? "1px" : 0}
+      overflowX="auto"
+      wrap={ruled ? "wrap" : "nowrap"}
+    >
       {tabs.map(({ to, label, icon: Icon, current }) => (
         <TabLink key={to} to={to} aria-current={current ? "page" : undefined} preventScrollReset={ruled}>
           {Icon && <Icon size={16} aria-hidden />}

@@ -34,7 +34,8 @@ const config = defineConfig({
   globalCss: {
     html: { colorPalette: "brand" },
     body: { fontSize: "sm" },
-    table: { fontVariantNumeric: "tabular-nums" },
+    // Inter would draw "->" as an arrow, and raise the @ in a pattern.
+    "body, input, select, textarea, button": { fontVariantLigatures: "no-contextual" },
     "*::placeholder": { color: "fg.muted" },
     ":where(a, summary, [tabindex='0']):focus-visible": { outline: "2px solid {colors.brand.focusRing}" },
   },

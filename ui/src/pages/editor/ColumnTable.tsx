@@ -71,12 +71,12 @@ function Remove({ index }: At) {
 }
 
 const columns = [
-  entryColumn("Name", Name, { minW: "44", w: "60" }),
-  entryColumn("Type", Type, { minW: "36", w: "36" }),
-  entryColumn("In the table", LiveType, { w: "44" }),
+  entryColumn("Name", Name, { minW: "44", w: "60", flex: "1 1 45%" }),
+  entryColumn("Type", Type, { minW: "36", w: "36", flex: "1 1 35%" }),
+  entryColumn("In the table", LiveType, { w: "44", flex: "1 1 40%" }),
   entryColumn("Required", (at) => <Flag {...at} flag="required" />, { w: "20", textAlign: "center" }),
   entryColumn("Unique", (at) => <Flag {...at} flag="unique" />, { w: "20", textAlign: "center" }),
-  entryColumn("Description", Description, { minW: "44" }),
+  entryColumn("Description", Description, { minW: "44", flex: "1 1 70%" }),
   entryColumn("", Remove, { w: "10" }),
 ];
 

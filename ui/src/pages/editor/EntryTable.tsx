@@ -21,6 +21,7 @@ export function EntryTable({ label, columns, indexes }: { label: string; columns
   return (
     <DataTable
       label={label}
+      stacks
       columns={columns}
       rows={indexes.map((index) => ({ index }))}
       rowId={({ index }) => String(index)}

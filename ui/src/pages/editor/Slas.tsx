@@ -89,11 +89,11 @@ function Remove({ index }: At) {
 }
 
 const columns = [
-  entryColumn("Promise", Property, { minW: "80" }),
-  entryColumn("Value", Value, { minW: "24", w: "28" }),
-  entryColumn("Unit", Unit, { minW: "32", w: "36" }),
-  entryColumn("Measured on", Element, { minW: "44" }),
-  entryColumn("Severity", Severity, { minW: "36", w: "36" }),
+  entryColumn("Promise", Property, { minW: "80", flex: "1 1 100%" }),
+  entryColumn("Value", Value, { minW: "24", w: "28", flex: "1 1 40%" }),
+  entryColumn("Unit", Unit, { minW: "32", w: "36", flex: "1 1 40%" }),
+  entryColumn("Measured on", Element, { minW: "44", flex: "1 1 35%" }),
+  entryColumn("Severity", Severity, { minW: "36", w: "36", flex: "1 1 30%" }),
   entryColumn("", Remove, { w: "10" }),
 ];
 

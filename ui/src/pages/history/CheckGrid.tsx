@@ -2,6 +2,7 @@ import { chakra, Table, Text } from "@chakra-ui/react";
 import { Link } from "react-router";
 
 import type { Grid } from "../../api/types";
+import { Dotted } from "../../components/Dotted";
 import { Pager } from "../../components/Pager";
 import { Panel } from "../../components/Panel";
 import { SearchBox } from "../../components/SearchBox";
@@ -29,12 +30,14 @@ const GridTable = chakra("table", {
       pl: "0",
       pr: "3",
       textAlign: "start",
-      verticalAlign: "bottom",
     },
+    "& thead th": { verticalAlign: "bottom" },
     "& tbody th a": {
       display: "block",
       w: { base: "36", md: "max-content" },
       maxW: "md",
+      py: { base: "1", md: "0" },
+      lineHeight: { base: "shorter", md: "inherit" },
       fontSize: { base: "xs", md: "sm" },
       whiteSpace: "normal",
       overflowWrap: "anywhere",
@@ -49,9 +52,11 @@ const GridTable = chakra("table", {
 const now = (check: Check) => gravity(check.statuses.at(-1) ?? "pass");
 const troubles = (check: Check) => check.statuses.filter((status) => status && status !== "pass").length;
 
-/** Scrolls to the newest runs, which a narrow screen would hide. */
-function showEnd(area: HTMLElement | null) {
-  area?.scrollTo({ left: area.scrollWidth });
+/** Scrolls to the newest runs, which a narrow screen would hide, and again when the screen is turned or resized. */
+function showEnd(area: HTMLElement) {
+  const observer = new ResizeObserver(() => area.scrollTo({ left: area.scrollWidth }));
+  observer.observe(area);
+  return () => observer.disconnect();
 }
 
 export function CheckGrid({ contract, grid }: { contract: string; grid: Grid }) {
@@ -80,7 +85,7 @@ export function CheckGrid({ contract, grid }: { contract: string; grid: Grid }) 
               <tr key={check}>
                 <th scope="row">
                   <Link to={url.to({ check, page: page.number })} title={check} preventScrollReset>
-                    {check}
+                    <Dotted name={check} />
                   </Link>
                 </th>
                 {runs.map(({ id, at }, index) => (

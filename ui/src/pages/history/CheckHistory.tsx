@@ -10,6 +10,8 @@ import { StatusBadge } from "../../components/StatusBadge";
 import { observed, shortMoment } from "../../lib/format";
 import { paths } from "../../lib/paths";
 
+const HALF = { flex: "1 1 40%" };
+
 interface Props {
   contract: string;
   check: string;
@@ -22,14 +24,14 @@ export function CheckHistory({ contract, check, rowLevel, onClose }: Props) {
     (): Column<CheckPoint>[] => [
       {
         header: "Run",
-        meta: { whiteSpace: "nowrap" },
+        meta: { whiteSpace: "nowrap", ...HALF },
         cell: ({ row: { original } }) => (
           <AppLink to={paths.run(contract, original.report_id, check)}>{shortMoment(original.executed_at)}</AppLink>
         ),
       },
-      { header: "Status", cell: ({ row }) => <StatusBadge state={row.original.status} /> },
-      { header: "Observed", accessorFn: (point) => observed(point, rowLevel) },
-      { header: "Expected", accessorKey: "expected" },
+      { header: "Status", meta: HALF, cell: ({ row }) => <StatusBadge state={row.original.status} /> },
+      { header: "Observed", meta: HALF, accessorFn: (point) => observed(point, rowLevel) },
+      { header: "Expected", meta: HALF, accessorKey: "expected" },
     ],
     [contract, check, rowLevel],
   );
@@ -41,6 +43,7 @@ export function CheckHistory({ contract, check, rowLevel, onClose }: Props) {
             <DataTable
               label="The check's history"
               columns={columns}
+              stacks
               rows={points.toSorted((a, b) => Date.parse(b.executed_at) - Date.parse(a.executed_at))}
             />
           ) : (

@@ -25,7 +25,7 @@ const columns: Column<ContractOverview>[] = [
   },
   {
     header: "Owner",
-    meta: { w: "56", maxW: "56", truncate: true, ...wide },
+    meta: { w: "56", maxW: "56", xl: { w: "64", maxW: "64" }, truncate: true, ...wide },
     cell: ({ row }) =>
       row.original.owner ? <span title={row.original.owner}>{row.original.owner}</span> : <Nothing />,
   },

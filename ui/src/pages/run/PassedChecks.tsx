@@ -4,6 +4,7 @@ import { useParams } from "react-router";
 import type { Result } from "../../api/types";
 import { AppLink } from "../../components/AppLink";
 import { type Column, DataTable } from "../../components/DataTable";
+import { Dotted } from "../../components/Dotted";
 import { StatusMark } from "../../components/StatusMark";
 import { observed } from "../../lib/format";
 import { paths } from "../../lib/paths";
@@ -14,7 +15,7 @@ function CheckName({ name }: { name: string }) {
     <HStack>
       <StatusMark state="pass" size={16} />
       <AppLink to={paths.history(contractId, name)} color="fg">
-        {name}
+        <Dotted name={name} />
       </AppLink>
     </HStack>
   );
@@ -23,11 +24,15 @@ function CheckName({ name }: { name: string }) {
 const text = { minW: "40", overflowWrap: "anywhere" };
 
 const columns: Column<Result>[] = [
-  { header: "Passed", meta: { minW: "64" }, cell: ({ row }) => <CheckName name={row.original.check_name} /> },
+  {
+    header: "Passed",
+    meta: { minW: "64", flex: "1 1 100%", _before: { srOnly: true } },
+    cell: ({ row }) => <CheckName name={row.original.check_name} />,
+  },
   { header: "Observed", meta: text, accessorFn: (result) => observed(result, result.row_level) },
   { header: "Expected", meta: text, accessorKey: "expected" },
 ];
 
 export function PassedChecks({ results }: { results: Result[] }) {
-  return <DataTable label="Passed checks" columns={columns} rows={results} />;
+  return <DataTable label="Passed checks" columns={columns} rows={results} stacks />;
 }

@@ -2,6 +2,7 @@ import { Collapsible, Span } from "@chakra-ui/react";
 import { ChevronRight } from "lucide-react";
 
 import type { Result, Run } from "../../api/types";
+import { Dotted } from "../../components/Dotted";
 import { StatusBadge } from "../../components/StatusBadge";
 import { count, percent, plural } from "../../lib/format";
 import { colourOf } from "../../lib/states";
@@ -43,7 +44,7 @@ export function ProblemCard({ run, result, unfolded }: { run: Run; result: Resul
         </Collapsible.Indicator>
         <StatusBadge state={result.status} />
         <Span flex="1 1 12rem" fontWeight="semibold" overflowWrap="anywhere">
-          {result.check_name}
+          <Dotted name={result.check_name} />
         </Span>
         <Span color="fg.muted">{extent(result)}</Span>
       </Collapsible.Trigger>

@@ -67,10 +67,10 @@ function Actions({ index }: At) {
 }
 
 const columns = [
-  entryColumn("Rule", RuleName, { w: "44" }),
-  entryColumn("Column", ColumnName, { w: "44" }),
-  entryColumn("Parameters", Parameters, { minW: "56" }),
-  entryColumn("Severity", Severity, { w: "24" }),
+  entryColumn("Rule", RuleName, { w: "44", flex: "1 1 40%" }),
+  entryColumn("Column", ColumnName, { w: "44", flex: "1 1 40%" }),
+  entryColumn("Parameters", Parameters, { minW: "56", flex: "1 1 100%" }),
+  entryColumn("Severity", Severity, { w: "24", flex: "1" }),
   entryColumn("", Actions, { w: "40" }),
 ];
 
