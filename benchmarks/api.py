@@ -51,6 +51,7 @@ def routes() -> list[str]:
         "me",
         "overview?all=true",
         "results",
+        "results?offset=500000",
         "results?offset=990000",
         f"results?contract={one}",
         f"results?dag_id=dag_{one}&status=fail",
