@@ -9,7 +9,6 @@ import pytest
 import yaml
 from sqlglot import exp
 
-from dq.backends.session import cancel_all
 from dq.core.errors import BackendError, StatementTimeout
 from dq.engine.profile import profile_table
 from dq.sql import build, regex
@@ -206,7 +205,7 @@ def test_a_slow_statement_is_stopped_on_the_server(place):
         wait_for(lambda: not running(place))
 
         session.timeout_s = 0
-        stopper = threading.Thread(target=lambda: (wait_for(lambda: running(place)), cancel_all()))
+        stopper = threading.Thread(target=lambda: (wait_for(lambda: running(place)), session.cancel()))
         stopper.start()
         with pytest.raises(BackendError):
             session.query(endless)

@@ -40,8 +40,8 @@ def parsed_url(url: str) -> URL:
     # With an @ left in a password, the rest of it would be taken for the host and so be shown.
     if parsed is None or "@" in f"{parsed.host}{parsed.database}":
         raise UnknownBackend(
-            "The backend's URL cannot be read. Write it as scheme://user:password@host:port/database, "
-            "with @, / and : in the password percent-encoded."
+            "The backend's URL cannot be read. Write it as scheme://user@host:port/database. "
+            "A password follows the user after a colon, with its @, / and : percent-encoded."
         )
     return parsed
 

@@ -33,7 +33,6 @@ log = logging.getLogger(__name__)
 
 _CANCEL_ATTEMPTS = 20
 _CANCEL_PAUSE_S = 0.25
-_running: set[Session] = set()
 
 
 @dataclass(frozen=True)
@@ -41,13 +40,6 @@ class Rows:
     names: list[str] = field(default_factory=list)
     rows: list[tuple[Any, ...]] = field(default_factory=list)
     affected: int = -1
-
-
-def cancel_all() -> None:
-    """Cancel every statement that this process is waiting for."""
-    for session in list(_running):
-        with suppress(Exception):
-            session.cancel()
 
 
 class Session(ABC):
@@ -85,14 +77,12 @@ class Session(ABC):
             except BaseException as error:
                 outcome.set_exception(error)
 
-        _running.add(self)
         try:
             threading.Thread(target=copy_context().run, args=[attempt], daemon=True).start()
             if not wait([outcome], self.timeout_s or None).done:
                 raise self.timed_out()
         finally:
             self._stop(outcome)
-            _running.discard(self)
         error = outcome.exception()
         if isinstance(error, Exception) and not isinstance(error, DqError):
             raise self.explained(error) from None

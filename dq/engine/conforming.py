@@ -81,7 +81,7 @@ def as_type_of(publisher: Publisher, column: Column, like: Column) -> Sql:
     if column.type == like.type or column.kind == like.kind == "text":
         return column.sql
     # A cast to VARCHAR(n) would cut a value that the INSERT refuses.
-    return build.cast(column.sql, exp.DType.TEXT) if like.kind == "text" else publisher.cast(column.sql, like)
+    return publisher.session.dialect.text(column) if like.kind == "text" else publisher.cast(column.sql, like)
 
 
 def holds_unchanged(publisher: Publisher, table: Relation, column: Column, like: Column) -> bool:

@@ -10,8 +10,9 @@ from dq.contracts.model import Check, Dataset
 from dq.core.report import Result, Row, Severity, Status
 from dq.core.secrets import MASK
 from dq.engine.plan import Slot
+from dq.engine.sample import Twins
 from dq.engine.values import json_safe
-from dq.rules.probe import BadRows, Outcome, Probe, Verdict
+from dq.rules.probe import Outcome, Probe, Verdict
 from dq.sql.columns import Column
 from dq.sql.errors import Unmeasurable
 
@@ -67,11 +68,11 @@ class Pending:
             duration_ms=max((slot.duration_ms for slot in self.slots.values()), default=0),
         )
 
-    def some_bad_rows(self) -> BadRows | None:
-        """Enough of them for a sample, by a quicker test than the rule's own."""
-        bad_rows, narrow = self.probe.bad_rows, self.probe.some_bad_rows
-        examples = self.slots["failed"].examples if narrow else ()
-        return BadRows(narrow(examples), bad_rows.scope, rare=True) if bad_rows and narrow and examples else None
+    def twins(self, sensitive: Collection[str]) -> Twins | None:
+        """Repeated keys, whose rows are found by a quicker test than the rule's own. That test spells them out in SQL."""
+        with_keys = None if any(column.name in sensitive for column in self.columns) else self.probe.some_bad_rows
+        keys = self.slots["failed"].examples if with_keys else ()
+        return Twins(self.columns, keys, with_keys) if with_keys and keys else None
 
     def _verdict(self, group: Group) -> Verdict:
         values = {name: slot.values.get(group) for name, slot in self.slots.items()}

@@ -27,7 +27,14 @@ class Measuring:
 
     def fill(self, slots: Sequence[Slot] | None = None) -> None:
         """Give each slot its values or its error."""
-        run_all(self._session, [partial(self._attempt, statement) for statement in self._plan.statements(slots)])
+        first: list[Work] = []
+        later: list[Work] = []
+        for statement in self._plan.statements(slots):
+            # Whether a screen pays is known only once the other checks are in.
+            waits = self._session.dialect.uses_every_core and statement.slots[0].measure.screen is not None
+            (later if waits else first).append(partial(self._attempt, statement))
+        run_all(self._session, first)
+        run_all(self._session, later)
 
     def _attempt(self, statement: Statement, session: Session) -> list[Work]:
         self._started += 1

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -16,6 +15,7 @@ from dq.sql import build
 from dq.sql.build import Sql
 from dq.sql.dialect import Dialect
 
+_EXAMPLES = 100
 _FUNCTIONS: dict[str, type[exp.Sum | exp.Min | exp.Max]] = {"sum": exp.Sum, "min": exp.Min, "max": exp.Max}
 
 
@@ -55,7 +55,9 @@ class Statement:
             return source
         if first.examples:
             total = exp.Window(this=_aggregate(first.function, first.value), over="OVER")
-            return build.select([total, *first.examples], source, limit=_examples_needed())
+            return build.select(
+                [total, *first.examples], source, limit=max(_EXAMPLES, settings.get(options.SAMPLE_LIMIT))
+            )
         clauses: dict[str, Any] = {"group_by": self.group_by, "limit": limits.GROUPS + 1 if self.group_by else None}
         if first.when is not None and _stands_alone(first):
             values = [*self.group_by, _aggregate(first.function, first.value)]
@@ -109,11 +111,6 @@ def _stands_alone(measure: Measure) -> bool:
         return True
     # In WHERE a subquery becomes a join; inside an aggregate it would run once for each row.
     return any(part is not None and part.find(exp.Select) for part in (measure.when, measure.scope))
-
-
-def _examples_needed() -> int:
-    """Each is a repeated key, which stands for two rows at least."""
-    return max(1, math.ceil(settings.get(options.SAMPLE_LIMIT) / 2))
 
 
 def _aggregate(function: str, value: Sql | None) -> Sql:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Collection, Mapping, Sequence
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
 from sqlglot import exp
 
@@ -28,12 +30,22 @@ log = logging.getLogger(__name__)
 _MOST_IN_ONE_PASS = 50
 
 
+@dataclass(frozen=True)
+class Twins:
+    """Keys that each stand in two rows at least."""
+
+    columns: Sequence[Column]
+    keys: Sequence[Sequence[Any]]
+    with_keys: Callable[[Sequence[Sequence[Any]]], Sql]
+
+
 @dataclass(eq=False)
 class Wish:
     """So many rows, out of the table's bad ones or out of a query's."""
 
     source: BadRows | Sql
     size: int
+    twins: Twins | None = None
     rows: list[Row] = field(default_factory=list)
 
 
@@ -59,22 +71,39 @@ class Sampler:
 
     def grant(self, wishes: Sequence[Wish]) -> None:
         """A sample that cannot be had costs its check nothing but the sample."""
-        plain = [wish for wish in wishes if _can_share_a_pass(wish.source)]
-        passes = [[wish] for wish in wishes if not _can_share_a_pass(wish.source)]
+        plain = [wish for wish in wishes if _can_share_a_pass(wish)]
+        passes = [[wish] for wish in wishes if not _can_share_a_pass(wish)]
         passes += [plain[start : start + _MOST_IN_ONE_PASS] for start in range(0, len(plain), _MOST_IN_ONE_PASS)]
         run_all(self._session, [partial(self._attempt, together) for together in passes])
 
     def _attempt(self, wishes: Sequence[Wish], session: Session) -> list[Work]:
         try:
-            if isinstance(wishes[0].source, BadRows):
-                self._from_table({wish: wish.source for wish in wishes if isinstance(wish.source, BadRows)}, session)
+            first = wishes[0]
+            if not isinstance(first.source, BadRows):
+                self._from_query(first, first.source, session)
+            elif first.twins:
+                self._from_twins(first, first.twins, first.source.scope, session)
             else:
-                self._from_query(wishes[0], wishes[0].source, session)
+                self._from_table({wish: wish.source for wish in wishes if isinstance(wish.source, BadRows)}, session)
         except DqError as error:
             if session is not self._session:
                 raise
             log.warning("Sample rows of %s could not be read (%s).", self._subject.alias, type(error).__name__)
         return []
+
+    def _from_twins(self, wish: Wish, twins: Twins, scope: Sql | None, session: Session) -> None:
+        """The sample shows rows together with their twins."""
+        if self._subject.dialect.stops_early and len(twins.keys) > 2 * wish.size and not twins.columns[1:]:
+            # Twins mostly stand close together, and then a search for any of many keys ends soon.
+            first = Wish(BadRows(twins.with_keys(twins.keys), scope), 2 * wish.size)
+            self._attempt([first], session)
+            by_key: dict[object, list[Row]] = {}
+            for row in first.rows:
+                by_key.setdefault(row[twins.columns[0].name], []).append(row)
+            wish.rows = [row for rows in by_key.values() if rows[1:] for row in rows][: wish.size]
+        if len(wish.rows) < wish.size:
+            just_enough = twins.keys[: math.ceil(wish.size / 2)]
+            self._from_table({wish: BadRows(twins.with_keys(just_enough), scope)}, session)
 
     def _from_table(self, open_wishes: Mapping[Wish, BadRows], session: Session) -> None:
         """One pass serves several checks and stops early. Each pass fills at least one wish, or ends the table."""
@@ -102,5 +131,5 @@ class Sampler:
             wish.rows.append(as_row(found.names, [MASK if n.lower() in hidden else value for n, value in cells]))
 
 
-def _can_share_a_pass(source: BadRows | Sql) -> bool:
-    return isinstance(source, BadRows) and not source.rare and not source.where().find(exp.Select)
+def _can_share_a_pass(wish: Wish) -> bool:
+    return isinstance(wish.source, BadRows) and not wish.twins and not wish.source.where().find(exp.Select)

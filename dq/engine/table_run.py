@@ -116,7 +116,8 @@ class TableRun:
         for pending in self._pending:
             result, source = self._results.get(pending.check.name), pending.probe.bad_rows or pending.probe.evidence
             if result and result.rows_failed and source is not None:
-                wishes[result.check_name] = Wish(pending.some_bad_rows() or source, min(limit, result.rows_failed))
+                size = min(limit, result.rows_failed)
+                wishes[result.check_name] = Wish(source, size, pending.twins(self.sensitive))
                 query = self.subject.select([exp.Star()], source) if isinstance(source, BadRows) else source
                 self._results[result.check_name] = replace(result, sql=self.subject.dialect.render(query))
         if limit and wishes:

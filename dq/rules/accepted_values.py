@@ -35,8 +35,8 @@ class AcceptedValues(RowRule):
 def not_among(column: Column, values: Sequence[str | None], subject: Subject) -> Sql:
     if subject.tuned and column.kind == "integer" and (ends := _unbroken_run(tuple(values))):
         # Two comparisons are quicker to plan and to run than a list.
-        outside = zip((exp.LT, exp.GT), ends, strict=True)
-        return build.any_of(literals.compared(column, beyond, end, subject.dialect) for beyond, end in outside)
+        below = literals.compared(column, exp.LT, ends[0], subject.dialect)
+        return build.any_of([below, literals.compared(column, exp.GT, ends[1], subject.dialect)])
     among = literals.among(column, values, subject.dialect)
     # With nothing in the list that the column could hold, the test no longer comes out NULL for a NULL.
     return build.negated(among) if isinstance(among, exp.In) else build.not_null(column.sql)

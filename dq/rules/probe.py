@@ -105,8 +105,6 @@ class BadRows:
 
     test: Sql | KeyLookup
     scope: Sql | None
-    rare: bool = False
-    """Finding them takes a whole pass, in which no other test should ride along."""
 
     @property
     def condition(self) -> Sql:

@@ -17,8 +17,6 @@ from dq.sql.build import Sql
 from dq.sql.columns import Column
 
 COPIES = "dq_copies"
-# Kinds whose values come back from Python as the very same value.
-_SPELT_EXACTLY = ("text", "integer", "decimal", "date")
 
 
 class Unique(RowRule):
@@ -48,10 +46,12 @@ class Unique(RowRule):
 
     def probe(self, subject: Subject, columns: Sequence[Column]) -> Probe:
         probe = super().probe(subject, columns)
-        if not (subject.tuned and all(column.kind in _SPELT_EXACTLY for column in columns)):
+        if not (subject.tuned and all(_is_spelt_exactly(column, subject) for column in columns)):
             return probe
 
         def with_these_keys(keys: Sequence[Sequence[Any]]) -> Sql:
+            if not columns[1:]:
+                return literals.among(columns[0], [str(part) for (part,) in keys], subject.dialect)
             return build.any_of(
                 build.all_of(
                     literals.among(c, [str(part)], subject.dialect) for c, part in zip(columns, key, strict=True)
@@ -94,6 +94,12 @@ def repeated_keys(
         having=exp.GT(this=build.count_rows(), expression=build.number(1)),
     )
     return KeyLookup(key, listed, bad_if_found=True)
+
+
+def _is_spelt_exactly(column: Column, subject: Subject) -> bool:
+    """Whether its values come back from Python as the very same values. A char(n) comes back padded."""
+    plain_text = column.kind == "text" and subject.dialect.text(column) is column.sql
+    return plain_text or column.kind in ("integer", "decimal", "date")
 
 
 def _complete(columns: Sequence[Column]) -> Sql:

@@ -46,6 +46,10 @@ class Dialect:
     """The most values that one statement is asked for."""
     has_semi_joins: ClassVar[bool] = False
     """Whether SEMI JOIN and ANTI JOIN exist, and are quicker than EXISTS."""
+    stops_early: ClassVar[bool] = False
+    """Whether a scan with LIMIT costs only as much as it has to read."""
+    uses_every_core: ClassVar[bool] = False
+    """Whether one scan keeps the engine busy, so that work which may prove needless had better wait for it."""
     counts_by_scanning: ClassVar[bool] = False
     """Whether the number of a table's rows takes a pass over them all."""
 

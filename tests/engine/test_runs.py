@@ -2,11 +2,13 @@
 
 import json
 import pickle
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
 import dq
+from dq.backends.resolve import resolve_backend
 from dq.backends.session import Session
 from dq.core import limits
 from tests.support.checking import contract_of, report_of, result_of, verdicts
@@ -263,3 +265,36 @@ def test_the_text_report_puts_failures_first_and_keeps_values_as_text(duck):
     assert lines[4:6] == ["FAIL t.s.acceptedValues 1 of 2 rows one of ok", "PASS t.rowCount 2 > 0 rows"]
     assert lines[-1] == r"<b>x\nPASS"
     assert "<b>" not in report._repr_html_()
+
+
+@pytest.mark.parametrize("type", ["TEXT", "CHAR(9)", "INTEGER"])
+@pytest.mark.parametrize(("keys", "key"), [(3, "i % 3"), (300, "i % 300"), (300, "(i - i % 2) / 2")])
+def test_the_sample_of_a_repeated_key_is_full_and_shows_twins_together(warehouse, type, keys, key):
+    warehouse.run(f"""
+        CREATE TABLE t AS SELECT CAST(CASE WHEN i < {2 * keys} THEN CAST({key} AS INTEGER) ELSE i END AS {type}) AS id
+        FROM generate_series(0, 999) AS s(i)""")
+
+    result = result_of("rule: unique, property: id", warehouse)
+
+    copies = Counter(int(row["id"]) for row in result.sample)
+    assert (result.rows_failed, len(result.sample)) == (2 * keys, min(10, 2 * keys))
+    assert max(copies) < keys
+    assert type == "CHAR(9)" or set(copies.values()) == {2}
+
+
+def test_a_sensitive_key_is_not_spelt_out_in_sql(warehouse, answers):
+    warehouse.run("CREATE TABLE t AS SELECT CAST('s3cret' AS TEXT) AS id FROM generate_series(1, 2)")
+
+    report = report_of(contract_of(columns=["name: id, unique: true, tags: [pii]"]), warehouse)
+
+    assert report.results[-1].sample == [{"id": "***"}] * 2
+    assert not [sql for sql, _ in answers if "s3cret" in sql]
+
+
+def test_duckdb_overlaps_statements_only_on_a_file_that_nobody_can_change(duck):
+    duck.run("CREATE TABLE t AS SELECT 1 AS id")
+    backend = resolve_backend(duck.url)
+    with backend.reading() as session, session.sibling() as sibling:
+        assert sibling.query("SELECT id, current_setting('TimeZone') FROM t").rows == [(1, "UTC")]
+    with backend.writing(), backend.reading() as session:
+        assert session.sibling() is None

@@ -45,7 +45,7 @@ class DuckDBSession(Session):
     def __init__(self, backend: Backend, connection: duckdb.DuckDBPyConnection, *, writes: bool) -> None:
         super().__init__(backend, writes=writes)
         self.connection = connection
-        self._has_sources = False
+        self._attached: set[TableName] = set()
         self._untyped: set[tuple[str, str]] = set()
         """Frames' columns that hold nothing, which DuckDB before 2.0 describes as integers."""
 
@@ -59,7 +59,7 @@ class DuckDBSession(Session):
             self.query(_BEGIN_READING)
 
     def attach(self, name: str, source: Source) -> None:
-        self._has_sources = True
+        self._attached.add(TableName(name, "main", "temp"))
         if isinstance(source.data, File):
             from dq.files.reading import attach
 
@@ -73,7 +73,7 @@ class DuckDBSession(Session):
 
     def sibling(self) -> AbstractContextManager[Session] | None:
         # Cursors share no snapshot and no temporary table, but nobody can change a file that is open read-only.
-        if self.writes or self._has_sources or self.query(_IS_READ_ONLY).rows != [(True,)]:
+        if self.writes or self._attached or self.query(_IS_READ_ONLY).rows != [(True,)]:
             return None
         return self._on_cursor(self.connection.cursor())
 
@@ -100,6 +100,8 @@ class DuckDBSession(Session):
         return DuckDBPublisher(self)
 
     def tables(self, like: TableName | None = None) -> list[TableName]:
+        if like and not like.schema and (attached := TableName(like.name, "main", "temp")) in self._attached:
+            return [attached]
         found = []
         for name, schema, catalog, in_own_schema, in_own_catalog in self.query(_TABLES).rows:
             table = TableName(name, schema, catalog)

@@ -18,6 +18,8 @@ class DuckDBDialect(Dialect):
     # Planning takes time in the square of this, and a statement reads only the columns that it names.
     most_columns = 200
     has_semi_joins = True
+    stops_early = True
+    uses_every_core = True
 
     def column(self, name: str, type: str, *, never_null: bool = False) -> Column:
         return Column(name, type, "null") if type == '"NULL"' else super().column(name, type, never_null=never_null)

@@ -19,6 +19,7 @@ _REGEX = regex.Flavour(
 class PostgresDialect(Dialect):
     name = "postgres"
     most_columns = 1600
+    stops_early = True
     counts_by_scanning = True
 
     def count_if(self, condition: Sql) -> Sql:
