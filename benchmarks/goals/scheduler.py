@@ -19,6 +19,7 @@ from tests.support.postgres import run_sql
 LEAD = 10
 # Each of airflow-dq's runs takes most of a minute.
 MOST_ROUNDS = 2
+IDLE_DAG = 'from airflow.sdk import DAG, task\nwith DAG("idle"):\n    task(lambda: None, task_id="idle")()\n'
 
 
 @dataclass(frozen=True)
@@ -47,20 +48,29 @@ def trigger_to_finish(bench):
     case = bench.data.case("postgres", bench.rows(100_000), DIRTY, suite="thirty")
     with ExitStack() as stack:
         names = SIDES if bench.with_peers else [DQ]
-        timers = {f"{name}'s DAG": stack.enter_context(_airflow(bench, name, case)) for name in names}
-        own, *peers = bench.best(timers, min(bench.repeat, MOST_ROUNDS)).values()
+        airflows = {name: stack.enter_context(_airflow(bench, name, case)) for name in names}
+        timers = {f"{name}'s DAG": partial(_checked, name, case, *airflows[name]) for name in names}
+        timers["an idle task"] = lambda: _run(airflows[DQ][0], "idle")[1]
+        own, *peers, idle = bench.best(timers, min(bench.repeat, MOST_ROUNDS)).values()
     work = f"30 checks on {count(case.rows)} rows under a scheduler, trigger to finish"
     met = LEAD * own <= peers[0] if peers else None
     ratio = f"{PEERS['airflow_dq'].title} {peers[0] / own:.2f}" if peers else ""
-    return Row(work, f"{own:.2f} s", f"{LEAD} times faster than airflow-dq", met, ratio)
+    return Row(
+        work,
+        f"{own:.2f} s; a task that does nothing takes {idle:.2f} s",
+        f"{LEAD} times faster than airflow-dq",
+        met,
+        ratio,
+    )
 
 
 @contextmanager
 def _airflow(bench, name, case):
-    """An Airflow and a PostgreSQL results store of the contender's own; gives the timer of one run."""
+    """An Airflow and a PostgreSQL results store of the contender's own; gives both."""
     home = bench.folder()
     write_contract(case, home / "contracts", strict_bounds=name != DQ)
     (home / "bench.py").write_text(f"from airflow.sdk import DAG\n{SIDES[name].dag}\n")
+    (home / "idle.py").write_text(IDLE_DAG)
     with bench.data.server.database() as store, ExitStack() as running:
         addresses = {"DQ_RESULTS_DSN": psycopg2_url(store), "DQ_DWH_DSN": psycopg2_url(case.address)}
         with mock.patch.dict("os.environ", variables(name, home, store) | addresses, clear=True):
@@ -69,17 +79,23 @@ def _airflow(bench, name, case):
 
             migrated_database()
             with mock.patch("sys.executable", python_of(name)):
-                airflow = running.enter_context(LiveAirflow(home, dags=[home / "bench.py"]))
+                airflow = running.enter_context(LiveAirflow(home, dags=[home / "bench.py", home / "idle.py"]))
         airflow.api("GET", "/dags/bench")
-        yield partial(_run, airflow, name, case, store)
+        yield airflow, store
 
 
-def _run(airflow, name, case, store):
+def _run(airflow, dag_id):
+    """The run's id and seconds."""
     start = time.time()
-    run_id = airflow.trigger("bench")
-    run = airflow.finish("bench", run_id)
+    run_id = airflow.trigger(dag_id)
+    run = airflow.finish(dag_id, run_id)
     if run.state != "success":
-        raise ContenderFailed(f"{name}'s run failed: {run.states}")
+        raise ContenderFailed(f"The run of {dag_id} in {airflow.home} failed: {run.states}")
+    return run_id, isoparse(airflow.api("GET", f"/dags/{dag_id}/dagRuns/{run_id}")["end_date"]).timestamp() - start
+
+
+def _checked(name, case, airflow, store):
+    run_id, seconds = _run(airflow, "bench")
     rows = run_sql(store, f"{SIDES[name].stored} WHERE run_id = %s", [run_id])
     stored = {check: (status, failed) for check, status, failed in rows}
     counts = {}
@@ -87,4 +103,4 @@ def _run(airflow, name, case, store):
         status, failed = stored[check_name(check)]
         counts[check.name] = int(status != "pass") if check.judges_table else failed
     case.verify(name, counts, every_copy=SIDES[name].every_copy)
-    return isoparse(airflow.api("GET", f"/dags/bench/dagRuns/{run_id}")["end_date"]).timestamp() - start
+    return seconds
