@@ -69,7 +69,7 @@ class Pending:
         )
 
     def twins(self, sensitive: Collection[str]) -> Twins | None:
-        """Repeated keys, whose rows are found by a quicker test than the rule's own. That test spells them out in SQL."""
+        """Repeated keys, whose rows are found by a quicker test than the rule's own, which spells the keys out."""
         with_keys = None if any(column.name in sensitive for column in self.columns) else self.probe.some_bad_rows
         keys = self.slots["failed"].examples if with_keys else ()
         return Twins(self.columns, keys, with_keys) if with_keys and keys else None
