@@ -66,7 +66,7 @@ def versions(id: str) -> list[Version]:
     except StoreError as error:
         log.warning("The versions of %s are listed without their history. %s", id, redact(str(error)))
         registered, ran_with, first_runs = {}, {}, {}
-    timeline = []
+    timeline: list[Version] = []
     for number in sorted(on_disk.keys() | registered.keys()):
         version = Version(version=number, has_file=number in on_disk, first_run_at=first_runs.get(number))
         if row := registered.get(number):

@@ -28,9 +28,8 @@ _REMEMBERED_FILES = 20_000
 _GRAVITY: tuple[State, ...] = get_args(State)
 
 
-# Not frozen, which would double the cost of making a thousand.
 @with_config(ConfigDict(json_schema_serialization_defaults_required=True))
-@dataclass
+@dataclass(frozen=True)
 class ContractOverview:
     contract_id: str
     contract_version: int
@@ -60,10 +59,8 @@ class ContractOverview:
     sla: list[summaries.SlaStatus] = field(default_factory=list)
     history: list[summaries.RunPoint] = field(default_factory=list)
 
-
-_AS_SUMMARISED = [
-    name for name in ContractOverview.__annotations__ if name in summaries.ContractSummary.__annotations__
-]
+    def __hash__(self) -> int:
+        return hash((self.contract_id, self.report_id))
 
 
 @dataclass(frozen=True)
@@ -89,9 +86,16 @@ def _never_run(file: files.ContractFile) -> ContractOverview:
 
 def _has_run(summary: summaries.ContractSummary, file: files.ContractFile | None) -> ContractOverview:
     doubts = [*(_doubts_of_file(summary, file) if file else ()), *_doubts_of_run(summary)]
+    return _with_doubts(summary, file.version if file else None, *doubts)
+
+
+@lru_cache(summaries.REMEMBERED)
+def _with_doubts(
+    summary: summaries.ContractSummary, latest_version: int | None, *doubts: tuple[State, str]
+) -> ContractOverview:
     return ContractOverview(
-        **{name: getattr(summary, name) for name in _AS_SUMMARISED},
-        latest_version=file.version if file else None,
+        **{name: value for name, value in vars(summary).items() if name in ContractOverview.__dataclass_fields__},
+        latest_version=latest_version,
         state=min([summary.status, *(state for state, _ in doubts)], key=_GRAVITY.index),
         reason=" ".join(reason for _, reason in doubts) or None,
         pass_rate=summary.pass_rate,

@@ -27,7 +27,8 @@ PROBLEMS_NAMED = 3
 GRAVITY = sa.case({status: rank for rank, status in enumerate(STATUSES)}, value=results.c.status)
 # A table or scope that is no longer checked stops counting, once every check has run this much later.
 LAPSE = timedelta(days=7)
-_REMEMBERED_SUMMARIES = 4096
+# Few contracts run between two overviews, so what is made of this many summaries is kept.
+REMEMBERED = 4096
 
 
 # Not frozen, which would double the cost of the many thousands in one overview.
@@ -77,6 +78,9 @@ class ContractSummary:
     history: list[RunPoint]
     """Oldest first."""
 
+    def __hash__(self) -> int:
+        return hash(self.report_id)
+
     @property
     def pass_rate(self) -> float:
         return self.passed / self.total if self.total else 0.0
@@ -109,9 +113,8 @@ def overview() -> list[ContractSummary]:
     return sorted((_summary(*row) for row in rows), key=lambda summary: summary.contract_id)
 
 
-@lru_cache(_REMEMBERED_SUMMARIES)
+@lru_cache(REMEMBERED)
 def _summary(*values: Any) -> ContractSummary:
-    """Remembered by the stored values, since few contracts run between two overviews."""
     row = dict(zip(_OVERVIEW.selected_columns.keys(), values, strict=True))
     row["problems"] = json.loads(row["problems"])
     row["sla"] = [SlaStatus(*pair) for pair in json.loads(row["sla"])]

@@ -110,6 +110,15 @@ def test_a_daily_contract_that_stopped_running_is_overdue(api, days_ago, state):
     assert standing(api)["payments"][0] == state
 
 
+def test_the_overview_follows_a_retry_that_keeps_the_reports_id(api):
+    passed = stored(report(day=TODAY))
+    assert standing(api)["payments"] == ("pass", None)
+    stored(replace(passed, results=[result(status="fail")], executed_at=now()))
+    (contract,) = api.get("overview").json()
+    assert (contract["report_id"], contract["state"]) == (passed.id, "fail")
+    assert [point["status"] for point in contract["history"]] == ["fail"]
+
+
 def test_an_old_or_partial_pass_is_stale(api):
     stored(report(day=TODAY - 8, contract_id="old"))
     stored(report(day=TODAY, contract_id="some", select=["*.c0"]))

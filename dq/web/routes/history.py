@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 from typing import Annotated, Any
 
-from fastapi import HTTPException, Query, Request
-from pydantic import AfterValidator, with_config
+from fastapi import HTTPException, Query, Request, Response
+from pydantic import AfterValidator, TypeAdapter, with_config
 
 from dq.core.limits import CONTRACT_CHECKS
 from dq.core.report import STATUSES, Result, Skipped, TableRef
 from dq.core.run import RunContext, in_utc
 from dq.service.overview import ContractOverview, contract_overviews
 from dq.store import results as stored_results
-from dq.store import runs
+from dq.store import runs, summaries
 from dq.store.paging import Page
 from dq.web import limits
 from dq.web.host import host_of
@@ -56,10 +57,15 @@ class RunDetail(runs.RunSummary):
     held_by_check: dict[str, int]
 
 
-@router.get("/overview")
-def overview(everything: Annotated[bool, Query(alias="all")] = False) -> list[ContractOverview]:
+# Writing out a thousand histories costs as much as the rest of an overview.
+_overview_json = lru_cache(summaries.REMEMBERED)(TypeAdapter(ContractOverview).dump_json)
+
+
+@router.get("/overview", response_model=list[ContractOverview])
+def overview(everything: Annotated[bool, Query(alias="all")] = False) -> Response:
     """How each contract that has run stands; with `all`, also those that never ran or do not load."""
-    return [contract for contract in contract_overviews() if everything or contract.report_id]
+    shown = (_overview_json(contract) for contract in contract_overviews() if everything or contract.report_id)
+    return Response(b"[%b]" % b",".join(shown), media_type="application/json")
 
 
 @router.get("/results")
