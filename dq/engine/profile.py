@@ -56,7 +56,7 @@ def profile_table(session: Session, table: Relation, sensitive: Collection[str] 
     dialect, whole = session.dialect, build.table(table.name)
     head = build.derived(build.select([exp.Star()], whole, limit=SAMPLE_ROWS + 1), "dq_head")
     shown = [column for column in table.columns if column.name.casefold() not in sensitive]
-    streamed = dict(_streamed(table.columns, shown))
+    streamed = dict(_streamed(table.columns, shown, dialect))
     distinct = {(c.name, "distinct"): _distinct(c, dialect) for c in table.columns if _is_comparable(c)}
     figures = _measured(session, head, streamed | distinct)
     few = [c for c in shown if c.kind == "text" and 0 < figures[c.name, "distinct"] <= _MOST_VALUES]
@@ -89,15 +89,17 @@ def _is_comparable(column: Column) -> bool:
     return column.kind in _COMPARABLE or column.type.lower() == "uuid"
 
 
-def _streamed(columns: Sequence[Column], shown: Sequence[Column]) -> Iterator[tuple[tuple[str, str], Sql]]:
+def _streamed(
+    columns: Sequence[Column], shown: Sequence[Column], dialect: Dialect
+) -> Iterator[tuple[tuple[str, str], Sql]]:
     """The figures that need no memory."""
     yield _ROWS, build.count_rows()
     for column in columns:
         yield (column.name, "filled"), exp.Count(this=column.sql, big_int=True)
     for column in shown:
         if column.kind in NUMBERS:
-            yield (column.name, "least"), exp.Min(this=column.sql)
-            yield (column.name, "most"), exp.Max(this=column.sql)
+            yield (column.name, "least"), exp.Min(this=dialect.numeric(column))
+            yield (column.name, "most"), exp.Max(this=dialect.numeric(column))
 
 
 def _distinct(column: Column, dialect: Dialect) -> Sql:

@@ -33,8 +33,8 @@ class AcceptedValues(RowRule):
 
 
 def not_among(column: Column, values: Sequence[str | None], subject: Subject) -> Sql:
-    if subject.tuned and column.kind == "integer" and (ends := _unbroken_run(tuple(values))):
-        # Two comparisons are quicker to plan and to run than a list.
+    if subject.tuned and column.kind == "integer" and column.scale == 0 and (ends := _unbroken_run(tuple(values))):
+        # Two comparisons are quicker to plan and to run than a list. An executor's guessed type has no scale.
         below = literals.compared(column, exp.LT, ends[0], subject.dialect)
         return build.any_of([below, literals.compared(column, exp.GT, ends[1], subject.dialect)])
     among = literals.among(column, values, subject.dialect)

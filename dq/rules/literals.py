@@ -26,7 +26,7 @@ _EXACT = Context(prec=3 * limits.NUMBER_DIGITS)
 def as_number(column: Column, dialect: Dialect) -> Sql:
     """Text is cast, so that a value that is no number gives an error and not a verdict."""
     if column.kind in NUMBERS:
-        return column.sql
+        return dialect.numeric(column)
     if column.kind in ("text", "null"):
         return dialect.double(column.sql)
     raise Unmeasurable(f"{column.name} is {column.type}, not a number. Mend the column's type or the rule.")
@@ -65,7 +65,7 @@ def among(column: Column, values: Iterable[str | None], dialect: Dialect) -> Sql
     """Whether the column's value is in the list. An entry that its type cannot hold matches nothing."""
     typed = [value for value in dict.fromkeys(values) if value is not None]
     if column.kind in NUMBERS | MOMENTS | {"boolean"}:
-        return build.one_of(column.sql, list(_of_kind(typed, column, dialect)))
+        return build.one_of(dialect.numeric(column), list(_of_kind(typed, column, dialect)))
     return build.one_of(dialect.exact(dialect.text(column)), [build.text(value) for value in typed])
 
 

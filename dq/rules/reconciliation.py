@@ -69,7 +69,9 @@ class Reconciliation(Rule):
         column = subject.column(columns[0].name, relation)
         if self.metric in ("min", "max"):
             function: Literal["min", "max"] = "min" if self.metric == "min" else "max"
-            return measures | {"figure": Measure(function, column.sql, None, scope, source, groups)}
+            return measures | {
+                "figure": Measure(function, subject.dialect.numeric(column), None, scope, source, groups)
+            }
         if column.kind not in NUMBERS | {"null"}:
             raise Unmeasurable(f"{relation.name.name}.{column.name} is {column.type}, which has no {self.metric}.")
         return measures | {

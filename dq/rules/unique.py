@@ -46,7 +46,7 @@ class Unique(RowRule):
 
     def probe(self, subject: Subject, columns: Sequence[Column]) -> Probe:
         probe = super().probe(subject, columns)
-        if not (subject.tuned and all(_is_spelt_exactly(column, subject) for column in columns)):
+        if not probe.measures["failed"].examples:
             return probe
 
         def with_these_keys(keys: Sequence[Sequence[Any]]) -> Sql:
@@ -72,8 +72,8 @@ class Unique(RowRule):
         copies = Measure("sum", build.column(COPIES), source=repeats)
         if not subject.tuned:
             return {"failed": copies}
-        examples = tuple(build.column(KeyLookup.part(index)) for index in range(len(columns)))
-        return {"failed": replace(copies, screen=_collisions(subject, columns, bad_rows.scope), examples=examples)}
+        screen = _collisions(subject, columns, bad_rows.scope)
+        return {"failed": replace(copies, alone=True, screen=screen, examples=_examples(subject, columns))}
 
     def _compared_with(self, subject: Subject) -> Sql | None:
         return subject.scope(self.where) if self.across == "scope" else None
@@ -94,6 +94,14 @@ def repeated_keys(
         having=exp.GT(this=build.count_rows(), expression=build.number(1)),
     )
     return KeyLookup(key, listed, bad_if_found=True)
+
+
+def _examples(subject: Subject, columns: Sequence[Column]) -> tuple[Sql, ...]:
+    """The listed key's parts, if SQL can spell them again. A date comes as text, since a driver may choke on one BC."""
+    if not all(_is_spelt_exactly(column, subject) for column in columns):
+        return ()
+    parts = (replace(column, name=KeyLookup.part(index)) for index, column in enumerate(columns))
+    return tuple(subject.dialect.text(part) if part.kind == "date" else part.sql for part in parts)
 
 
 def _is_spelt_exactly(column: Column, subject: Subject) -> bool:

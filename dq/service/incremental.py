@@ -131,7 +131,7 @@ class _Reading:
         ceiling = now() if self.column.kind in MOMENTS else Decimal("1e37")
         conditions = [self.compared(exp.LTE, ceiling)] if self.column.kind != "integer" else []
         conditions += [] if least is None else [self.compared(exp.GTE, least)]
-        value = self._one(exp.Max(this=self.column.sql), conditions)
+        value = self._one(exp.Max(this=self.subject.dialect.numeric(self.column)), conditions)
         return None if value is None else self.at(value if isinstance(value, date) else Decimal(str(value)))
 
     def at(self, value: Any) -> HighWater:

@@ -41,6 +41,8 @@ class Column:
     """Whether a constraint that the engine enforces rules NULL out."""
     few_values: bool = False
     """Whether the engine's statistics say that each value stands in very many rows."""
+    loose: bool = False
+    """Whether the catalog says that its collation takes some different texts as equal."""
 
     @cached_property
     def sql(self) -> Sql:

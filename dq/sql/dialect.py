@@ -80,6 +80,10 @@ class Dialect:
         """The column as text, spelt the same on every engine where that can be had."""
         return column.sql if column.kind == "text" else build.cast(column.sql, exp.DType.TEXT)
 
+    def numeric(self, column: Column) -> Sql:
+        """A column of numbers in a type that compares and adds as numbers do."""
+        return column.sql
+
     def exact(self, text: Sql) -> Sql:
         """Text that compares character by character, whatever the column's collation."""
         return text
@@ -119,7 +123,7 @@ class Dialect:
 
     def summable(self, column: Column) -> Sql:
         """The column in a type whose sum neither overflows nor loses digits."""
-        return self.double(column.sql) if column.kind == "float" else column.sql
+        return self.double(column.sql) if column.kind == "float" else self.numeric(column)
 
     def deviation(self, value: Sql) -> Sql:
         return exp.StddevSamp(this=value)

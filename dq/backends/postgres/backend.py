@@ -46,9 +46,10 @@ _TABLES = """
             AND lower(coalesce(%(catalog)s, current_database())) = lower(current_database()) END
     ORDER BY array_position(current_schemas(false), nspname), nspname, relname"""
 # A NOT NULL that was added NOT VALID, or that a child or a foreign table may not keep, guarantees nothing.
+# Nor does one on a composite type, whose value IS NULL when all its fields are.
 _COLUMNS = """
     WITH RECURSIVE typed AS (
-        SELECT attnum, attname, atttypid AS type, atttypmod AS modifier,
+        SELECT attnum, attname, atttypid AS type, atttypmod AS modifier, attcollation,
                attnotnull AND relkind = 'r' AND NOT relhassubclass AND NOT EXISTS (
                    SELECT FROM pg_catalog.pg_constraint WHERE conrelid = c.oid AND contype = 'n' AND NOT convalidated
                ) AS never_null,
@@ -60,9 +61,11 @@ _COLUMNS = """
         JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace
         WHERE nspname = %(schema)s AND relname = %(name)s AND attnum > 0 AND NOT attisdropped
         UNION ALL
-        SELECT attnum, attname, typbasetype, typtypmod, never_null, is_key
+        SELECT attnum, attname, typbasetype, typtypmod, attcollation, never_null, is_key
         FROM typed JOIN pg_catalog.pg_type t ON t.oid = type WHERE typtype = 'd')
-    SELECT attname, format_type(type, modifier), never_null, is_key, attname IN (
+    SELECT attname, format_type(type, modifier), never_null AND typtype <> 'c', is_key, attcollation IN (
+        SELECT oid FROM pg_catalog.pg_collation WHERE NOT collisdeterministic
+    ), attname IN (
         SELECT s.attname FROM pg_catalog.pg_stats s
         WHERE schemaname = %(schema)s AND tablename = %(name)s AND n_distinct BETWEEN 1 AND 1000 AND (
             SELECT reltuples FROM pg_catalog.pg_class WHERE oid = format('%%I.%%I', schemaname, tablename)::regclass
@@ -142,10 +145,10 @@ class PostgresSession(PooledSession):
     def describe(self, table: TableName) -> Relation:
         rows = self.query(_COLUMNS, {"schema": table.schema, "name": table.name}).rows
         columns = tuple(
-            replace(self.dialect.column(name, type, never_null=never_null), few_values=few_values)
-            for name, type, never_null, _, few_values in rows
+            replace(self.dialect.column(name, type, never_null=never_null), few_values=few_values, loose=loose)
+            for name, type, never_null, _, loose, few_values in rows
         )
-        return Relation(table, columns, tuple(frozenset([name]) for name, _, _, is_key, _ in rows if is_key))
+        return Relation(table, columns, tuple(frozenset([name]) for name, _, _, is_key, *_ in rows if is_key))
 
     def cancel(self) -> None:
         self.connection.cancel()

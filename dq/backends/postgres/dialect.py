@@ -27,10 +27,20 @@ class PostgresDialect(Dialect):
 
     def text(self, column: Column) -> Sql:
         # A cast drops the blanks that pad a char(n).
-        return build.cast(column.sql, exp.DType.TEXT) if column.type.startswith("character(") else super().text(column)
+        padded = column.type.startswith(("character(", "bpchar"))
+        return build.cast(column.sql, exp.DType.TEXT) if padded else super().text(column)
+
+    def numeric(self, column: Column) -> Sql:
+        return build.cast(column.sql, exp.DType.DECIMAL) if column.type == "money" else column.sql
 
     def exact(self, text: Sql) -> Sql:
         return exp.Collate(this=text, expression=build.identifier("C"))
+
+    def key(self, column: Column) -> Sql:
+        # json has no equality. Other columns stay as they are, so that their indexes serve.
+        if column.type == "json" or (column.loose and column.kind == "text"):
+            return self.exact(self.text(column))
+        return self.numeric(column)
 
     def matches(self, text: Sql, pattern: str) -> Sql:
         return exp.RegexpLike(this=self.exact(text), expression=build.text(regex.rewritten(pattern, _REGEX)))

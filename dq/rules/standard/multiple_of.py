@@ -38,7 +38,7 @@ class MultipleOf(RowRule):
         [column], dialect = columns, subject.dialect
         step = build.number(self.multiple_of)
         if column.kind in ("integer", "decimal"):
-            return exp.NEQ(this=exp.Mod(this=column.sql, expression=step), expression=build.number(0))
+            return exp.NEQ(this=exp.Mod(this=dialect.numeric(column), expression=step), expression=build.number(0))
         value = dialect.double(literals.as_number(column, dialect))
         steps = exp.Add(this=exp.Div(this=value, expression=step, typed=True), expression=build.number(Decimal("0.5")))
         gap = exp.Abs(this=exp.Sub(this=value, expression=exp.Mul(this=exp.Floor(this=steps), expression=step)))
