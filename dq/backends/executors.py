@@ -5,7 +5,9 @@ This module is imported by DAG files that register one, so it stays light.
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
+from functools import lru_cache
 from importlib.metadata import EntryPoint, entry_points
 from typing import TYPE_CHECKING, Any
 
@@ -47,6 +49,12 @@ def prefixes() -> list[str]:
 
 
 def _entry_points() -> dict[str, EntryPoint]:
+    return _entry_points_on(tuple(sys.path))
+
+
+@lru_cache(maxsize=1)
+def _entry_points_on(_path: tuple[str, ...]) -> dict[str, EntryPoint]:
+    """Remembered, since finding them reads a file of every installed package."""
     return {point.name: point for group in reversed(ENTRY_POINT_GROUPS) for point in entry_points(group=group)}
 
 

@@ -69,13 +69,13 @@ def path_for(id: str, version: int) -> Path:
 
 def versions(id: str) -> list[ContractFile]:
     """Oldest first."""
-    return _files_in(folder() / checked_id(id))
+    return list(_files_in(folder(), checked_id(id)))
 
 
 def all_files() -> list[ContractFile]:
     """By id, then version. Nothing is parsed."""
     root = folder()
-    return [file for id in _listing(root) for file in _files_in(root / id)]
+    return [file for id in _listing(root) for file in _files_in(root, id)]
 
 
 def newest_loading(id: str) -> Contract | None:
@@ -138,12 +138,17 @@ def load_path(path: Path) -> Contract:
 _read = lru_cache(maxsize=2048)(read_contract)
 
 
-def _files_in(place: Path) -> list[ContractFile]:
-    names = _listing(place) if _ID.fullmatch(place.name) else []
-    return sorted(file for name in names if (file := ContractFile.at(place / name)) and file.id == place.name)
+def _files_in(root: Path, id: str) -> tuple[ContractFile, ...]:
+    return _named(root, id, tuple(_listing(f"{root}/{id}"))) if _ID.fullmatch(id) else ()
 
 
-def _listing(place: Path) -> list[str]:
+@lru_cache(maxsize=20_000)
+def _named(root: Path, id: str, names: tuple[str, ...]) -> tuple[ContractFile, ...]:
+    """Remembered, since making the paths costs more than listing the folders."""
+    return tuple(sorted(file for name in names if (file := ContractFile.at(root / id / name)) and file.id == id))
+
+
+def _listing(place: Path | str) -> list[str]:
     try:
         return sorted(os.listdir(place))  # noqa: PTH208 (pathlib is several times slower on a thousand folders)
     except OSError:

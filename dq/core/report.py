@@ -6,9 +6,13 @@ import uuid
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, fields
 from datetime import datetime
-from typing import Any, Literal
+from functools import cache
+from typing import TYPE_CHECKING, Any, Literal
 
 from dq.core.run import now
+
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
 
 Status = Literal["pass", "warn", "fail", "error"]
 Severity = Literal["blocking", "warning"]
@@ -154,9 +158,7 @@ class Report:
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Report:
         """The inverse of `to_dict`."""
-        from pydantic import TypeAdapter
-
-        return TypeAdapter(cls).validate_python({f.name: data[f.name] for f in fields(cls) if f.name in data})
+        return _adapter().validate_python({f.name: data[f.name] for f in fields(cls) if f.name in data})
 
     def __str__(self) -> str:
         from dq.core.render import as_text
@@ -170,3 +172,10 @@ class Report:
         from dq.core.render import as_html
 
         return as_html(self)
+
+
+@cache
+def _adapter() -> TypeAdapter[Report]:
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(Report)
