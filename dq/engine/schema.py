@@ -18,7 +18,8 @@ def schema_check_name(dataset: Dataset) -> str:
 
 
 def unmeasured_schema(dataset: Dataset, message: str) -> Result:
-    expected = f"the {len(dataset.properties)} declared columns, with their types"
+    count = len(dataset.properties)
+    expected = "the declared column, with its type" if count == 1 else f"the {count} declared columns, with their types"
     name = schema_check_name(dataset)
     return Result(name, dataset.name, "schema", "blocking", "error", message, expected, rule="schema")
 
