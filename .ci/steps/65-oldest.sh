@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
-# The core tests on the oldest Airflow 3 and the oldest Python that are supported.
+# The core tests on the oldest Airflow 3, Python and sqlglot that are supported.
 set -euo pipefail
 
 uv venv --quiet --allow-existing --python "$(.ci/python 3.10)" .venv-oldest
-# Airflow 3.1 does not work with later releases of these two, and does not say so.
-uv pip install --quiet --python .venv-oldest --editable . --group dev apache-airflow==3.1.8 'cryptography<51' 'structlog<26'
+# Airflow 3.1 does not work with later releases of the last two, and does not say so.
+uv pip install --quiet --python .venv-oldest --editable . --group dev apache-airflow==3.1.8 sqlglot==30.0.0 \
+  'cryptography<51' 'structlog<26'
 
 PATH="$PWD/.venv-oldest/bin:$PATH" pytest -q -n 2 --dist loadfile \
-  tests/{airflow,cli,contracts,engine,store,tasks} tests/web/test_in_airflow.py
+  tests/{airflow,cli,contracts,engine,sql,store,tasks} tests/web/test_in_airflow.py

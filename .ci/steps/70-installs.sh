@@ -20,10 +20,18 @@ runs_demo() {
   "$1/bin/dq" demo --folder "demo-$2" | grep 'rows held'
 }
 
+# Airflow's constraints hold each package's newest release on the day that Airflow came out. They are on no package
+# index, so they are made again here, and cannot be if dq asks for anything newer.
+pins_of() {
+  echo "apache-airflow==$1" |
+    uv pip compile --quiet --python "$python" --exclude-newer "$2" - "$checkout/pyproject.toml"
+}
+
 echo "--- the wheel, with uv, beside an Airflow whose every pin must stay"
+pins_of 3.2.0 2026-04-08 >/dev/null
+pins_of 3.3.2 2026-09-18 >pins.txt
 uv venv --quiet --seed --python "$python" env
-uv pip install --quiet --python env apache-airflow
-uv pip freeze --quiet --python env >pins.txt
+uv pip install --quiet --python env --constraint pins.txt apache-airflow
 uv pip install --quiet --python env --constraint pins.txt "$wheel"
 runs_demo env uv-wheel
 
