@@ -21,7 +21,9 @@ Group = tuple[object, ...]
 _GRAVITY: tuple[Outcome, ...] = ("pass", "warn", "breach", "fail")
 _MOST_GROUPS_KEPT = 100
 _MOST_GROUPS_NAMED = 10
-_QUOTED = re.compile(r"""(["']).*\1""")
+# A message is cut to its first line, so a value in it may lack its closing quote, and may hold quotes itself.
+_QUOTED = re.compile(r"""(?<!\w)(?:"([^"]*)"|'([^']*)'|["'])""")
+_NUMBER = re.compile(r"(?<![\w,])\d[\w.,:+-]*(?![\w.,:+-]| s\.| groups)")
 
 
 def unmeasured(check: Check, dataset: Dataset, unstated: Severity, message: str) -> Result:
@@ -32,7 +34,8 @@ def unmeasured(check: Check, dataset: Dataset, unstated: Severity, message: str)
 
 def without_values(message: str, names: Collection[str]) -> str:
     """An engine's error without the value that it quotes, which may come from a sensitive column."""
-    return _QUOTED.sub(lambda match: match[0] if match[0][1:-1] in names else MASK, message)
+    value = next((match for match in _QUOTED.finditer(message) if (match[1] or match[2]) not in names), None)
+    return _NUMBER.sub(MASK, message[: value.start()] + MASK if value else message)
 
 
 @dataclass

@@ -95,6 +95,12 @@ def _measure(statement: Statement, session: Session, *, screened: bool) -> None:
     rows = [] if screen is not None and not session.query(screen).rows[0][0] else _answer(statement, session)
     width = len(statement.group_by)
     groups = [tuple(map(group_key, row[:width])) for row in rows]
+    # One group's counts would take the place of the other's.
+    if width and len(set(groups)) < len(groups):
+        raise Unmeasurable(
+            "groupBy gives groups that cannot be told apart, such as infinity and 9999-12-31, or JSON's null and NULL. "
+            "Leave one out with `where`."
+        )
     for index, slot in enumerate(statement.slots, width):
         slot.values = {group: row[index] for group, row in zip(groups, rows, strict=True)}
         slot.examples = [row[1:] for row in rows] if slot.measure.examples else ()

@@ -83,6 +83,8 @@ class Sampler:
                 self._from_query(first, first.source, session)
             elif first.twins:
                 self._from_twins(first, first.twins, first.source.scope, session)
+                if len(first.rows) < first.size:  # No literal spells a key such as NaN or infinity.
+                    self._from_table({first: first.source}, session)
             else:
                 self._from_table({wish: wish.source for wish in wishes if isinstance(wish.source, BadRows)}, session)
         except DqError as error:
@@ -124,6 +126,9 @@ class Sampler:
         if hidden:
             # A query can rename or wrap a sensitive column, so only the table's own open columns are shown.
             made = {alias.alias.lower() for alias in query.find_all(exp.Alias)}
+            made |= {name.name.lower() for alias in query.find_all(exp.TableAlias) for name in alias.columns}
+            if query.find(exp.SetOperation):  # Its columns go by the first branch's names alone.
+                made = {name.lower() for name in found.names}
             is_open = {name.lower() for name in self._names} - hidden - made
             hidden = {name.lower() for name in found.names} - is_open
         for row in found.rows:

@@ -115,3 +115,37 @@ def test_a_list_is_no_range_where_the_type_is_a_guess(monkeypatch, judged):
     monkeypatch.setattr(executors, "_registered", {})
     dq.register_executor("untyped", Untyped)
     assert judged("untyped", "rule: acceptedValues, property: n, params: {allowedValues: [1, 2, 3]}") == [("fail", 1)]
+
+
+def test_groups_that_reach_python_as_one_are_never_a_pass(warehouse, judged):
+    warehouse.run("""
+        CREATE TABLE t (a date, b date, n int);
+        INSERT INTO t VALUES ('infinity', '9999-12-31', NULL), ('9999-12-31', 'infinity', 1)""")
+    rules = (f"rule: notNull, property: n, params: {{groupBy: {column}}}" for column in "ab")
+    assert judged(warehouse.url, *rules) == [("error", None)] * 2
+
+
+def test_keys_that_no_literal_spells_are_sampled(warehouse):
+    warehouse.run("CREATE TABLE t (d date); INSERT INTO t VALUES ('infinity'), ('infinity'), ('2026-01-01')")
+    [result] = report_of(contract_of("rule: unique, property: d"), warehouse).results
+    assert result.sample == [{"d": "infinity"}] * 2
+
+
+@pytest.mark.parametrize(
+    ("rule", "status"),
+    [
+        ("rule: valueRange, property: street, params: {mustBeLessThan: 5}", "error"),
+        ("rule: expression, params: {expression: 'CAST(card AS INT) > 0'}", "error"),
+        ("rule: expression, params: {expression: card * card > 0}", "error"),
+        ("rule: query, params: {query: 'WITH x (id) AS (SELECT card FROM t) SELECT * FROM x'}", "fail"),
+        ("rule: query, params: {query: SELECT id FROM t UNION SELECT card FROM t}", "fail"),
+    ],
+)
+def test_a_sensitive_value_of_any_shape_is_masked(warehouse, rule, status):
+    warehouse.run("""
+        CREATE TABLE t (id bigint, street text, card bigint);
+        INSERT INTO t VALUES (1, 'Secret "Secret" O''Secret St\nTown', 4111111111111111)""")
+    columns = ["name: street, classification: pii", "name: card, classification: pii"]
+    result = report_of(contract_of(rule, columns=columns), warehouse).results[-1]
+    shown = f"{result.observed_value} {result.sample}"
+    assert (result.status, "Secret" in shown, "4111" in shown) == (status, False, False)
