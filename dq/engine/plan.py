@@ -55,9 +55,10 @@ class Statement:
             return source
         if first.examples:
             total = exp.Window(this=_aggregate(first.function, first.value), over="OVER")
-            return build.select(
-                [total, *first.examples], source, limit=max(_EXAMPLES, settings.get(options.SAMPLE_LIMIT))
-            )
+            most = max(_EXAMPLES, settings.get(options.SAMPLE_LIMIT))
+            examples = build.select([total, *first.examples], source, limit=most)
+            # In the order of their keys they are spread over the table, where a search soon meets some.
+            return examples.order_by(*first.examples) if dialect.stops_early else examples
         clauses: dict[str, Any] = {"group_by": self.group_by, "limit": limits.GROUPS + 1 if self.group_by else None}
         if first.when is not None and _stands_alone(first):
             values = [*self.group_by, _aggregate(first.function, first.value)]
