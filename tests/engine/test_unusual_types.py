@@ -135,7 +135,7 @@ def test_keys_that_no_literal_spells_are_sampled(warehouse):
     ("rule", "status"),
     [
         ("rule: valueRange, property: street, params: {mustBeLessThan: 5}", "error"),
-        ("rule: expression, params: {expression: 'CAST(card AS INT) > 0'}", "error"),
+        ("rule: expression, params: {expression: 'CAST(card AS INT) % 2 = 1'}", "error"),
         ("rule: expression, params: {expression: card * card > 0}", "error"),
         ("rule: query, params: {query: 'WITH x (id) AS (SELECT card FROM t) SELECT * FROM x'}", "fail"),
         ("rule: query, params: {query: SELECT id FROM t UNION SELECT card FROM t}", "fail"),
