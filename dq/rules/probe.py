@@ -79,24 +79,27 @@ class KeyLookup:
     def semi_join(self) -> exp.Join:
         """Keeps the rows whose key is listed, or with `bad_if_found` off, is not."""
         kind = "SEMI" if self.bad_if_found else "ANTI"
-        keys, same = self._beside_the_row()
+        keys, same, _ = self.as_source("dq_keys")
         return exp.Join(this=keys, kind=kind, on=same)
 
     def condition(self) -> Sql:
-        return self.bad_given(exp.Exists(this=build.select([build.number(1)], *self._beside_the_row())))
+        keys, same, _ = self.as_source("dq_keys")
+        return self.bad_given(exp.Exists(this=build.select([build.number(1)], keys, same)))
 
-    def _beside_the_row(self) -> tuple[Sql, Sql]:
-        """The listed keys as a source, and the test that one of them is the row's own."""
+    def as_source(self, alias: str, beside: Sequence[str] = ()) -> tuple[Sql, Sql, Sql]:
+        """The listed keys under `alias`, the test that one of them is the row's own, and their first column.
+
+        None of their columns is named like the row's key or like one of `beside`, for which it would stand in.
+        """
         listed, names = self.listed, [self.part(index) for index in range(len(self.key))]
-        own = [column.name for value in self.key for column in value.find_all(exp.Column)]
-        # A listed column would stand in for the row's own of that name, and so equal itself.
-        if any(unused(name, own) != name for name in listed.named_selects):
-            renamed = {name: unused(name, own) for name in names}
+        taken = [*beside, *(column.name for value in self.key for column in value.find_all(exp.Column))]
+        if any(unused(name, taken) != name for name in listed.named_selects):
+            renamed = {name: unused(name, taken) for name in names}
             values = [build.named(build.column(old), new) for old, new in renamed.items()]
             listed, names = build.select(values, build.derived(listed, "dq_listed")), list(renamed.values())
         pairs = zip(names, self.key, strict=True)
-        same = build.all_of(exp.EQ(this=build.column(name, "dq_keys"), expression=mine) for name, mine in pairs)
-        return build.derived(listed, "dq_keys"), same
+        same = build.all_of(exp.EQ(this=build.column(name, alias), expression=mine) for name, mine in pairs)
+        return build.derived(listed, alias), same, build.column(names[0], alias)
 
 
 @dataclass(frozen=True)
