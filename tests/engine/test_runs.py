@@ -298,3 +298,15 @@ def test_duckdb_overlaps_statements_only_on_a_file_that_nobody_can_change(duck):
         assert sibling.query("SELECT id, current_setting('TimeZone') FROM t").rows == [(1, "UTC")]
     with backend.writing(), backend.reading() as session:
         assert session.sibling() is None
+
+
+@pytest.mark.parametrize("most", [1, 2, 3])
+def test_a_run_keeps_within_max_connections(postgres, monkeypatch, most):
+    monkeypatch.setenv("DQ_MAX_CONNECTIONS", str(most))
+    query = "query: 'SELECT pg_backend_pid() FROM pg_sleep(0.2)', returns: value, mustBeGreaterThan: 0"
+    postgres.run("CREATE TABLE t AS SELECT 1 AS id")
+
+    report = report_of(contract_of(*(f"rule: query, params: {{name: q{n}, {query}}}" for n in range(6))), postgres)
+
+    assert report.counts["pass"] == 6
+    assert len({result.observed_value for result in report.results}) <= most
