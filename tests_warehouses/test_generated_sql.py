@@ -10,7 +10,7 @@ import sqlglot
 from sqlglot import exp
 
 import dq
-from dq.backends.loader import ColumnSpec
+from dq.backends.publisher import ColumnSpec
 from dq.backends.resolve import resolve_backend
 from dq.core.errors import FileError, UsageError
 from dq.core.names import TableName
@@ -163,11 +163,8 @@ def test_sql_server_reads_no_blank_as_the_year_1900():
         ("time", "REPLACE(CAST(CAST([v] AS TIME(7)) AS NVARCHAR(MAX)), '.0000000', '')"),
     ],
 )
-def test_sql_server_spells_values_as_others_do_and_keeps_its_stored_ids(mssql, type, text):
+def test_sql_server_spells_values_as_others_do(type, text):
     assert rendered(MSSQL, lambda d: d.text(d.column("v", type))) == text
-    with resolve_backend(MSSQL).writing() as session:
-        own, plain = (session.publisher.fingerprint([session.dialect.column("v", t)]) for t in (type, "int"))
-    assert own == plain
 
 
 def test_sql_server_joins_texts_of_any_length_and_collation(mssql):

@@ -28,7 +28,9 @@ if TYPE_CHECKING:
 _HOMES = {
     "AirflowFailException": ("airflow.sdk.exceptions", "airflow.exceptions"),
     "Asset": ("airflow.sdk", "airflow.datasets:Dataset"),
+    "BaseHook": ("airflow.sdk.bases.hook", "airflow.hooks.base"),
     "BaseOperator": ("airflow.sdk", "airflow.models.baseoperator"),
+    "Connection": ("airflow.sdk", "airflow.models"),
     "Context": ("airflow.sdk", "airflow.utils.context"),
     "DagBag": ("airflow.dag_processing.dagbag", "airflow.models.dagbag"),
     "DecoratedOperator": ("airflow.sdk.bases.decorator", "airflow.decorators.base"),
@@ -36,6 +38,7 @@ _HOMES = {
     # What `schedule=[...]` accepts without asking for a `name`, which a table has its own use for.
     "Schedulable": ("airflow.sdk:AssetAll", "airflow.datasets:Dataset"),
     "XComArg": ("airflow.sdk", "airflow.models.xcom_arg"),
+    "get_fs": ("airflow.sdk.io", "airflow.io"),
     "get_unique_task_id": ("airflow.sdk.bases.decorator", "airflow.decorators.base"),
     "task_decorator_factory": ("airflow.sdk.bases.decorator", "airflow.decorators.base"),
     "_extra_allowed": ("airflow.sdk.serde", "airflow.serialization.serde"),

@@ -17,12 +17,11 @@ import duckdb
 from sqlglot import exp
 
 from dq.backends.common.backend import DriverBackend, as_mapping, dotted, stated
-from dq.backends.common.dialect import WarehouseDialect, braced_escape, joined, spelt
+from dq.backends.common.dialect import WarehouseDialect, braced_escape, spelt
 from dq.backends.common.loader import SpellingLoader
 from dq.backends.common.publisher import RebuildingPublisher
 from dq.backends.common.session import DriverSession
-from dq.backends.loader import ColumnSpec
-from dq.backends.publisher import Default
+from dq.backends.publisher import ColumnSpec, Default
 from dq.backends.session import Rows
 from dq.core.errors import BackendError, UnknownBackend
 from dq.core.names import TableName, matching
@@ -53,7 +52,7 @@ class DatabricksDialect(WarehouseDialect):
     def mend(self, node: Sql) -> Sql:
         if node.is_string and "${" in node.name:
             # Spark fills in ${name} before it parses, inside quotes too.
-            return exp.Paren(this=joined(*map(build.text, re.split(r"(?<=\$)(?=\{)", node.name))))
+            return build.concatenated(*map(build.text, re.split(r"(?<=\$)(?=\{)", node.name)))
         return super().mend(node)
 
     def text(self, column: Column) -> Sql:

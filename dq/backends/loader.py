@@ -7,7 +7,7 @@ its own overrides `fill`, and `type_of` where sqlglot's choice of a type would l
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
@@ -18,12 +18,12 @@ from sqlglot import exp
 
 from dq.backends.duckdb.dialect import DuckDBDialect
 from dq.backends.duckdb.frames import to_arrow
-from dq.backends.publisher import ColumnSpec as ColumnSpec
+from dq.backends.publisher import ColumnSpec
 from dq.core.errors import BackendError
 from dq.core.names import TableName, matching
 from dq.files import sql as duck
 from dq.sql import build
-from dq.sql.columns import MOMENTS, NUMBERS, Column, Kind, Relation
+from dq.sql.columns import MOMENTS, NESTED, NUMBERS, Column, Kind, Relation
 
 if TYPE_CHECKING:
     from dq.backends.session import Session
@@ -31,7 +31,6 @@ if TYPE_CHECKING:
     from dq.files.reading import FileRows, ReadOptions
 
 FRAME = "dq_incoming_frame"
-NESTED: frozenset[Kind] = frozenset({"array", "object", "json"})
 
 _PORTABLE_TYPES: dict[Kind, str] = {
     "float": "DOUBLE",
@@ -60,7 +59,8 @@ class Loader:
     """How the driver marks a parameter: `%s`, `?` or `:p0`."""
     most_parameters: ClassVar[int] = 2000
     most_rows: ClassVar[int] = 1000
-    """In one INSERT."""
+    most_characters: ClassVar[int] = 400_000
+    """These three bound one INSERT. Quoting may double the characters of its values."""
 
     def __init__(self, session: Session) -> None:
         self.session = session
@@ -97,14 +97,30 @@ class Loader:
         each = max(1, min(self.most_rows, self.most_parameters // len(columns)))
         into = self.escaped(self.session.dialect.render(self._with_columns(table, columns)))
         count = 0
-        for batch in duck.batches(source, f"SELECT {', '.join(map(self.sent, columns))} FROM ({query})", each):
-            rows = list(zip(*(column.to_pylist() for column in batch.columns), strict=True))
+        for rows in self.portions(source, query, map(self.sent, columns), each):
             marks = (self.placeholder(number) for number in range(len(rows) * len(columns)))
             lists = ", ".join(f"({', '.join(self.received(next(marks), c) for c in columns)})" for _ in rows)
             values = [value for row in rows for value in row]
             self.session.execute(f"INSERT INTO {into} VALUES {lists}", self.parameters(values))
             count += len(rows)
         return count
+
+    def portions(
+        self, source: duckdb.DuckDBPyConnection, query: str, values: Iterable[str], most_rows: int
+    ) -> Iterator[list[tuple[Any, ...]]]:
+        """These values of the query's rows, in parts that each fit one statement."""
+        portion: list[tuple[Any, ...]] = []
+        size = 0
+        for batch in duck.batches(source, f"SELECT {', '.join(values)} FROM ({query})", most_rows):
+            for row in zip(*(column.to_pylist() for column in batch.columns), strict=True):
+                needed = sum(len(str(value or "")) + 4 for value in row)
+                if portion and (size + needed > self.most_characters or len(portion) == most_rows):
+                    yield portion
+                    portion, size = [], 0
+                portion.append(row)
+                size += needed
+        if portion:
+            yield portion
 
     def sent(self, column: Column) -> str:
         """DuckDB's SQL for the column as it is handed to the driver."""

@@ -15,12 +15,11 @@ import sqlglot
 from sqlglot import TokenType, exp
 
 from dq.backends.common.backend import DriverBackend, dotted, is_on, stated
-from dq.backends.common.dialect import BlankPaddingDialect, cast, joined, spelt
+from dq.backends.common.dialect import BlankPaddingDialect, cast, spelt
 from dq.backends.common.loader import SpellingLoader
 from dq.backends.common.publisher import WarehousePublisher, another, nullable, rows_of
 from dq.backends.common.session import DriverSession, sized
-from dq.backends.loader import ColumnSpec
-from dq.backends.publisher import joined as joined_texts
+from dq.backends.publisher import ColumnSpec
 from dq.backends.session import Rows
 from dq.core import options
 from dq.core.errors import BackendError, UsageError
@@ -42,7 +41,6 @@ _STANDARD = (
     "SET ANSI_NULLS, ANSI_NULL_DFLT_ON, ANSI_PADDING, ANSI_WARNINGS, CONCAT_NULL_YIELDS_NULL ON; "
     "SET TEXTSIZE 2147483647"
 )
-_RESPELT = ("money", "smallmoney", "time", "uniqueidentifier")
 _LONGEST_TEXT, _LONGEST_KEY = 4000, 450
 _DRIVER_EXTRAS = ("tds_version", "encryption", "appname", "conn_properties")
 
@@ -80,7 +78,7 @@ class SqlServerDialect(BlankPaddingDialect):
     def mend(self, node: Sql) -> Sql:
         node = super().mend(node)
         if node.is_string and len(lines := _CONTINUATION.split(node.name)) > 1:
-            return joined_texts([self.as_text(exp.National(this=line)) for line in lines])
+            return build.concatenated(*(self.as_text(exp.National(this=line)) for line in lines))
         if node.is_string and not node.name.isascii():
             # Without N, text is squeezed into the database's code page.
             return exp.National(this=node.name)
@@ -133,7 +131,7 @@ class SqlServerDialect(BlankPaddingDialect):
 
     def length(self, text: Sql) -> Sql:
         # LEN leaves out trailing blanks, and counts an emoji twice unless the collation is _SC.
-        closed = exp.Paren(this=joined(self.as_text(text), build.text(".")))
+        closed = build.concatenated(self.as_text(text), build.text("."))
         whole = exp.Collate(this=closed, expression=exp.var("Latin1_General_100_CS_AS_SC"))
         return exp.Paren(this=exp.Sub(this=build.call("LEN", whole), expression=build.number(1)))
 
@@ -153,7 +151,7 @@ class SqlServerDialect(BlankPaddingDialect):
         if not isinstance(value, exp.Column):
             return convert(value)
         text = self.as_text(value)
-        refused = convert(joined(text, build.text("(blank)")))
+        refused = convert(build.concatenated(text, build.text("(blank)")))
         return build.when(exp.EQ(this=text, expression=build.text("")), refused, convert(value))
 
     def deviation(self, value: Sql) -> Sql:
@@ -284,10 +282,6 @@ class SqlServerPublisher(WarehousePublisher):
                 f"Values of {lossy[0]} have characters that its code page in {table} lacks, so nothing was written. "
                 "Alter that column's type to NVARCHAR."
             )
-
-    def fingerprint(self, columns: Sequence[Column]) -> Sql:
-        # Stored ids were made from a plain cast of these types.
-        return super().fingerprint([replace(c, type="") if c.type in _RESPELT else c for c in columns])
 
     def hashed(self, text: Sql) -> Sql:
         # Columns of unlike collations cannot be joined.

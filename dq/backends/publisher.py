@@ -221,9 +221,11 @@ class Publisher:
         """32 hex digits for a row's values. They are stored, so they must be the same in every release."""
         parts: list[Sql] = []
         for text in map(self.session.dialect.text, columns):
-            sized = joined([build.cast(self.session.dialect.length(text), exp.DType.TEXT), build.text(":"), text])
+            sized = build.concatenated(
+                build.cast(self.session.dialect.length(text), exp.DType.TEXT), build.text(":"), text
+            )
             parts.append(build.when(build.not_null(text), sized, build.text("-")))
-        return exp.MD5(this=joined(parts))
+        return exp.MD5(this=build.concatenated(*parts))
 
     def digest(self, table: Relation) -> str:
         """Text that is the same for the same rows, in any order."""
@@ -251,14 +253,6 @@ def same_key(keys: Sequence[str]) -> Sql:
 def has_key(source: Sql, keys: Sequence[str]) -> Sql:
     """Whether `source`, which goes by one of BATCH and TARGET, has the key of the other's row."""
     return exp.Exists(this=build.select([build.number(1)], source, same_key(keys)))
-
-
-def joined(texts: Sequence[Sql]) -> Sql:
-    """Halving keeps thousands of parts within the engines' limits on depth and arguments."""
-    if len(texts) == 1:
-        return texts[0]
-    middle = len(texts) // 2
-    return exp.Paren(this=exp.DPipe(this=joined(texts[:middle]), expression=joined(texts[middle:])))
 
 
 def _assignments(values: Mapping[str, Sql]) -> list[Sql]:

@@ -11,7 +11,7 @@ import duckdb
 from sqlglot import exp
 
 from dq.backends.common.backend import DriverBackend, dotted, is_on, stated
-from dq.backends.common.dialect import NESTED, BlankPaddingDialect, braced_escape
+from dq.backends.common.dialect import BlankPaddingDialect, braced_escape
 from dq.backends.common.loader import WarehouseLoader
 from dq.backends.common.publisher import WarehousePublisher
 from dq.backends.common.session import DriverSession, sized
@@ -24,7 +24,7 @@ from dq.files import sql as duck
 from dq.files import storage
 from dq.sql import build, regex
 from dq.sql.build import Sql
-from dq.sql.columns import Column, Kind, Relation
+from dq.sql.columns import NESTED, Column, Kind, Relation
 
 _REGEX = regex.Flavour(escape=braced_escape)
 _LIBPQ_EXTRAS = ("sslmode", "sslrootcert", "connect_timeout", "application_name", "keepalives_idle")
@@ -92,6 +92,8 @@ class RedshiftLoader(WarehouseLoader):
     # A statement may have 16 MB, and a character four bytes.
     most_characters = 2_000_000
     most_rows = 5000
+    # The driver spells them into the text.
+    most_parameters = 500_000
 
     def fill(self, table: TableName, source: duckdb.DuckDBPyConnection, query: str, columns: Sequence[Column]) -> int:
         extra, render = self.session.backend.extra, self.session.dialect.render
@@ -114,16 +116,6 @@ class RedshiftLoader(WarehouseLoader):
             if files:
                 into = self.quoted(table)
                 self.session.execute(f"COPY {into} FROM {render(build.text(folder))} IAM_ROLE {role} FORMAT AS PARQUET")
-        return count
-
-    def insert(self, table: TableName, source: duckdb.DuckDBPyConnection, query: str, columns: Sequence[Column]) -> int:
-        into = self.escaped(self.session.dialect.render(self._with_columns(table, columns)))
-        marks = f"({', '.join(self.received('%s', column) for column in columns)})"
-        count = 0
-        for rows in self.portions(source, f"SELECT {', '.join(map(self.sent, columns))} FROM ({query})"):
-            values = tuple(value for row in rows for value in row)
-            self.session.execute(f"INSERT INTO {into} VALUES {', '.join([marks] * len(rows))}", values)
-            count += len(rows)
         return count
 
     def sent(self, column: Column) -> str:

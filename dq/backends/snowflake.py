@@ -22,7 +22,7 @@ from dq.backends.common.loader import WarehouseLoader
 from dq.backends.common.publisher import RebuildingPublisher
 from dq.backends.common.session import DriverSession
 from dq.backends.connections import ConnectionInfo
-from dq.backends.loader import ColumnSpec
+from dq.backends.publisher import ColumnSpec
 from dq.backends.session import Rows
 from dq.core import options, settings
 from dq.core.errors import FileError

@@ -14,7 +14,7 @@ from typing import Any, ClassVar
 from sqlglot import exp
 
 from dq.backends.common.backend import DriverBackend, as_mapping, dotted, stated
-from dq.backends.common.dialect import NESTED, WarehouseDialect, braced_escape, cast
+from dq.backends.common.dialect import WarehouseDialect, braced_escape, cast
 from dq.backends.common.loader import SpellingLoader
 from dq.backends.common.publisher import RebuildingPublisher
 from dq.backends.common.session import DriverSession
@@ -24,7 +24,7 @@ from dq.core.errors import BackendError
 from dq.core.names import TableName
 from dq.sql import build, regex
 from dq.sql.build import Sql
-from dq.sql.columns import NUMBERS, Column, Kind, Relation
+from dq.sql.columns import NESTED, NUMBERS, Column, Kind, Relation
 
 _REGEX = regex.Flavour(escape=braced_escape)
 # SHOW CREATE TABLE closes its list of columns on a line of its own.

@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass, field, fields
 
 from sqlglot import exp
 
-from dq.backends.publisher import LABEL, joined
+from dq.backends.publisher import LABEL
 from dq.backends.session import Session
 from dq.core import options, settings
 from dq.core.errors import UsageError
@@ -138,7 +138,7 @@ class HeldTable:
         values = {theirs.name: as_type_of(self._publisher, column, theirs) for column, theirs in pairs}
         values |= {name: build.text(text) for name, text in texts.items()}
         values |= {name: build.column(name) for name in (LABEL, CONTENT_ID)}
-        values[ROW_ID] = exp.MD5(this=joined([build.text(secrets.token_hex(16)), build.column(CONTENT_ID)]))
+        values[ROW_ID] = exp.MD5(this=build.concatenated(build.text(secrets.token_hex(16)), build.column(CONTENT_ID)))
         values[HELD_AT] = self._session.dialect.timestamp(report.executed_at)
         is_new = exp.Not(this=among(self.select([build.column(CONTENT_ID)], of_run), "dq_new"))
         self._publisher.insert(

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
-from dq.backends.publisher import Publisher, joined
+from dq.backends.publisher import Publisher
 from dq.core.names import unused
 from dq.sql import build
 from dq.sql.build import Sql
@@ -40,7 +40,9 @@ def with_ids(
     columns, mark = [build.column(name) for name in names], build.column(unused("dq_fingerprint", names))
     marked = build.select([*columns, build.named(fingerprint(publisher, given), mark.name)], source)
     turn = exp.Window(this=exp.RowNumber(), partition_by=[mark], order=exp.Order(expressions=[mark]))
-    row_id = joined([build.text(f"{run[:_RUN_DIGITS]}-"), mark, build.text("-"), build.cast(turn, exp.DType.TEXT)])
+    row_id = build.concatenated(
+        build.text(f"{run[:_RUN_DIGITS]}-"), mark, build.text("-"), build.cast(turn, exp.DType.TEXT)
+    )
     return build.select([*columns, build.named(row_id, id_name)], build.derived(marked, "dq_marked"))
 
 

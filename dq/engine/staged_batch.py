@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from dq.backends.publisher import LABEL, joined
+from dq.backends.publisher import LABEL
 from dq.core import options, settings
 from dq.core.report import TableRef
 from dq.engine.flags import flags_for
@@ -75,8 +75,8 @@ def labelled(subject: Subject, bad_rows: Mapping[str, BadRows]) -> tuple[exp.Sel
         build.when(build.not_null(flag), build.text(f", {listed(name)}"), build.text(""))
         for flag, name in zip(flags.values, bad_rows, strict=True)
     ]
-    names = exp.Substring(this=joined(parts), start=build.number(3))
-    label = build.when(flags.any(), joined([build.text("["), names, build.text("]")]))
+    names = exp.Substring(this=build.concatenated(*parts), start=build.number(3))
+    label = build.when(flags.any(), build.concatenated(build.text("["), names, build.text("]")))
     values = [*(column.sql for column in subject.relation.columns), build.named(label, LABEL)]
     return build.select(values, subject.source, joins=flags.joins), flags.any()
 

@@ -8,8 +8,6 @@ import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -17,6 +15,7 @@ import fsspec
 from fsspec.implementations.local import LocalFileSystem
 from fsspec.utils import get_protocol
 
+from dq.airflow import compat
 from dq.core.errors import DqError, FileError
 from dq.core.file import File
 from dq.core.secrets import redact
@@ -110,9 +109,8 @@ def _filesystem(file: File) -> tuple[Any, str]:
     if not file.conn_id or protocol in ("file", "local") or file.is_web_address:
         filesystem, path = fsspec.core.url_to_fs(file.path, use_listings_cache=False)
         return filesystem, path
-    airflow_3 = find_spec("airflow.sdk") is not None
     # The providers fall back to the machine's own credentials when a Connection is missing.
-    import_module("airflow.sdk.bases.hook" if airflow_3 else "airflow.hooks.base").BaseHook.get_connection(file.conn_id)
-    filesystem = import_module("airflow.sdk.io" if airflow_3 else "airflow.io").get_fs(protocol, file.conn_id)
+    compat.BaseHook.get_connection(file.conn_id)
+    filesystem = compat.get_fs(protocol, file.conn_id)
     filesystem.invalidate_cache()
     return filesystem, filesystem._strip_protocol(file.path)

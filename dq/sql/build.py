@@ -106,6 +106,14 @@ def _apart(condition: Sql) -> Sql:
     return exp.Paren(this=condition) if isinstance(condition, exp.Connector) else condition
 
 
+def concatenated(*texts: Sql) -> Sql:
+    """NULL if any is NULL. Halving keeps thousands of parts within the engines' limits on depth and arguments."""
+    if len(texts) == 1:
+        return texts[0]
+    middle = len(texts) // 2
+    return exp.Paren(this=exp.DPipe(this=concatenated(*texts[:middle]), expression=concatenated(*texts[middle:])))
+
+
 def when(condition: Sql | None, value: Sql, otherwise: Sql | None = None) -> Sql:
     """CASE WHEN, which also keeps `value` from being worked out for other rows."""
     if condition is None:

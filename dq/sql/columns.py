@@ -19,6 +19,7 @@ Kind = Literal[
 
 NUMBERS: frozenset[Kind] = frozenset({"integer", "decimal", "float"})
 MOMENTS: frozenset[Kind] = frozenset({"date", "timestamp", "timestamptz"})
+NESTED: frozenset[Kind] = frozenset({"array", "object", "json"})
 FAMILIES: dict[str, frozenset[Kind]] = {
     "string": frozenset({"text", "other", "binary"}),
     "number": NUMBERS,

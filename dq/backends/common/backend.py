@@ -11,10 +11,10 @@ from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from importlib import import_module
-from importlib.util import find_spec
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from dq.airflow import compat
 from dq.backends import registry
 from dq.backends.base import Backend
 from dq.backends.connections import ConnectionInfo
@@ -119,10 +119,7 @@ class DriverBackend(Backend):
             return None
         login, look_up = self.login, hook_class.get_connection
         parts = {name: getattr(login, name) for name in ("conn_id", "conn_type", "host", "port", "login", "password")}
-        connection_class = resolve_name(
-            "airflow.sdk:Connection" if find_spec("airflow.sdk") else "airflow.models:Connection"
-        )
-        connection = connection_class(**parts, schema=login.schema, extra=json.dumps(login.extra))
+        connection = compat.Connection(**parts, schema=login.schema, extra=json.dumps(login.extra))
         # Outside a task the hook could not look the Connection up again.
         found = staticmethod(lambda conn_id: connection if conn_id == login.conn_id else look_up(conn_id))
         return type(hook_class.__name__, (hook_class,), {"get_connection": found})(

@@ -13,10 +13,9 @@ from sqlglot import exp
 
 from dq.sql import build
 from dq.sql.build import Sql
-from dq.sql.columns import Column, Kind
+from dq.sql.columns import NESTED, Column, Kind
 from dq.sql.dialect import Dialect
 
-NESTED: frozenset[Kind] = frozenset({"array", "object", "json"})
 _END_OF_TEXT = "\N{SYMBOL FOR END OF TEXT}"
 
 
@@ -27,11 +26,6 @@ def spelt(type: str) -> exp.DataType:
 
 def cast(value: Sql, type: str) -> Sql:
     return exp.Cast(this=value, to=spelt(type))
-
-
-def joined(*texts: Sql) -> Sql:
-    """NULL if any is NULL."""
-    return texts[0] if len(texts) == 1 else exp.DPipe(this=texts[0], expression=joined(*texts[1:]))
 
 
 def braced_escape(code: int) -> str:
@@ -69,7 +63,7 @@ class WarehouseDialect(Dialect, ABC):
 
     def text(self, column: Column) -> Sql:
         if column.kind == "binary":
-            return joined(build.text("\\x"), exp.Lower(this=self.hex(column.sql)))
+            return build.concatenated(build.text("\\x"), exp.Lower(this=self.hex(column.sql)))
         if column.kind == "boolean":
             is_false = exp.EQ(this=column.sql, expression=self.boolean(False))
             return build.when(build.not_null(column.sql), build.when(is_false, build.text("false"), build.text("true")))
@@ -128,7 +122,7 @@ class BlankPaddingDialect(WarehouseDialect):
 
     def exact(self, text: Sql) -> Sql:
         ends_blank = exp.Like(this=text, expression=build.text("% "))
-        marked = self.by_code_point(build.when(ends_blank, joined(text, build.text(_END_OF_TEXT)), text))
+        marked = self.by_code_point(build.when(ends_blank, build.concatenated(text, build.text(_END_OF_TEXT)), text))
         marked.meta[_END_OF_TEXT] = True
         return marked
 

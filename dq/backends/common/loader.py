@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, ClassVar
 
 import duckdb
 from sqlglot import exp
@@ -26,8 +25,6 @@ _PARQUET_FILE_SIZE = "128MB"
 
 class WarehouseLoader(Loader):
     session: DriverSession
-    most_characters: ClassVar[int] = 400_000
-    """Of values in one statement. Quoting may double them."""
 
     def type_of(self, column: Column) -> exp.DataType:
         portable = super().type_of(column)
@@ -56,20 +53,6 @@ class WarehouseLoader(Loader):
             [(count,)] = source.execute(copy).fetchall()
             yield sorted(Path(folder, "rows").iterdir()) if count else [], count
 
-    def portions(self, source: duckdb.DuckDBPyConnection, query: str) -> Iterator[list[tuple[Any, ...]]]:
-        portion: list[tuple[Any, ...]] = []
-        size = 0
-        for batch in duck.batches(source, query):
-            for row in zip(*(column.to_pylist() for column in batch.columns), strict=True):
-                needed = sum(len(str(value or "")) + 4 for value in row)
-                if portion and (size + needed > self.most_characters or len(portion) == self.most_rows):
-                    yield portion
-                    portion, size = [], 0
-                portion.append(row)
-                size += needed
-        if portion:
-            yield portion
-
     def _for_parquet(self, column: Column) -> str:
         stored, name = self.type_of(column), duck.identifier(column.name)
         if stored.is_type("decimal"):
@@ -91,7 +74,7 @@ class SpellingLoader(WarehouseLoader):
             for name, column in zip(names, columns, strict=True)
         ]
         count = 0
-        for rows in self.portions(source, f"SELECT {', '.join(map(self.as_text, columns))} FROM ({query})"):
+        for rows in self.portions(source, query, map(self.as_text, columns), self.most_rows):
             select = build.select(values, self.listed(rows, names))
             self.session.execute(exp.Insert(this=self._with_columns(table, columns), expression=select))
             count += len(rows)

@@ -14,12 +14,13 @@ import pyarrow.csv
 from sqlglot import exp
 
 from dq.backends.duckdb.dialect import DuckDBDialect
-from dq.backends.loader import NESTED, ColumnSpec, Loader
+from dq.backends.loader import Loader
+from dq.backends.publisher import ColumnSpec
 from dq.core.errors import BackendError, UsageError
 from dq.core.names import TableName
 from dq.files import sql as duck
 from dq.sql import build
-from dq.sql.columns import Column, Kind, Relation
+from dq.sql.columns import NESTED, Column, Kind, Relation
 
 if TYPE_CHECKING:
     from dq.backends.postgres.backend import PostgresSession
