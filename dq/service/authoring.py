@@ -62,13 +62,14 @@ def versions(id: str) -> list[Version]:
     on_disk = {file.version: file for file in files.versions(id)}
     try:
         registered = {row.version: row for row in registry.saved_versions(id)}
-        ran_with, first_runs = registry.checksums_run(id), registry.first_runs(id)
+        ran = registry.texts_run(id)
     except StoreError as error:
         log.warning("The versions of %s are listed without their history. %s", id, redact(str(error)))
-        registered, ran_with, first_runs = {}, {}, {}
+        registered, ran = {}, {}
     timeline: list[Version] = []
     for number in sorted(on_disk.keys() | registered.keys()):
-        version = Version(version=number, has_file=number in on_disk, first_run_at=first_runs.get(number))
+        texts = ran.get(number, {})
+        version = Version(version=number, has_file=number in on_disk, first_run_at=min(texts.values(), default=None))
         if row := registered.get(number):
             version.created_at, version.created_by = row.created_at, row.saved_by
             version.is_breaking, version.diff_summary = row.is_breaking, row.diff_summary
@@ -78,7 +79,7 @@ def versions(id: str) -> list[Version]:
                 pair = timeline[-1].version, number
                 seen = tuple(_version(id, each).checksum for each in pair)
                 version.is_breaking, version.diff_summary = _classified(id, *pair, seen)
-        checksums = set(filter(None, ran_with.get(number, ())))
+        checksums = set(filter(None, texts))
         if checksums and number in on_disk:
             checksums.add(_checksum_of(on_disk[number]))
         version.edited_after_run = len(checksums) > 1

@@ -49,18 +49,11 @@ def saved_versions(contract_id: str) -> list[SavedVersion]:
         return [SavedVersion(**row) for row in connection.execute(query).mappings()]
 
 
-def checksums_run(contract_id: str) -> dict[int, list[str]]:
-    """For each version that ran, the checksums that it ran with, earliest first. Pruning leaves them."""
-    query = sa.select(checksums.c.version, checksums.c.checksum).where(checksums.c.contract_id == contract_id)
-    found: dict[int, list[str]] = {}
+def texts_run(contract_id: str) -> dict[int, dict[str, datetime]]:
+    """For each version that ran, when it first did so with each checksum. Pruning leaves them."""
+    query = sa.select(checksums).where(checksums.c.contract_id == contract_id).order_by(checksums.c.first_run_at)
+    found: dict[int, dict[str, datetime]] = {}
     with reading() as connection:
-        for version, checksum in connection.execute(query.order_by(checksums.c.first_run_at)):
-            found.setdefault(version, []).append(checksum)
+        for row in connection.execute(query):
+            found.setdefault(row.version, {})[row.checksum] = row.first_run_at
     return found
-
-
-def first_runs(contract_id: str) -> dict[int, datetime]:
-    """When each version that ran did so first."""
-    query = sa.select(checksums.c.version, sa.func.min(checksums.c.first_run_at)).group_by(checksums.c.version)
-    with reading() as connection:
-        return {version: at for version, at in connection.execute(query.where(checksums.c.contract_id == contract_id))}  # noqa: C416

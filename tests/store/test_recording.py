@@ -156,4 +156,4 @@ def test_the_registry_knows_what_was_saved_and_what_ran():
 
     saved = registry.saved_versions("payments")
     assert [(item.version, item.is_breaking, item.saved_by) for item in saved] == [(2, False, "ana"), (10, True, "ana")]
-    assert registry.checksums_run("payments") == {2: ["b", "a"]}
+    assert {version: list(texts) for version, texts in registry.texts_run("payments").items()} == {2: ["b", "a"]}

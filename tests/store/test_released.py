@@ -36,10 +36,8 @@ def test_everything_can_be_read(released):
     assert [(summary.status, summary.open_held) for summary in overview()] == [("fail", 2)]
     assert [row.resolved_by for row in find_held().items] == ["ana", None, None]
     assert [entry.action for entry in audit_trail().items] == ["resolved", "saved"]
-    assert (registry.saved_versions("payments")[0].saved_by, registry.checksums_run("payments")) == (
-        "ana",
-        {1: ["abc"]},
-    )
+    assert registry.saved_versions("payments")[0].saved_by == "ana"
+    assert list(registry.texts_run("payments")[1]) == ["abc"]
     assert read_mark(MARK) == HighWater(42, 1)
     assert earlier_runs(report(), task(2))[0] == EarlierRun(2, 100, {"payments.id.notNull": 0.01})
 
