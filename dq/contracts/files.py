@@ -113,6 +113,9 @@ def load_ref(ref: str) -> Contract:
 
 
 def load_file(file: ContractFile) -> Contract:
+    for name in _listing(file.path.parent):
+        if name != file.path.name and (other := ContractFile.at(Path(name))) and other.ref == file.ref:
+            raise ContractError(f"{file.path} and {name} are both {file.ref}. Remove or rename one of them.")
     contract = load_path(file.path)
     if contract.version != file.version:
         message = f"The file is named {file.ref} but says that it is version {contract.version}. Make the two agree."

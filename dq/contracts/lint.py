@@ -36,6 +36,8 @@ def _misnamed(path: Path) -> Iterator[Problem]:
             files.load_file(file)
     except ContractRefused as refusal:
         yield from refusal.problems
+    except ContractError as error:
+        yield Problem(1, str(error))
 
 
 def _not_checked(contract: Contract) -> Iterator[Problem]:
