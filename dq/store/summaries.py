@@ -25,7 +25,7 @@ from dq.store.tables import held_runs, results, runs, summaries
 HISTORY_LENGTH = 14
 PROBLEMS_NAMED = 3
 GRAVITY = sa.case({status: rank for rank, status in enumerate(STATUSES)}, value=results.c.status)
-# A table or scope that is no longer checked stops counting, once every check has run this much later.
+# A table or scope that is no longer checked stops counting, once every check has run this long after it was due.
 LAPSE = timedelta(days=7)
 # Few contracts run between two overviews, so what is made of this many summaries is kept.
 REMEMBERED = 4096
@@ -152,7 +152,7 @@ def refresh(connection: Connection, contract_id: str) -> None:
 
 
 def _still_standing(connection: Connection, contract_id: str) -> Sequence[Any]:
-    names = ("number", "status", "executed_at", "data_time", "contract_version", "dag_id", "run_id")
+    names = ("number", "status", "executed_at", "due_at", "data_time", "contract_version", "dag_id", "run_id")
     query = sa.select(*(runs.c[name] for name in names), runs.c.target, runs.c.selection, runs.c.scope).where(
         runs.c.contract_id == contract_id, runs.c.standing == sa.true()
     )
@@ -164,7 +164,7 @@ def _still_standing(connection: Connection, contract_id: str) -> Sequence[Any]:
     for run in candidates:
         covered = Coverage(run.target, run.selection, run.scope)
         replaced = any(wider.includes(covered) and _follows(newer, run) for (wider, _), newer in later.items())
-        if replaced or (newest_whole and newest_whole - run.executed_at > LAPSE):
+        if replaced or (newest_whole and newest_whole - (run.due_at or run.executed_at) > LAPSE):
             fallen.append(run.number)
         else:
             standing.append(run)

@@ -104,6 +104,16 @@ def test_a_table_that_is_no_longer_checked_lapses():
     assert statuses() == [("pass", False)]
 
 
+def test_a_monthly_failure_outlasts_passes_elsewhere_until_its_next_run_is_long_overdue():
+    for day in range(0, 150, 30):
+        save(report("fail", day=day), task(day))
+    save(report("pass", day=140, table=None), RunContext())
+    assert statuses() == [("fail", False)]
+
+    save(report("pass", day=180, table=None), RunContext())
+    assert statuses() == [("pass", False)]
+
+
 def test_a_run_recorded_late_does_not_replace_a_newer_one():
     save(report("fail", day=1), task(1))
     save(report("pass"), task(0))
