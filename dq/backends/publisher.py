@@ -58,6 +58,7 @@ class Publisher:
     most_name_bytes: ClassVar[int] = 63
     position: ClassVar[str | None] = None
     """The pseudo-column that tells a table's rows apart, where the engine has one."""
+    position_type: ClassVar[str] = "BIGINT"
     insert_words: ClassVar[str] = ""
     """What stands between an INSERT's columns and its query."""
 
@@ -198,18 +199,22 @@ class Publisher:
         is_new = exp.Not(this=has_key(build.table(target, TARGET), keys))
         self.insert(target, columns, build.select(map(build.column, columns), source, is_new))
 
+    def position_in(self, table: Relation) -> str | None:
+        """None too where a column of the table's own hides it."""
+        return self.position if self.position and not table.find(self.position) else None
+
     def move_rows(self, table: Relation, labelled: exp.Select, bad: Sql, into: TableName) -> None:
         """Move the rows for which `bad` holds. `labelled` gives each row's columns and LABEL, NULL for a good row.
 
         The condition is worked out once, so that no row is lost or doubled even if it reads the clock.
         """
-        if self.position and not table.find(self.position):
-            position = build.column(self.position, labelled.args["from_"].alias_or_name)
+        if position := self.position_in(table):
+            own = build.column(position, labelled.args["from_"].alias_or_name)
             name = unused("dq_position", (column.name for column in table.columns))
             with self.atomically():
-                self.create_as(into, labelled.select(build.named(position, name)).where(bad))
+                self.create_as(into, labelled.select(build.named(own, name)).where(bad))
                 moved = build.select([build.column(name)], build.table(into))
-                self.delete(table.name, exp.In(this=exp.column(self.position), query=exp.Subquery(this=moved)))
+                self.delete(table.name, exp.In(this=exp.column(position), query=exp.Subquery(this=moved)))
             return
         names, label = [column.name for column in table.columns], build.column(LABEL)
         self.create_as(into, labelled)

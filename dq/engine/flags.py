@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from sqlglot import exp
@@ -21,9 +21,11 @@ class Flags:
     """One for each check: 1 where the row broke it, else NULL."""
     joins: list[exp.Join]
 
-    def any(self) -> Sql:
-        """TRUE for a bad row and FALSE for a good one; never NULL."""
-        return build.any_of(map(build.not_null, self.values)) if self.values else build.never()
+
+def any_set(flags: Iterable[Sql]) -> Sql:
+    """TRUE for a bad row and FALSE for a good one; never NULL."""
+    tests = list(map(build.not_null, flags))
+    return build.any_of(tests) if tests else build.never()
 
 
 def flags_for(table: Relation, checks: Sequence[BadRows]) -> Flags:

@@ -17,9 +17,9 @@ from dq.core.names import TableName
 from dq.core.report import HeldRows, Report
 from dq.core.run import RunContext, now
 from dq.engine.conforming import as_type_of, holds_unchanged
+from dq.engine.labels import broke
 from dq.engine.row_ids import CONTENT_ID, among
 from dq.engine.sample import as_row, shown
-from dq.engine.staged_batch import listed
 from dq.sql import build
 from dq.sql.build import Sql
 from dq.sql.columns import Column, Relation
@@ -62,11 +62,6 @@ class Origin:
 
 def equals(column: str, value: str) -> Sql:
     return exp.EQ(this=build.column(column), expression=build.text(value))
-
-
-def broke(check_name: str) -> Sql:
-    found_at = exp.StrPosition(this=build.column(LABEL), substr=build.text(listed(check_name)))
-    return exp.GT(this=found_at, expression=build.number(0))
 
 
 def own_columns(table: Relation) -> list[Column]:

@@ -13,6 +13,7 @@ from dq.core.check_options import CheckOptions
 from dq.core.names import TableName, matching
 from dq.core.report import Report
 from dq.core.run import RunContext
+from dq.engine.leads import Lead
 from dq.rules.probe import BadRows
 from dq.rules.subject import Subject
 from dq.sql.build import Sql
@@ -39,6 +40,8 @@ class Job:
     """Run only the checks of this level, and `schema`."""
     untrusted: bool = False
     """The contract came over the API, so its SQL may only read tables with common functions."""
+    position: str | None = None
+    """The pseudo-column that tells the rows of `table` apart, if its bad rows will be set apart."""
     samples: bool = True
     tuned: bool = True
     """False runs the plain plan, which the tuned one must agree with."""
@@ -62,6 +65,8 @@ class Evaluation:
     """By check name, for that table's row checks that ended in `fail`: the rows that quarantine holds."""
     sensitive: frozenset[str] = frozenset()
     """That table's columns whose values must be masked."""
+    leads: Mapping[str, Lead] = field(default_factory=dict)
+    """For some of `bad_rows`, a quicker way to them."""
 
 
 def dataset_for(contract: Contract, table: str) -> Dataset:

@@ -9,11 +9,14 @@ from dataclasses import dataclass, replace
 from dq.contracts.model import Check, Dataset
 from dq.core.report import Result, Row, Severity, Status
 from dq.core.secrets import MASK
+from dq.engine import leads
+from dq.engine.leads import Lead
 from dq.engine.plan import Slot
 from dq.engine.sample import Twins
 from dq.engine.values import json_safe
-from dq.rules.probe import Outcome, Probe, Verdict
+from dq.rules.probe import BadRows, Outcome, Probe, Verdict
 from dq.sql.columns import Column
+from dq.sql.dialect import Dialect
 from dq.sql.errors import Unmeasurable
 
 Group = tuple[object, ...]
@@ -76,6 +79,14 @@ class Pending:
         with_keys = None if any(column.name in sensitive for column in self.columns) else self.probe.some_bad_rows
         keys = self.slots["failed"].examples if with_keys else ()
         return Twins(self.columns, keys, with_keys) if with_keys and keys else None
+
+    def lead(self, count: int, sensitive: Collection[str], dialect: Dialect) -> Lead | None:
+        slot, rows = self.slots.get("failed"), self.probe.bad_rows
+        if not (slot and rows and slot.measure.leads):
+            return None
+        if (twins := self.twins(sensitive)) and len(twins.keys) < leads.MOST_KEYS:
+            return Lead(BadRows(leads.having_keys(twins, dialect), rows.scope), count)
+        return Lead(rows, count, slot.positions) if slot.positions else None
 
     def _verdict(self, group: Group) -> Verdict:
         values = {name: slot.values.get(group) for name, slot in self.slots.items()}

@@ -9,6 +9,8 @@ from functools import partial
 from dq.backends.session import Session
 from dq.core import limits
 from dq.core.errors import BackendError, ConnectionLost, DqError, StatementTimeout
+from dq.engine import leads
+from dq.engine.job import Job
 from dq.engine.lanes import Work, run_all
 from dq.engine.plan import Plan, Slot, Statement
 from dq.engine.values import group_key
@@ -19,8 +21,8 @@ _MOST_TIMEOUTS_IN_SPLITS = 3
 
 
 class Measuring:
-    def __init__(self, session: Session, plan: Plan, progress: Callable[[str], None]) -> None:
-        self._session, self._plan, self._progress = session, plan, progress
+    def __init__(self, session: Session, plan: Plan, job: Job) -> None:
+        self._session, self._plan, self._job = session, plan, job
         self._started = 0
         self._timeouts = 0
         self._met_bad_rows = False
@@ -38,10 +40,11 @@ class Measuring:
 
     def _attempt(self, statement: Statement, session: Session) -> list[Work]:
         self._started += 1
-        self._progress(f"statement {self._started}")
+        self._job.progress(f"statement {self._started}")
         try:
-            # A screen pays only on clean data, so it is left out once the data has shown itself dirty.
-            _measure(statement, session, screened=not self._met_bad_rows)
+            if not (self._job.position and _locate(statement, session, self._job.position)):
+                # A screen pays only on clean data, so it is left out once the data has shown itself dirty.
+                _measure(statement, session, screened=not self._met_bad_rows)
             self._met_bad_rows = self._met_bad_rows or any(map(_counted_bad_rows, statement.slots))
         except StatementTimeout as error:
             self._timeouts += 1
@@ -87,6 +90,20 @@ def _by_written_sql(slots: Sequence[Slot]) -> list[list[Slot]]:
 
 def _counted_bad_rows(slot: Slot) -> bool:
     return slot.measure.function == "count" and slot.measure.when is not None and any(slot.values.values())
+
+
+def _locate(statement: Statement, session: Session, position: str) -> bool:
+    """Whether the slots got their counts, and with them the positions of their rows."""
+    if (sql := statement.locating_sql(position)) is None:
+        return False
+    started = time.perf_counter()
+    [(found, positions, *counts)] = session.query(sql).rows
+    if found > leads.MOST_POSITIONS:
+        return False
+    for slot, count in zip(statement.slots, counts, strict=True):
+        slot.values, slot.positions = {(): count}, positions
+        slot.duration_ms = round(1000 * (time.perf_counter() - started))
+    return True
 
 
 def _measure(statement: Statement, session: Session, *, screened: bool) -> None:

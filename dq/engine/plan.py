@@ -9,6 +9,7 @@ from typing import Any
 from sqlglot import exp
 
 from dq.core import limits, options, settings
+from dq.engine import leads
 from dq.rules.probe import BadRows, KeyLookup, Measure
 from dq.rules.subject import Subject
 from dq.sql import build
@@ -29,6 +30,7 @@ class Slot:
     values: dict[tuple[object, ...], object] = field(default_factory=dict)
     """By group; without groups, under the empty key."""
     examples: Sequence[Sequence[object]] = ()
+    positions: str | None = None
     error: str | None = None
     duration_ms: int = 0
 
@@ -47,6 +49,14 @@ class Statement:
         screen = self.slots[0].measure.screen
         return self.sql() if screen is None else screen
 
+    def locating_sql(self, position: str) -> Sql | None:
+        """For a shared scan that is to bring positions along."""
+        measures = [slot.measure for slot in self.slots]
+        if not measures[0].leads or _stands_alone(measures[0]) or measures[0].source is not None:
+            return None
+        conditions = [build.when(m.scope, BadRows(m.when, None).condition) for m in measures if m.when is not None]
+        return leads.counts_and_positions(self.subject.source, position, conditions)
+
     def sql(self) -> Sql:
         measures = [slot.measure for slot in self.slots]
         first, dialect = measures[0], self.subject.dialect
@@ -55,7 +65,7 @@ class Statement:
             return source
         if first.examples:
             total = exp.Window(this=_aggregate(first.function, first.value), over="OVER")
-            most = max(_EXAMPLES, settings.get(options.SAMPLE_LIMIT))
+            most = max(leads.MOST_KEYS if first.leads else _EXAMPLES, settings.get(options.SAMPLE_LIMIT))
             examples = build.select([total, *first.examples], source, limit=most)
             # In the order of their keys they are spread over the table, where a search soon meets some.
             return examples.order_by(*first.examples) if dialect.stops_early else examples
@@ -93,7 +103,7 @@ class Plan:
         if measure.group_by:
             # A group exists only where it has a row in scope, so scopes cannot be mixed.
             return source, id(measure.scope), tuple(map(self._text, measure.group_by))
-        return source, self._subject.covers_only_new_rows(measure.scope)
+        return source, self._subject.covers_only_new_rows(measure.scope), measure.leads
 
     def _text(self, sql: Sql) -> str:
         if id(sql) not in self._texts:

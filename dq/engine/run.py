@@ -68,7 +68,7 @@ def evaluate(session: Session, job: Job) -> Evaluation:
     if own is None:
         return Evaluation(report)
     report = replace(report, row_count=own.row_count, table=_place(session, own.subject.relation))
-    return Evaluation(report, own.subject, own.bad_rows, own.sensitive)
+    return Evaluation(report, own.subject, own.bad_rows, own.sensitive, own.leads)
 
 
 def explain(session: Session, job: Job) -> Iterator[str]:

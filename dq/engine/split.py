@@ -13,7 +13,7 @@ from dq.backends.duckdb.frames import to_arrow
 from dq.backends.publisher import LABEL
 from dq.core.frames import frame_kind
 from dq.core.names import TableName, unused
-from dq.engine.flags import flags_for
+from dq.engine.flags import any_set, flags_for
 from dq.rules.probe import BadRows
 from dq.rules.subject import Subject
 from dq.sql import build
@@ -53,7 +53,7 @@ def _bad_positions(
     names = [build.when(build.not_null(f), build.text(name)) for f, name in zip(flags.values, bad_rows, strict=True)]
     position, source = build.column(counter), build.table(TableName(_NUMBERED), subject.alias)
     marked = build.select(
-        [position, build.call("concat_ws", build.text(", "), *names)], source, flags.any(), joins=flags.joins
+        [position, build.call("concat_ws", build.text(", "), *names)], source, any_set(flags.values), joins=flags.joins
     )
     sql = session.dialect.render(marked.order_by(position))
     found = session.watched(lambda: pa.table(session.connection.sql(sql)))

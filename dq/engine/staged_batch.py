@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import islice
 
 from sqlglot import exp
 
 from dq.backends.publisher import LABEL
 from dq.core import options, settings
+from dq.core.errors import BackendError
 from dq.core.report import TableRef
-from dq.engine.flags import flags_for
 from dq.engine.job import Evaluation, Job
+from dq.engine.labels import broke, labelled
+from dq.engine.leads import Lead, standing_at
 from dq.engine.run import run_contract
 from dq.engine.staging import Stage
 from dq.rules.probe import BadRows
@@ -28,6 +30,7 @@ class StagedBatch:
         """`place` is the table that reports are about."""
         self._stage, self._table, self._existing, self._place = stage, table, existing, place
         self._names = [column.name for column in table.columns]
+        self._position = stage.publisher.position_in(table)
         self._moved: list[Sql] = []
         self.sensitive: frozenset[str] = frozenset()
         stage.publisher.analyze(table.name)
@@ -38,6 +41,7 @@ class StagedBatch:
             job,
             table=self._table.name,
             existing=self._existing,
+            position=self._position if job.tuned and job.options.on_fail == "quarantine" else None,
             history=lambda report: history(replace(report, table=self._place) if report.dataset == own else report),
         )
         found = run_contract(self._stage.session.backend, job)
@@ -45,11 +49,10 @@ class StagedBatch:
         return replace(found, report=replace(found.report, table=self._place))
 
     def set_apart(self, found: Evaluation, subject: Subject, bad_rows: Mapping[str, BadRows]) -> int:
-        into, publisher = self._stage.new_name(), self._stage.publisher
-        with timed(self._stage):
-            publisher.move_rows(self._table, *labelled(subject, bad_rows), into)
-        self._moved.append(build.table(into))
-        return publisher.count(build.table(into))
+        leads = dict(islice(found.leads.items(), subject.dialect.most_columns))
+        moved = (leads and self._follow(subject, bad_rows, leads)) or self._move(subject, bad_rows, {})
+        self._moved.append(moved)
+        return self._stage.publisher.count(moved)
 
     @property
     def held(self) -> Sql | None:
@@ -62,28 +65,38 @@ class StagedBatch:
 
     def make_whole(self) -> None:
         for table in self._moved:
-            self._stage.publisher.insert(
-                self._table.name, self._names, build.select(map(build.column, self._names), table)
-            )
+            self._put_back(table)
         self._moved.clear()
 
+    def _follow(self, subject: Subject, bad_rows: Mapping[str, BadRows], leads: Mapping[str, Lead]) -> Sql | None:
+        """None, with the batch whole, if the leads miss a row: SQL may not spell a key, or VACUUM FULL moved it."""
+        session = self._stage.session
+        try:
+            moved = self._move(subject, bad_rows, leads)
+        except BackendError as error:
+            if type(error) is not BackendError:
+                raise
+            return None
+        [counts] = session.query(build.select((session.dialect.count_if(broke(name)) for name in leads), moved)).rows
+        if list(counts) == [lead.count for lead in leads.values()]:
+            return moved
+        self._put_back(moved)
+        return None
 
-def labelled(subject: Subject, bad_rows: Mapping[str, BadRows]) -> tuple[exp.Select, Sql]:
-    """A query for every row with LABEL, a JSON list of the checks that it broke, and the condition that it has one."""
-    flags = flags_for(subject.relation, list(bad_rows.values()))
-    parts = [
-        build.when(build.not_null(flag), build.text(f", {listed(name)}"), build.text(""))
-        for flag, name in zip(flags.values, bad_rows, strict=True)
-    ]
-    names = exp.Substring(this=build.concatenated(*parts), start=build.number(3))
-    label = build.when(flags.any(), build.concatenated(build.text("["), names, build.text("]")))
-    values = [*(column.sql for column in subject.relation.columns), build.named(label, LABEL)]
-    return build.select(values, subject.source, joins=flags.joins), flags.any()
+    def _move(self, subject: Subject, bad_rows: Mapping[str, BadRows], leads: Mapping[str, Lead]) -> Sql:
+        into, publisher = self._stage.new_name(), self._stage.publisher
+        tests = {name: leads[name].rows if name in leads else rows for name, rows in bad_rows.items()}
+        located = {name: lead.positions for name, lead in leads.items() if lead.positions}
+        suspects = None
+        if located and self._position:
+            position = build.column(self._position, subject.alias)
+            suspects = standing_at(dict.fromkeys(located.values()), position, publisher.position_type)
+        with timed(self._stage):
+            publisher.move_rows(self._table, *labelled(subject, tests, suspects, located), into)
+        return build.table(into)
 
-
-def listed(check_name: str) -> str:
-    """A check's name as it stands in LABEL."""
-    return json.dumps(check_name, ensure_ascii=False)
+    def _put_back(self, moved: Sql) -> None:
+        self._stage.publisher.insert(self._table.name, self._names, build.select(map(build.column, self._names), moved))
 
 
 @contextmanager

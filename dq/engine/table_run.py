@@ -11,13 +11,15 @@ from dq.backends.session import Session
 from dq.contracts.model import Check, Dataset
 from dq.core import options, settings
 from dq.core.names import matching
-from dq.core.report import Result, Skipped
+from dq.core.report import Result, Severity, Skipped
 from dq.engine.job import Job
 from dq.engine.judging import Pending, unmeasured, without_values
+from dq.engine.leads import Lead
 from dq.engine.measuring import Measuring
 from dq.engine.plan import Plan, Slot
 from dq.engine.sample import Sampler, Wish
 from dq.engine.schema import schema_result
+from dq.rules.base import Rule, Tolerances
 from dq.rules.probe import BadRows, Measure, Skip
 from dq.rules.subject import MissingColumn, Subject
 from dq.sql.errors import Unmeasurable
@@ -34,6 +36,7 @@ class TableRun:
         self.plan = Plan(subject)
         self.skipped: list[Skipped] = []
         self.bad_rows: dict[str, BadRows] = {}
+        self.leads: dict[str, Lead] = {}
         self._results: dict[str, Result] = {}
         self._pending: list[Pending] = []
         self._needed: set[str] = set()
@@ -52,7 +55,7 @@ class TableRun:
         return errors + [f"{item.name}: {item.reason}" for item in self.skipped]
 
     def results(self, session: Session, *, with_schema: bool) -> list[Result]:
-        Measuring(session, self.plan, self._job.progress).fill()
+        Measuring(session, self.plan, self._job).fill()
         for pending in sorted(self._pending, key=lambda pending: pending.probe.last):
             self._judge(pending)
         self._sample(session)
@@ -81,7 +84,10 @@ class TableRun:
             return
         if self._job.only in (None, "table" if probe.bad_rows is None else "rows"):
             written = check.rule.written_sql() if any(check.rule.written_sql()) else None
-            slots = {name: self.plan.add(measure, written) for name, measure in probe.measures.items()}
+            measures = dict(probe.measures)
+            if self._job.position and probe.can_lead and _holds_any_bad_row(check.rule, blank.severity):
+                measures["failed"] = replace(measures["failed"], leads=True)
+            slots = {name: self.plan.add(measure, written) for name, measure in measures.items()}
             self._pending.append(Pending(check, blank, probe, columns, groups, slots))
 
     def _judge(self, pending: Pending) -> None:
@@ -93,6 +99,8 @@ class TableRun:
         self.subject.results.append(result)
         if result.status in (("fail", "warn") if self._job.options.copy_only else ("fail",)) and pending.probe.bad_rows:
             self.bad_rows[result.check_name] = pending.probe.bad_rows
+            if lead := pending.lead(result.rows_failed or 0, self.sensitive, self.subject.dialect):
+                self.leads[result.check_name] = lead
 
     def _give_up(self, blank: Result, error: Exception, *, from_engine: bool = False) -> None:
         message = str(error)
@@ -125,3 +133,8 @@ class TableRun:
             Sampler(session, self.subject, self.sensitive).grant(list(wishes.values()))
         for name, wish in wishes.items():
             self._results[name] = replace(self._results[name], sample=wish.rows)
+
+
+def _holds_any_bad_row(rule: Rule, severity: Severity) -> bool:
+    """Other checks may have many bad rows in every batch, and looking for their positions would be wasted."""
+    return severity == "blocking" and not rule.group_by and not (isinstance(rule, Tolerances) and rule.has_tolerance)

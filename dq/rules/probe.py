@@ -42,6 +42,8 @@ class Measure:
     """A cheaper query that is tried first. Where its one value is 0, the measure is a sum of no rows."""
     examples: tuple[Sql, ...] = ()
     """For a sum: columns of `source` to bring a few rows of along, so that the sample needs no second search."""
+    leads: bool = False
+    """Its rows will be set apart, so it brings their positions or all its examples along, if those are few."""
 
 
 @dataclass(frozen=True)
@@ -138,3 +140,9 @@ class Probe:
     """From the examples that the measure `failed` brought, a plain condition that only bad rows meet."""
     last: bool = False
     """Judged after the others, whose results are then in `Subject.results`."""
+
+    @property
+    def can_lead(self) -> bool:
+        """Whether the measure `failed` meets the bad rows themselves, or their keys."""
+        failed = self.measures.get("failed")
+        return bool(failed and self.bad_rows and (failed.when is self.bad_rows.test or failed.examples))

@@ -19,13 +19,13 @@ from dq.engine.held_table import (
     STATE,
     HeldTable,
     Origin,
-    broke,
     equals,
     for_the_store,
     own_columns,
     refuse_our_names,
 )
 from dq.engine.job import Job
+from dq.engine.labels import broke
 from dq.engine.landing import Landing
 from dq.engine.row_ids import CONTENT_ID, among, with_ids
 from dq.engine.staged_batch import StagedBatch

@@ -12,7 +12,8 @@ from dq.backends.resolve import resolve_backend
 from dq.backends.session import Session
 from dq.core.names import TableName
 from dq.core.report import TableRef
-from dq.engine.held_table import REPORT_ID, ROW_ID, HeldTable, broke, equals
+from dq.engine.held_table import REPORT_ID, ROW_ID, HeldTable, equals
+from dq.engine.labels import broke
 from dq.sql import build
 from dq.sql.build import Sql
 from dq.store import held

@@ -17,10 +17,11 @@ from dq.engine.audit import audit, beyond_holding
 from dq.engine.frame_batch import FrameBatch, sampled
 from dq.engine.held_table import CONTRACT, REPORT_ID, HeldTable, equals, refuse_our_names
 from dq.engine.job import Evaluation, Job
+from dq.engine.labels import labelled
 from dq.engine.landing import Landing, Write
 from dq.engine.row_ids import CONTENT_ID, fingerprint, fingerprint_in, with_ids
 from dq.engine.run import evaluate
-from dq.engine.staged_batch import labelled, timed
+from dq.engine.staged_batch import timed
 from dq.engine.staging import staged
 from dq.rules.subject import Subject
 from dq.service.auditing import origin_of, publish_audited, run_id_of, with_held

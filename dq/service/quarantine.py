@@ -14,7 +14,8 @@ from typing import Any
 from dq.backends.session import Session
 from dq.core.errors import UsageError
 from dq.core.report import TableRef
-from dq.engine.held_table import REPORT_ID, ROW_ID, SETTLED_BY, STATE, HeldTable, broke, equals
+from dq.engine.held_table import REPORT_ID, ROW_ID, SETTLED_BY, STATE, HeldTable, equals
+from dq.engine.labels import broke
 from dq.engine.staging import staged
 from dq.service.held_export import export as export
 from dq.service.held_selection import Part, Which, backend_of, held_table, parts

@@ -34,6 +34,7 @@ _DEPENDANTS = """
 
 class PostgresPublisher(Publisher):
     position = "ctid"
+    position_type = "tid"
     insert_words = "OVERRIDING SYSTEM VALUE "
 
     @contextmanager
