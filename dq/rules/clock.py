@@ -118,7 +118,10 @@ class Clock:
                 return self._today - date(moment.year, moment.month, moment.day)
             return self._as_of - self._instant(moment, timezone.utc if self._zoned else None)
         except (ValueError, OverflowError):
-            raise Unmeasurable(f"The age of {value} cannot be told. Leave such rows out with `where`.") from None
+            # The value is not quoted, since its column may be sensitive.
+            raise Unmeasurable(
+                "A value from before the year 1, such as -infinity, has no age. Leave such rows out with `where`."
+            ) from None
 
     @property
     def _today(self) -> date:

@@ -149,3 +149,14 @@ def test_a_sensitive_value_of_any_shape_is_masked(warehouse, rule, status):
     result = report_of(contract_of(rule, columns=columns), warehouse).results[-1]
     shown = f"{result.observed_value} {result.sample}"
     assert (result.status, "Secret" in shown, "4111" in shown) == (status, False, False)
+
+
+def test_a_value_without_an_age_is_an_error_that_does_not_quote_it(warehouse):
+    warehouse.run("CREATE TABLE t (born timestamp); INSERT INTO t VALUES ('0001-01-01 00:07:00')")
+    rule = "rule: freshness, property: born, params: {timezone: Asia/Tokyo}"
+    result = report_of(contract_of(rule, columns=["name: born, classification: pii"]), warehouse).results[-1]
+    assert (result.status, "has no age" in result.observed_value, "00:07" in result.observed_value) == (
+        "error",
+        True,
+        False,
+    )
