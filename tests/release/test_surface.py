@@ -29,6 +29,32 @@ def arguments(name, function):
         yield f"{name}({'**' * (parameter.kind is parameter.VAR_KEYWORD)}{parameter.name}{default}){place}"
 
 
+def fields(schema, models, path):
+    """The paths to the fields of a request or an answer, through lists and unions."""
+    schema = models.get(schema.get("$ref", "").rpartition("/")[2], schema)
+    for inner in [*schema.get("anyOf", ()), schema.get("items"), schema.get("additionalProperties")]:
+        if isinstance(inner, dict):
+            yield from fields(inner, models, path)
+    for name, inner in schema.get("properties", {}).items():
+        yield f"{path}.{name}"
+        yield from fields(inner, models, f"{path}.{name}")
+
+
+def routes():
+    api = create_app().openapi()
+    for path, operations in api["paths"].items():
+        for method, operation in operations.items():
+            route = f"route {method.upper()} {path}"
+            yield route
+            yield from (f"{route} {given['name']}" for given in operation.get("parameters", ()))
+            for part, message in (
+                ("body", operation.get("requestBody", {})),
+                ("answer", operation["responses"]["200"]),
+            ):
+                schema = message.get("content", {}).get("application/json", {}).get("schema", {})
+                yield from fields(schema, api["components"]["schemas"], f"{route} {part}")
+
+
 def surface():
     for name in dq.__all__:
         value = getattr(dq, name)
@@ -43,10 +69,7 @@ def surface():
         yield f"command {words}"
         flags = (p.opts + p.secondary_opts for p in command.params if p.param_type_name == "option")
         yield from (f"command {words} {flag}" for spellings in flags for flag in spellings)
-    for path, operations in create_app().openapi()["paths"].items():
-        for method, operation in operations.items():
-            yield f"route {method.upper()} {path}"
-            yield from (f"route {method.upper()} {path} {given['name']}" for given in operation.get("parameters", ()))
+    yield from routes()
     yield from (f"option {name}" for option in OPTIONS for name in (option.name, *option.aliases))
     for name, rule in registry.rules().items():
         yield from (f"rule {name} {parameter}" for parameter in registry.parameters(rule))
