@@ -100,6 +100,17 @@ def test_discarding_all_open_rows_spares_resolved_ones(shop, serve):
     assert still_held(shop) == []
 
 
+def test_select_all_spares_rows_that_were_held_since_they_were_counted(shop, serve):
+    visitor = held(shop, serve)
+    visitor.button("Select all 15").click()
+    shop.bad_payments(700, on_fail="quarantine")
+    waiting = still_held(shop)
+    confirm(visitor, "Discard", "Discard 15 rows?")
+    expect(visitor.text("not 15. Look at them, and ask again.")).to_be_visible()
+    visitor.expected_refusal(409)
+    assert still_held(shop) == waiting
+
+
 def test_the_export_follows_the_filter_and_holds_no_formula(shop, serve):
     visitor = held(shop, serve, "currency = '=1+1' WHERE currency = 'usd'")
     visitor.link("currency.acceptedValues 3").click()

@@ -65,3 +65,14 @@ def test_an_empty_choice_never_means_all_rows(api, held):
         assert [api.post(route, json=body).status_code for body in ({}, {"check": ""}, {"state": "open"})] == [400] * 3
         assert not any(api.post(route, json={"ids": []}).json().values())
     assert totals(api) == {"open": 2501}
+
+
+def test_a_choice_of_another_size_than_was_meant_changes_nothing(api, held):
+    first = listed(api)[0]["quarantine_id"]
+    api.post("quarantine/resolve", json={"ids": [first], "resolved_by": "dana"})
+    for route, body in (("resolve", {"resolved_by": "dana"}), ("release", {"state": "open"}), ("discard", {})):
+        answer = api.post(f"quarantine/{route}", json=ALL | body | {"total": 3})
+        assert (answer.status_code, f"now {2500 if body else 2501:,}, not 3" in answer.text) == (409, True)
+        assert api.post(f"quarantine/{route}", json=body | {"ids": [first], "total": 1}).status_code == 400
+    assert totals(api) == {"open": 2500, "resolved": 1}
+    assert api.post("quarantine/discard", json=ALL | {"total": 2501}).json() == {"discarded": 2501}

@@ -48,12 +48,26 @@ class HeldSelection(BaseModel):
     dataset: str | None = None
     check: str | None = None
     report_id: str | None = None
+    total: int | None = Field(None, description="How many rows the filter is meant to match. Another number is a 409.")
+
+    def states(self) -> list[HeldState]:
+        return ["open"]
 
     def which(self) -> list[int] | held.HeldFilter:
         matching = _filter(self.contract, self.dataset, self.check, self.report_id)
         if (self.ids is None) == (matching == held.EVERYTHING):
             raise HTTPException(400, "Choose rows either by ids, or by contract, dataset, check or report_id.")
-        return matching if self.ids is None else self.ids
+        if self.ids is not None:
+            if self.total is not None:
+                raise HTTPException(400, "A total goes with a filter, not with ids. Leave it out.")
+            return self.ids
+        if self.total is not None:
+            found = sum(group.total for group in held.held_groups(matching) if group.state in self.states())
+            if found != self.total:
+                raise HTTPException(
+                    409, f"The number of these rows is now {found:,}, not {self.total:,}. Look at them, and ask again."
+                )
+        return matching
 
 
 class Resolution(HeldSelection):

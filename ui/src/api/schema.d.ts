@@ -1172,6 +1172,11 @@ export interface components {
             check?: string | null;
             /** Report Id */
             report_id?: string | null;
+            /**
+             * Total
+             * @description How many rows the filter is meant to match. Another number is a 409.
+             */
+            total?: number | null;
             /** Resolved By */
             resolved_by: string;
         };
@@ -1593,6 +1598,11 @@ export interface components {
             check?: string | null;
             /** Report Id */
             report_id?: string | null;
+            /**
+             * Total
+             * @description How many rows the filter is meant to match. Another number is a 409.
+             */
+            total?: number | null;
             /** State */
             state?: ("open" | "resolved") | null;
         };

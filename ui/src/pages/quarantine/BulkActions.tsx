@@ -50,7 +50,9 @@ export function BulkActions({ filter: { state, ...matching }, total, onDone }: P
         <ConfirmAction
           action={asked}
           size={size}
-          selection={all ? { ...matching, state: waitingState } : { ids: selection.map((row) => row.quarantine_id) }}
+          selection={
+            all ? { ...matching, state: waitingState, total } : { ids: selection.map((row) => row.quarantine_id) }
+          }
           onClose={() => setAsked(undefined)}
           onDone={onDone}
         />
