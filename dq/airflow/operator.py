@@ -12,6 +12,7 @@ from dq.airflow.attempt import attempt_of, stopping_when_killed, without_futile_
 from dq.airflow.check import check_produced
 from dq.airflow.compat import BaseOperator
 from dq.airflow.guard import Guard, guard_of, peel
+from dq.core.backend_urls import named_in_dag
 from dq.core.errors import CheckError, ContractViolation, UsageError
 from dq.core.file import File, as_file
 from dq.core.table import Table, as_table, contract_address
@@ -153,7 +154,18 @@ def adopt(task: Any) -> None:
     if isinstance(task, DqOperator) and (function := getattr(task, "python_callable", None)):
         task.guards = guards_of(task)
         task.python_callable = peel(function)[0]
-    assets.declare(task, inputs=kind.sources(task), outputs=[*kind.products(task), *kind.promises(task)])
+    sources, products = kind.sources(task), kind.products(task)
+    assets.declare(task, inputs=sources, outputs=[*products, *kind.promises(task)])
+    # A mapped task is built again when it runs, with arguments that no other task has seen.
+    if compat.task_context() is None:
+        _note_backends(task, list(filter(None, map(as_table, [*sources, *products]))))
+
+
+def _note_backends(task: Any, tables: list[Table]) -> None:
+    guards = [*guards_of(task), getattr(task, "guard", None), *map(guard_of, tables)]
+    of_guards = [guard.options.backend for guard in guards if isinstance(guard, Guard)]
+    for backend in (compat.task_argument(task, "conn_id"), *(table.conn_id for table in tables), *of_guards):
+        named_in_dag(backend)
 
 
 def class_of(task: Any) -> Any:

@@ -6,6 +6,7 @@ from dq.backends import executors, registry
 from dq.backends.base import Backend
 from dq.backends.connections import connection_ids, find_connection
 from dq.core import options, settings
+from dq.core.backend_urls import refuse_masked
 from dq.core.errors import SettingsError, UnknownBackend
 from dq.core.secrets import redact
 
@@ -63,6 +64,7 @@ def _from_option(name: str, warehouse: registry.Warehouse) -> Backend:
 
 
 def _from_url(name: str | None, url: str) -> Backend:
+    refuse_masked(url)
     scheme = url.partition("://")[0].partition("+")[0]
     if warehouse := registry.by_type(scheme):
         return warehouse.load().from_url(name, url)

@@ -19,9 +19,14 @@ def remember(secret: str | None) -> None:
         _known.update({secret, quote(secret, safe=""), quote_plus(secret)})
 
 
+def mask_url(url: str) -> str:
+    """For text that is one URL, whose password may then hold anything. It is masked alike in every process."""
+    return _KEYED_SECRET.sub(rf"\1{MASK}", re.sub(r"(://[^:/]*:).*@", rf"\1{MASK}@", url, flags=re.DOTALL))
+
+
 def redact_url(url: str) -> str:
-    """For text that is one URL, whose password may then hold anything. Drivers take secrets in the query too."""
-    address, has_query, _ = redact(re.sub(r"(://[^:/]*:).*@", rf"\1{MASK}@", url, flags=re.DOTALL)).partition("?")
+    """The URL as it may be shown: without its query, where drivers take secrets by any name."""
+    address, has_query, _ = redact(mask_url(url)).partition("?")
     return f"{address}?{MASK}" if has_query else address
 
 

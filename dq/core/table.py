@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import sys
 import uuid
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, ClassVar
 
+from dq.core.backend_urls import from_xcom, to_xcom
 from dq.core.check_options import CheckOptions
 from dq.core.errors import UsageError
 from dq.core.frames import has_shape
@@ -86,14 +88,15 @@ class Table:
         """What crosses XCom. As in the Astro SDK, `columns` does not."""
         data: dict[str, Any] = {
             "name": self.name,
-            "conn_id": self.conn_id,
+            "conn_id": to_xcom(self.conn_id),
             "metadata": {"schema": self.metadata.schema, "database": self.metadata.database},
             "temp": self.temp,
         }
         if self.contract is not None:
             data["contract"] = contract_address(self.contract)
         if self.check_options:
-            given = ((option, getattr(self.check_options, option.name)) for option in fields(CheckOptions))
+            options = _with_backend(self.check_options, to_xcom)
+            given = ((option, getattr(options, option.name)) for option in fields(CheckOptions))
             data["check_options"] = {option.name: value for option, value in given if value is not option.default}
         return data
 
@@ -101,9 +104,14 @@ class Table:
     def deserialize(data: dict[str, Any], version: int) -> Table:
         if version > Table.__version__:
             raise UsageError("This table was put in XCom by a newer release of dq. Upgrade airflow-dq-toolkit.")
+        data = data | {"conn_id": from_xcom(data["conn_id"])}
         if "check_options" in data:
-            data = data | {"check_options": CheckOptions(**data["check_options"])}
+            data["check_options"] = _with_backend(CheckOptions(**data["check_options"]), from_xcom)
         return Table(**data)
+
+
+def _with_backend(options: CheckOptions, change: Callable[[str], str]) -> CheckOptions:
+    return replace(options, backend=options.backend and change(options.backend))
 
 
 def contract_address(contract: Any) -> str:

@@ -31,6 +31,15 @@ with DAG("inline", default_args={"on_execute_callback": note_pid, "retries": 1})
 with DAG("timed"):
     dq.check("slow", "payments@v1", task_id="wait", execution_timeout=timedelta(seconds=15))
 """
+BY_URL = """
+import os
+from airflow.sdk import DAG
+import dq
+
+with DAG("by_url"):
+    made = dq.transform(lambda: "SELECT 7 AS n", task_id="make")(output_table=dq.Table(conn_id=os.environ["DWH_URL"]))
+    dq.transform(lambda made: "SELECT * FROM {{ made }}", task_id="copy")(made, output_table=dq.Table("by_url"))
+"""
 
 
 @pytest.fixture(scope="module")
@@ -46,16 +55,18 @@ def dsn(postgres_server):
 def airflow(tmp_path_factory, dsn):
     folder = tmp_path_factory.mktemp("live")
     (folder / "slow.py").write_text(SLOW_DAGS)
+    (folder / "by_url.py").write_text(BY_URL)
     examples = [ROOT / "example_dags" / name for name in ("payments_producer.py", "payments_consumer.py")]
     environment = {
         "DQ_CONTRACTS_DIR": str(ROOT / "contracts"),
         "DQ_DEFAULT_BACKEND": "warehouse",
+        "DWH_URL": dsn,
         "AIRFLOW__OPENLINEAGE__TRANSPORT": json.dumps(
             {"type": "file", "log_file_path": str(folder / "events"), "append": True}
         ),
         "AIRFLOW__OPENLINEAGE__EXECUTION_TIMEOUT": "120",
     }
-    with LiveAirflow(folder / "home", dags=[*examples, folder / "slow.py"], env=environment) as live:
+    with LiveAirflow(folder / "home", dags=[*examples, *folder.glob("*.py")], env=environment) as live:
         parts = urlsplit(dsn)
         address = {"host": parts.hostname, "port": parts.port, "schema": parts.path[1:], "login": parts.username}
         live.api(
@@ -87,6 +98,17 @@ def test_a_good_batch_starts_the_consumer_and_a_bad_one_starts_nothing(airflow, 
     verdicts = [json.loads(line)["eventType"] for line in events.splitlines() if "dataQualityAssertions" in line]
     assert verdicts == ["FAIL", "COMPLETE"]
     assert PASSWORD not in events + "".join(path.read_text() for path in airflow.home.rglob("*.log"))
+
+
+def test_a_table_at_a_url_reaches_the_next_task_while_its_password_stays_out_of_xcom(airflow, dsn):
+    run_id = airflow.trigger("by_url")
+    assert airflow.finish("by_url", run_id).state == "success"
+    assert run_sql(dsn, "SELECT n FROM tmp_astro.by_url") == [(7,)]
+    for task in ("make", "copy"):
+        instance = f"/dags/by_url/dagRuns/{run_id}/taskInstances/{task}"
+        shown = json.dumps([airflow.api("GET", instance + page) for page in ("", "/xcomEntries/return_value")])
+        assert ":***@" in shown
+        assert PASSWORD not in shown
 
 
 def sleepers(dsn):

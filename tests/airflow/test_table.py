@@ -8,7 +8,7 @@ import pytest
 from airflow.sdk import DAG, task
 
 import dq
-from dq.core.errors import UsageError
+from dq.core.errors import UnknownBackend, UsageError
 from dq.core.table import as_table
 from tests.support.airflow import run_dag
 
@@ -52,3 +52,19 @@ def test_tables_and_files_cross_xcom_whole(orders):
 
 def test_a_table_prints_without_the_password_of_its_url():
     assert "name='t', conn_id='postgresql://etl:***@db/dwh'" in repr(dq.Table("t", "postgresql://etl:hunter2@db/dwh"))
+
+
+def test_only_a_url_that_the_dag_names_is_masked_in_xcom():
+    named, other_password = (f"postgresql://etl:{password}@named/dwh?sslmode=require" for password in ("p@ss", "other"))
+    with DAG("urls"):
+        dq.check(dq.Table("t", named), "t@v1")
+    tables = [dq.Table("t", url) for url in (named, other_password)]
+    stored = [table.serialize() for table in tables]
+    assert [each["conn_id"] for each in stored] == ["postgresql://etl:***@named/dwh?sslmode=require", other_password]
+    assert [dq.Table.deserialize(each, 1) for each in stored] == tables
+
+
+def test_a_masked_url_from_another_dag_file_is_refused_with_the_fix(orders):
+    table = dq.Table.deserialize({"name": "t", "conn_id": "postgresql://etl:***@127.0.0.1:1/dwh"}, 1)
+    with pytest.raises(UnknownBackend, match="Connection's id in both DAGs"):
+        dq.check(table, orders)

@@ -31,6 +31,10 @@ import dq
 def rows(table: str):
     return "SELECT -1 AS n UNION ALL SELECT 1"
 
+@task
+def counted(table):
+    print(f"Read by URL: {dq.check(table).status}")
+
 @dag(schedule=None)
 def leaky():
     for backend in ("dwh", "wrong_password", "postgres_closed"):
@@ -38,6 +42,8 @@ def leaky():
         held = dq.contract("t@v1", on_fail="quarantine", max_held=1)(dq.Table("out", conn_id=backend))
         rows("t", output_table=held)
     dq.check("t", "t@v1", backend=os.environ["BY_URL"], on_fail="warn", task_id="gate_by_url")
+    by_url = dq.contract("t@v1", backend=os.environ["BY_URL"], on_fail="quarantine", max_held=1)
+    counted(rows("t", output_table=by_url(dq.Table(conn_id=os.environ["BY_URL"]))))
 
 leaky()
 """
@@ -98,6 +104,7 @@ def test_no_log_xcom_result_or_event_of_a_dag_run_holds_one(environment, home, t
     log = output_of("airflow", "dags", "test", "leaky", environment=environment)
 
     assert all(said in log for said in (b"password authentication failed", b"cannot be reached", b"1 rows held"))
+    assert b"Read by URL: pass" in log
     assert b"dataQualityAssertions" in (tmp_path / "events.jsonl").read_bytes()
     assert_clean({"log": log}, tmp_path)
 

@@ -1,0 +1,31 @@
+"""A backend's URL that a DAG file names crosses XCom without its secrets, since every task parses that file."""
+
+from __future__ import annotations
+
+from dq.core.errors import UnknownBackend
+from dq.core.secrets import MASK, mask_url
+
+_whole: dict[str, str] = {}
+
+
+def named_in_dag(backend: object) -> None:
+    if isinstance(backend, str) and "://" in backend:
+        _whole.setdefault(mask_url(backend), backend)
+
+
+def to_xcom(backend: str) -> str:
+    """Masked only if `from_xcom` gives the same URL back."""
+    masked = mask_url(backend)
+    return masked if _whole.get(masked) == backend else backend
+
+
+def from_xcom(backend: str) -> str:
+    return _whole.get(backend, backend)
+
+
+def refuse_masked(url: str) -> None:
+    if MASK in url and mask_url(url) == url:
+        raise UnknownBackend(
+            f"The backend {url} has {MASK} in place of its password, as a table has that comes by XCom from another "
+            "DAG file. Name the backend by a Connection's id in both DAGs."
+        )
