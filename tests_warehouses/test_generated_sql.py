@@ -68,7 +68,7 @@ def write(url, *mode):
 
 def test_sql_server_compares_text_whatever_its_collation_and_padding():
     assert rendered(MSSQL, lambda d: literals.among(d.column("v", "varchar(9)"), ["a", "é "], d)) == (
-        "CAST(CASE WHEN [v] LIKE '% ' THEN CAST([v] AS NVARCHAR(MAX)) + N'␃' ELSE [v] END AS NVARCHAR(MAX)) "
+        "CAST(CASE WHEN [v] LIKE '% ' THEN (CAST([v] AS NVARCHAR(MAX)) + N'␃') ELSE [v] END AS NVARCHAR(MAX)) "
         "COLLATE Latin1_General_100_BIN2 IN ('a', N'é ␃')"
     )
 
@@ -82,7 +82,7 @@ def test_sql_server_takes_no_condition_for_a_value():
 
 def test_sql_server_reads_no_blank_as_zero():
     assert rendered(MSSQL, lambda d: literals.as_number(d.column("v", "varchar(9)"), d)) == (
-        "CASE WHEN CAST([v] AS NVARCHAR(MAX)) = '' THEN CAST(CAST([v] AS NVARCHAR(MAX)) + '(blank)' AS FLOAT) "
+        "CASE WHEN CAST([v] AS NVARCHAR(MAX)) = '' THEN CAST((CAST([v] AS NVARCHAR(MAX)) + '(blank)') AS FLOAT) "
         "ELSE CAST([v] AS FLOAT) END"
     )
 
@@ -150,7 +150,8 @@ def test_sql_server_makes_and_renames_tables_in_its_own_way(mssql):
 
 def test_sql_server_reads_no_blank_as_the_year_1900():
     assert rendered(MSSQL, lambda d: literals.as_moment(d.column("v", "varchar(9)"), d)[0]) == (
-        "CASE WHEN CAST([v] AS NVARCHAR(MAX)) = '' THEN CAST(CAST([v] AS NVARCHAR(MAX)) + '(blank)' AS DATETIMEOFFSET) "
+        "CASE WHEN CAST([v] AS NVARCHAR(MAX)) = '' "
+        "THEN CAST((CAST([v] AS NVARCHAR(MAX)) + '(blank)') AS DATETIMEOFFSET) "
         "ELSE CAST([v] AS DATETIMEOFFSET) END"
     )
 
@@ -333,7 +334,7 @@ def test_redshift_searches_by_pcre_and_knows_the_verdict_for_empty_text():
 
 def test_redshift_compares_text_whatever_its_collation_and_padding():
     assert rendered(REDSHIFT, lambda d: literals.among(d.column("v", "varchar(9)"), ["a\\", "b "], d)) == (
-        """COLLATE(CASE WHEN "v" LIKE '% ' THEN "v" || '␃' ELSE "v" END, 'case_sensitive') IN ('a\\\\', 'b ␃')"""
+        """COLLATE(CASE WHEN "v" LIKE '% ' THEN ("v" || '␃') ELSE "v" END, 'case_sensitive') IN ('a\\\\', 'b ␃')"""
     )
 
 
