@@ -17,7 +17,7 @@ import duckdb
 from sqlglot import exp
 
 from dq.backends.common.backend import DriverBackend, as_mapping, dotted, is_on, stated
-from dq.backends.common.dialect import WarehouseDialect, cast, spelt
+from dq.backends.common.dialect import WarehouseDialect
 from dq.backends.common.loader import WarehouseLoader
 from dq.backends.common.publisher import RebuildingPublisher
 from dq.backends.common.session import DriverSession
@@ -44,7 +44,7 @@ def _decimal_type(digits: int, scale: int) -> str:
 
 def _exactly(value: Decimal) -> Sql:
     """A bare 0.1 is a float."""
-    return cast(build.text(f"{value:f}"), _decimal_type(value.adjusted() + 1, -int(value.as_tuple().exponent)))
+    return build.cast(build.text(f"{value:f}"), _decimal_type(value.adjusted() + 1, -int(value.as_tuple().exponent)))
 
 
 class BigQueryDialect(WarehouseDialect):
@@ -87,7 +87,7 @@ class BigQueryDialect(WarehouseDialect):
         return build.call("IS_NAN", value)
 
     def summable(self, column: Column) -> Sql:
-        return cast(column.sql, "BIGNUMERIC") if column.kind == "integer" else column.sql
+        return build.cast(column.sql, "BIGNUMERIC") if column.kind == "integer" else column.sql
 
     def number(self, value: Decimal, like: Column) -> Sql:
         is_exact = like.kind == "decimal" or (like.kind == "integer" and abs(value) >= 2**63)
@@ -103,7 +103,7 @@ class BigQueryLoader(WarehouseLoader):
         if not portable.is_type("decimal"):
             return portable
         precision, scale = (int(size.name) for size in portable.expressions)
-        return spelt(f"{_decimal_type(precision - scale, scale)}({precision}, {scale})")
+        return build.spelt(f"{_decimal_type(precision - scale, scale)}({precision}, {scale})")
 
     def fill(self, table: TableName, source: duckdb.DuckDBPyConnection, query: str, columns: Sequence[Column]) -> int:
         with self.as_parquet(source, query, columns) as (files, count):
@@ -126,7 +126,7 @@ class BigQueryPublisher(RebuildingPublisher):
     def cast(self, value: Sql, like: Column) -> Sql:
         """A cast takes neither sizes nor a collation."""
         plain = re.sub(r"\(\d+, \d+\)| COLLATE '[^']*'", "", like.type)
-        converted = cast(value, plain)
+        converted = build.cast(value, plain)
         return build.call("ROUND", converted, build.number(like.scale or 0)) if like.type.endswith(")") else converted
 
     def delete(self, table: TableName, where: Sql | None = None) -> None:

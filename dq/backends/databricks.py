@@ -17,7 +17,7 @@ import duckdb
 from sqlglot import exp
 
 from dq.backends.common.backend import DriverBackend, as_mapping, dotted, stated
-from dq.backends.common.dialect import WarehouseDialect, braced_escape, spelt
+from dq.backends.common.dialect import WarehouseDialect, braced_escape
 from dq.backends.common.loader import SpellingLoader
 from dq.backends.common.publisher import RebuildingPublisher
 from dq.backends.common.session import DriverSession
@@ -103,7 +103,7 @@ class DatabricksLoader(SpellingLoader):
         if not any(re.search(r"[ ,;{}()\n\t=]", column.name) for column in columns):
             super()._create(table, columns, given)
             return
-        types = {c.name: self.type_of(c) for c in columns} | {spec.name: spelt(spec.type) for spec in given}
+        types = {c.name: self.type_of(c) for c in columns} | {spec.name: build.spelt(spec.type) for spec in given}
         blank = [build.named(exp.Cast(this=exp.Null(), to=type), name) for name, type in types.items()]
         self.session.publisher.create_as(table, build.select(blank, limit=0))
 

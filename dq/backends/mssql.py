@@ -15,7 +15,7 @@ import sqlglot
 from sqlglot import TokenType, exp
 
 from dq.backends.common.backend import DriverBackend, dotted, is_on, stated
-from dq.backends.common.dialect import BlankPaddingDialect, cast, spelt
+from dq.backends.common.dialect import BlankPaddingDialect
 from dq.backends.common.loader import SpellingLoader
 from dq.backends.common.publisher import WarehousePublisher, another, nullable, rows_of
 from dq.backends.common.session import DriverSession, sized
@@ -83,7 +83,7 @@ class SqlServerDialect(BlankPaddingDialect):
             # Without N, text is squeezed into the database's code page.
             return exp.National(this=node.name)
         if isinstance(node, exp.DataType) and node.is_type("text"):
-            return spelt(self.types["text"])
+            return build.spelt(self.types["text"])
         if isinstance(node, exp.Substring) and not node.args.get("length"):
             node.set("length", build.number(2**30))
         if isinstance(node, exp.DPipe) and not isinstance(node.this.unnest(), exp.DPipe | exp.Cast | exp.Collate):
@@ -112,12 +112,12 @@ class SqlServerDialect(BlankPaddingDialect):
             # A cast keeps six digits.
             return build.call("FORMAT", column.sql, build.text("R"), build.text("en-US"))
         if column.type in ("datetime", "smalldatetime"):
-            return build.call("CONVERT", spelt("NVARCHAR(30)"), column.sql, build.number(121))
+            return build.call("CONVERT", build.spelt("NVARCHAR(30)"), column.sql, build.number(121))
         if column.type in ("money", "smallmoney"):
             # A cast keeps two of its four decimals.
-            return self.as_text(cast(column.sql, "DECIMAL(19, 4)"))
+            return self.as_text(build.cast(column.sql, "DECIMAL(19, 4)"))
         if column.type == "time":
-            whole = self.as_text(cast(column.sql, "TIME(7)"))
+            whole = self.as_text(build.cast(column.sql, "TIME(7)"))
             return build.call("REPLACE", whole, build.text(".0000000"), build.text(""))
         if column.type == "uniqueidentifier":
             return exp.Lower(this=self.as_text(column.sql))
@@ -127,7 +127,7 @@ class SqlServerDialect(BlankPaddingDialect):
         return exp.Collate(this=self.as_text(text), expression=exp.var("Latin1_General_100_BIN2"))
 
     def hex(self, value: Sql) -> Sql:
-        return build.call("CONVERT", spelt("VARCHAR(MAX)"), cast(value, "VARBINARY(MAX)"), build.number(2))
+        return build.call("CONVERT", build.spelt("VARCHAR(MAX)"), build.cast(value, "VARBINARY(MAX)"), build.number(2))
 
     def length(self, text: Sql) -> Sql:
         # LEN leaves out trailing blanks, and counts an emoji twice unless the collation is _SC.
@@ -143,7 +143,7 @@ class SqlServerDialect(BlankPaddingDialect):
 
     def to_timestamp(self, text: Sql, *, zoned: bool) -> Sql:
         return self._unless_blank(
-            text, lambda value: cast(value, self.type_for("timestamptz" if zoned else "timestamp"))
+            text, lambda value: build.cast(value, self.type_for("timestamptz" if zoned else "timestamp"))
         )
 
     def _unless_blank(self, value: Sql, convert: Callable[[Sql], Sql]) -> Sql:
@@ -163,7 +163,7 @@ class SqlServerDialect(BlankPaddingDialect):
 
 class SqlServerLoader(SpellingLoader):
     def from_hex(self, text: Sql) -> Sql:
-        return build.call("CONVERT", spelt("VARBINARY(MAX)"), text, build.number(2))
+        return build.call("CONVERT", build.spelt("VARBINARY(MAX)"), text, build.number(2))
 
     def _create(self, table: TableName, columns: Sequence[Column], given: Sequence[ColumnSpec]) -> None:
         super()._create(table, columns, [replace(spec, type=self._unicode(spec)) for spec in given])
@@ -270,8 +270,10 @@ class SqlServerPublisher(WarehousePublisher):
         for name, type, collation in self.session.about("COLUMNS", table, "COLUMN_NAME", "DATA_TYPE", "COLLATION_NAME"):
             if name in columns and type in ("char", "varchar", "text"):
                 given = as_text(build.column(name))
-                kept = as_text(cast(exp.Collate(this=given, expression=exp.var(collation)), "VARCHAR(MAX)"))
-                losses[name] = exp.NEQ(this=cast(given, "VARBINARY(MAX)"), expression=cast(kept, "VARBINARY(MAX)"))
+                kept = as_text(build.cast(exp.Collate(this=given, expression=exp.var(collation)), "VARCHAR(MAX)"))
+                losses[name] = exp.NEQ(
+                    this=build.cast(given, "VARBINARY(MAX)"), expression=build.cast(kept, "VARBINARY(MAX)")
+                )
         if not losses:
             return
         alias = exp.TableAlias(this=build.identifier("dq_rows"), columns=list(map(build.identifier, columns)))
@@ -287,7 +289,7 @@ class SqlServerPublisher(WarehousePublisher):
         # Columns of unlike collations cannot be joined.
         text = text.transform(lambda part: self._one_collation(part) if isinstance(part, exp.Case) else part)
         digest = build.call("HASHBYTES", build.text("MD5"), self.session.dialect.as_text(text))
-        return exp.Lower(this=build.call("CONVERT", spelt("CHAR(32)"), digest, build.number(2)))
+        return exp.Lower(this=build.call("CONVERT", build.spelt("CHAR(32)"), digest, build.number(2)))
 
     def _one_collation(self, text: Sql) -> Sql:
         return exp.Collate(this=self.session.dialect.as_text(text.copy()), expression=exp.var("DATABASE_DEFAULT"))

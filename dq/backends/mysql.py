@@ -16,7 +16,7 @@ import duckdb
 from sqlglot import exp
 
 from dq.backends.common.backend import DriverBackend, as_mapping, dotted, is_on, stated
-from dq.backends.common.dialect import WarehouseDialect, braced_escape, cast, spelt
+from dq.backends.common.dialect import WarehouseDialect, braced_escape
 from dq.backends.common.loader import WarehouseLoader
 from dq.backends.common.publisher import WarehousePublisher, another, keeps_shape, nullable
 from dq.backends.common.session import DriverSession
@@ -72,9 +72,9 @@ class MySQLDialect(WarehouseDialect):
     def mend(self, node: Sql) -> Sql:
         if isinstance(node, exp.Cast) and isinstance(node.this, exp.Null) and node.is_type("text"):
             # A column that is made from it would have no room at all.
-            return cast(node.this, "CHAR(16777216)")
+            return build.cast(node.this, "CHAR(16777216)")
         if isinstance(node, exp.DataType) and node.parent is None and node.is_type("text"):
-            return spelt(self.types["text"])
+            return build.spelt(self.types["text"])
         return super().mend(node)
 
     def text(self, column: Column) -> Sql:
@@ -82,7 +82,7 @@ class MySQLDialect(WarehouseDialect):
         return super().text(replace(column, kind="binary") if _OPAQUE.match(column.type) else column)
 
     def as_text(self, value: Sql) -> Sql:
-        return cast(value, "CHAR")
+        return build.cast(value, "CHAR")
 
     def hex(self, value: Sql) -> Sql:
         return build.call("HEX", value)
@@ -203,10 +203,10 @@ class MySQLPublisher(WarehousePublisher):
         """CAST knows few of the types that a column can have."""
         name, size = re.match(r"(\w+)(\([\d,]+\))?", like.type).groups("")  # type: ignore[union-attr]
         if like.kind in ("integer", "boolean"):
-            return cast(value, "UNSIGNED" if "unsigned" in like.type else "SIGNED")
+            return build.cast(value, "UNSIGNED" if "unsigned" in like.type else "SIGNED")
         by_kind = {"text": "CHAR", "binary": "BINARY", "timestamptz": "DATETIME"}
         size = "" if like.kind in ("float", "binary") else size
-        return value if like.kind == "other" else cast(value, by_kind.get(like.kind, name) + size)
+        return value if like.kind == "other" else build.cast(value, by_kind.get(like.kind, name) + size)
 
     def replace(self, target: Relation, staging: Relation, columns: Sequence[str], retyped: Collection[str]) -> None:
         if keeps_shape(target, staging, retyped) and self.session.about("TABLES", target.name, "ENGINE") == [

@@ -149,7 +149,7 @@ class Publisher:
         self._alter(table, f"ALTER COLUMN {self._sql(column.sql)} TYPE {column.type} USING {self._sql(value)}")
 
     def cast(self, value: Sql, like: Column) -> Sql:
-        return exp.Cast(this=value, to=exp.DataType(this=exp.DType.USERDEFINED, kind=like.type))
+        return build.cast(value, like.type)
 
     def count(self, source: Sql, where: Sql | None = None) -> int:
         return int(self.session.query(build.select([build.count_rows()], source, where)).rows[0][0])

@@ -17,7 +17,7 @@ from fsspec.utils import glob_translate
 from sqlglot import exp
 
 from dq.backends.common.backend import DriverBackend, as_mapping, dotted, is_on, stated
-from dq.backends.common.dialect import WarehouseDialect, cast
+from dq.backends.common.dialect import WarehouseDialect
 from dq.backends.common.loader import WarehouseLoader
 from dq.backends.common.publisher import RebuildingPublisher
 from dq.backends.common.session import DriverSession
@@ -94,7 +94,9 @@ class SnowflakeDialect(WarehouseDialect):
         return build.call("HEX_ENCODE", value)
 
     def summable(self, column: Column) -> Sql:
-        return cast(column.sql, f"NUMBER(38, {column.scale})") if column.scale is not None else super().summable(column)
+        if column.scale is None:
+            return super().summable(column)
+        return build.cast(column.sql, f"NUMBER(38, {column.scale})")
 
     def matches(self, text: Sql, pattern: str) -> Sql:
         # REGEXP_LIKE matches the whole value.

@@ -14,7 +14,7 @@ from typing import Any, ClassVar
 from sqlglot import exp
 
 from dq.backends.common.backend import DriverBackend, as_mapping, dotted, stated
-from dq.backends.common.dialect import WarehouseDialect, braced_escape, cast
+from dq.backends.common.dialect import WarehouseDialect, braced_escape
 from dq.backends.common.loader import SpellingLoader
 from dq.backends.common.publisher import RebuildingPublisher
 from dq.backends.common.session import DriverSession
@@ -85,7 +85,7 @@ class TrinoDialect(WarehouseDialect):
         else:
             is_native = self.column("", type.sql(self.name)).kind in NUMBERS | {"boolean", "json"}
             plain = value if is_native else self._part_text(value, type, depth)
-        return cast(plain, "JSON")
+        return build.cast(plain, "JSON")
 
     def _part_text(self, value: Sql, type: Sql, depth: int) -> Sql:
         kind = self.column("", type.sql(self.name)).kind
@@ -104,7 +104,7 @@ class TrinoDialect(WarehouseDialect):
 
     def number(self, value: Decimal, like: Column) -> Sql:
         if like.kind != "float" and abs(value) >= 2**63 and value == value.to_integral_value():
-            return cast(build.text(f"{value:f}"), "DECIMAL(38, 0)")
+            return build.cast(build.text(f"{value:f}"), "DECIMAL(38, 0)")
         return super().number(value, like)
 
     def to_timestamp(self, text: Sql, *, zoned: bool) -> Sql:
@@ -121,7 +121,7 @@ class TrinoLoader(SpellingLoader):
         """As one JSON text, because the planner takes milliseconds over each row of VALUES."""
         text = build.text(json.dumps(rows, ensure_ascii=False, separators=(",", ":")))
         fields = ", ".join(f"{name.name} VARCHAR" for name in names)
-        parsed = cast(build.call("json_parse", text), f"ARRAY(ROW({fields}))")
+        parsed = build.cast(build.call("json_parse", text), f"ARRAY(ROW({fields}))")
         alias = exp.TableAlias(this=build.identifier("dq_rows"), columns=list(names))
         return exp.Unnest(expressions=[parsed], alias=alias)
 

@@ -63,7 +63,7 @@ def having_keys(twins: Twins, dialect: Dialect) -> KeyLookup:
 
 
 def _each(texts: Sql, type: str) -> Sql:
-    return exp.Cast(this=build.call("unnest", texts), to=exp.DataType(this=exp.DType.USERDEFINED, kind=type))
+    return build.cast(build.call("unnest", texts), type)
 
 
 def _among(key: Sequence[Sql], listed: Sequence[Sql]) -> KeyLookup:

@@ -54,7 +54,7 @@ class Statement:
         measures = [slot.measure for slot in self.slots]
         if not measures[0].leads or _stands_alone(measures[0]) or measures[0].source is not None:
             return None
-        conditions = [build.when(m.scope, BadRows(m.when, None).condition) for m in measures if m.when is not None]
+        conditions = [build.when(m.scope, m.condition) for m in measures if m.condition is not None]
         return leads.counts_and_positions(self.subject.source, position, conditions)
 
     def sql(self) -> Sql:
@@ -131,7 +131,7 @@ def _aggregate(function: str, value: Sql | None) -> Sql:
 
 
 def _conditional(measure: Measure, scope: Sql | None, dialect: Dialect) -> Sql:
-    condition = measure.when.condition() if isinstance(measure.when, KeyLookup) else measure.when
+    condition = measure.condition
     if measure.value is None and scope is None:
         return build.count_rows() if condition is None else dialect.count_if(condition)
     value = build.number(1) if measure.value is None else measure.value

@@ -45,6 +45,10 @@ class Measure:
     leads: bool = False
     """Its rows will be set apart, so it brings their positions or all its examples along, if those are few."""
 
+    @property
+    def condition(self) -> Sql | None:
+        return self.when.condition() if isinstance(self.when, KeyLookup) else self.when
+
 
 @dataclass(frozen=True)
 class Verdict:

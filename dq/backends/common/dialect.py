@@ -19,15 +19,6 @@ from dq.sql.dialect import Dialect
 _END_OF_TEXT = "\N{SYMBOL FOR END OF TEXT}"
 
 
-def spelt(type: str) -> exp.DataType:
-    """A type that sqlglot writes out just as it is given."""
-    return exp.DataType(this=exp.DType.USERDEFINED, kind=type)
-
-
-def cast(value: Sql, type: str) -> Sql:
-    return exp.Cast(this=value, to=spelt(type))
-
-
 def braced_escape(code: int) -> str:
     return f"\\x{{{code:X}}}"
 
@@ -80,7 +71,7 @@ class WarehouseDialect(Dialect, ABC):
         return build.call("COLLATE", text, build.text(""))
 
     def as_text(self, value: Sql) -> Sql:
-        return cast(value, self.types["text"])
+        return build.cast(value, self.types["text"])
 
     def json_text(self, column: Column) -> Sql:
         return self.as_text(column.sql)
@@ -93,23 +84,23 @@ class WarehouseDialect(Dialect, ABC):
         return self.exact(self.text(column)) if column.kind == "text" else column.sql
 
     def summable(self, column: Column) -> Sql:
-        return cast(column.sql, "DECIMAL(38, 0)") if column.kind == "integer" else super().summable(column)
+        return build.cast(column.sql, "DECIMAL(38, 0)") if column.kind == "integer" else super().summable(column)
 
     def number(self, value: Decimal, like: Column) -> Sql:
-        return cast(build.text(str(value)), like.type) if like.kind == "float" else build.number(value)
+        return build.cast(build.text(str(value)), like.type) if like.kind == "float" else build.number(value)
 
     def time(self, value: time) -> Sql:
-        return cast(build.text(value.isoformat()), self.type_for("time"))
+        return build.cast(build.text(value.isoformat()), self.type_for("time"))
 
     def to_timestamp(self, text: Sql, *, zoned: bool) -> Sql:
-        return cast(text, self.types["timestamptz" if zoned else "timestamp"])
+        return build.cast(text, self.types["timestamptz" if zoned else "timestamp"])
 
     def positional(self, value: Sql) -> Sql:
         """A float as PostgreSQL spells it, for engines that write twelve as 12.0 or 1.2E1."""
         size = exp.Abs(this=value)
         limits = {"low": self.double(build.text("1e-4")), "high": self.double(build.text("1e15"))}
         usual = build.any_of([exp.Between(this=size, **limits), exp.EQ(this=size, expression=build.number(0))])
-        digits = self.as_text(cast(self.as_text(value), "DECIMAL(38, 21)"))
+        digits = self.as_text(build.cast(self.as_text(value), "DECIMAL(38, 21)"))
         trimmed = build.call("REGEXP_REPLACE", digits, build.text(r"\.?0+$"), build.text(""))
         return build.when(usual, trimmed, self.as_text(value))
 

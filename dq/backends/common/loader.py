@@ -10,7 +10,6 @@ from tempfile import TemporaryDirectory
 import duckdb
 from sqlglot import exp
 
-from dq.backends.common.dialect import cast, spelt
 from dq.backends.common.session import DriverSession
 from dq.backends.loader import Loader
 from dq.backends.postgres.dialect import PostgresDialect
@@ -30,7 +29,7 @@ class WarehouseLoader(Loader):
         portable = super().type_of(column)
         if portable.is_type("decimal"):
             return portable
-        return spelt(self.session.dialect.type_for("json" if portable.is_type("json") else column.kind))
+        return build.spelt(self.session.dialect.type_for("json" if portable.is_type("json") else column.kind))
 
     def given_type(self, spelling: str) -> str:
         column, dialect = PostgresDialect().column("", spelling), self.session.dialect
@@ -100,7 +99,7 @@ class SpellingLoader(WarehouseLoader):
         if column.kind == "binary":
             return self.from_hex(text)
         # A cast to a shorter text would cut a value, where the INSERT refuses it.
-        return text if target.kind == "text" else cast(text, target.type)
+        return text if target.kind == "text" else build.cast(text, target.type)
 
     def from_hex(self, text: Sql) -> Sql:
         return exp.Unhex(this=text)

@@ -38,7 +38,7 @@ class DuckDBLoader(Loader):
         return self.session.execute(insert)
 
     def type_of(self, column: Column) -> exp.DataType:
-        return exp.DataType(this=exp.DType.USERDEFINED, kind="VARCHAR" if column.kind == "null" else column.type)
+        return build.spelt("VARCHAR" if column.kind == "null" else column.type)
 
     def given_type(self, spelling: str) -> str:
         # DuckDB's FLOAT has half the digits of PostgreSQL's.
