@@ -125,6 +125,10 @@ def task_argument(task: Any, name: str) -> Any:
     return task.partial_kwargs.get(name, task.partial_kwargs.get("op_kwargs", {}).get(name))
 
 
+def set_task_argument(task: Any, name: str, value: Any) -> None:
+    (task.partial_kwargs if isinstance(task, __getattr__("MappedOperator")) else vars(task))[name] = value
+
+
 def new_asset(uri: str) -> Asset:
     asset: Asset = __getattr__("Asset")(uri=uri)
     return asset

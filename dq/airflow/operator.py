@@ -12,7 +12,7 @@ from dq.airflow.attempt import attempt_of, stopping_when_killed, without_futile_
 from dq.airflow.check import check_produced
 from dq.airflow.compat import BaseOperator
 from dq.airflow.guard import Guard, guard_of, peel
-from dq.core.backend_urls import named_in_dag
+from dq.core.backend_urls import HiddenUrl, named_in_dag
 from dq.core.errors import CheckError, ContractViolation, UsageError
 from dq.core.file import File, as_file
 from dq.core.table import Table, as_table, contract_address
@@ -36,6 +36,8 @@ class DqOperator(BaseOperator):
     guards: tuple[Guard, ...] = ()
     """The contracts from `@dq.contract`, innermost first."""
     stops_when_killed: ClassVar[bool] = True
+    conn_id_is_backend: ClassVar[bool] = False
+    """Its `conn_id` may be a URL, so it reads that through `unhidden`."""
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -164,8 +166,11 @@ def adopt(task: Any) -> None:
 def _note_backends(task: Any, tables: list[Table]) -> None:
     guards = [*guards_of(task), getattr(task, "guard", None), *map(guard_of, tables)]
     of_guards = [guard.options.backend for guard in guards if isinstance(guard, Guard)]
-    for backend in (compat.task_argument(task, "conn_id"), *(table.conn_id for table in tables), *of_guards):
+    conn_id = compat.task_argument(task, "conn_id")
+    for backend in (conn_id, *(table.conn_id for table in tables), *of_guards):
         named_in_dag(backend)
+    if class_of(task).conn_id_is_backend and isinstance(conn_id, str) and "://" in conn_id:
+        compat.set_task_argument(task, "conn_id", HiddenUrl(conn_id))
 
 
 def class_of(task: Any) -> Any:

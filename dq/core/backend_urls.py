@@ -1,11 +1,27 @@
-"""A backend's URL that a DAG file names crosses XCom without its secrets, since every task parses that file."""
+"""A backend's URL that a DAG file names is stored without its secrets, since every task parses that file."""
 
 from __future__ import annotations
 
 from dq.core.errors import UnknownBackend
-from dq.core.secrets import MASK, mask_url
+from dq.core.secrets import MASK, mask_url, redact_url
 
 _whole: dict[str, str] = {}
+
+
+class HiddenUrl:
+    """Stands for a URL in a template field. Airflow renders the URL, but stores and shows only this text."""
+
+    template_fields = ("url",)
+
+    def __init__(self, url: str) -> None:
+        self.url = url
+
+    def __repr__(self) -> str:
+        return redact_url(self.url)
+
+
+def unhidden(backend: str | HiddenUrl | None) -> str | None:
+    return backend.url if isinstance(backend, HiddenUrl) else backend
 
 
 def named_in_dag(backend: object) -> None:

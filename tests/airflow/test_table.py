@@ -8,6 +8,7 @@ import pytest
 from airflow.sdk import DAG, task
 
 import dq
+from dq.core.backend_urls import unhidden
 from dq.core.errors import UnknownBackend, UsageError
 from dq.core.table import as_table
 from tests.support.airflow import run_dag
@@ -62,6 +63,14 @@ def test_only_a_url_that_the_dag_names_is_masked_in_xcom():
     stored = [table.serialize() for table in tables]
     assert [each["conn_id"] for each in stored] == ["postgresql://etl:***@named/dwh?sslmode=require", other_password]
     assert [dq.Table.deserialize(each, 1) for each in stored] == tables
+
+
+def test_a_url_as_a_tasks_conn_id_is_still_a_template():
+    with DAG("templated"):
+        made = dq.transform(lambda: "SELECT 1", task_id="make", conn_id="postgresql://etl:p@ss@{{ host }}/dwh")()
+    made.operator.render_template_fields({"host": "db"})
+    backend = made.operator.conn_id
+    assert (str(backend), unhidden(backend)) == ("postgresql://etl:***@db/dwh", "postgresql://etl:p@ss@db/dwh")
 
 
 def test_a_masked_url_from_another_dag_file_is_refused_with_the_fix(orders):

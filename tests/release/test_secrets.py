@@ -24,6 +24,7 @@ quality:
 """
 DAG = """
 import os
+import pandas
 from airflow.sdk import dag, task
 import dq
 
@@ -44,6 +45,11 @@ def leaky():
     dq.check("t", "t@v1", backend=os.environ["BY_URL"], on_fail="warn", task_id="gate_by_url")
     by_url = dq.contract("t@v1", backend=os.environ["BY_URL"], on_fail="quarantine", max_held=1)
     counted(rows("t", output_table=by_url(dq.Table(conn_id=os.environ["BY_URL"]))))
+    rows("t", conn_id=os.environ["BY_URL"])
+    dq.transform(lambda n: "SELECT {{ n }} AS n", task_id="mapped", conn_id=os.environ["BY_URL"]).expand(n=[1, 2])
+    dq.dataframe(lambda: pandas.DataFrame({"n": [1]}), task_id="framed", conn_id=os.environ["BY_URL"])(
+        output_table=dq.Table("framed")
+    )
 
 leaky()
 """
@@ -105,6 +111,7 @@ def test_no_log_xcom_result_or_event_of_a_dag_run_holds_one(environment, home, t
 
     assert all(said in log for said in (b"password authentication failed", b"cannot be reached", b"1 rows held"))
     assert b"Read by URL: pass" in log
+    assert (log.count(b"Wrote 1 rows to _tmp"), b"Wrote 1 rows to framed" in log) == (3, True)
     assert b"dataQualityAssertions" in (tmp_path / "events.jsonl").read_bytes()
     assert_clean({"log": log}, tmp_path)
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from dq.airflow.compat import task_decorator_factory
 from dq.airflow.tasks.base import CAPITALIZATIONS, FunctionTask, choice, table_argument
+from dq.core.backend_urls import unhidden
 from dq.core.errors import UsageError
 from dq.core.file import as_file
 from dq.core.frames import frame_kind
@@ -22,6 +23,7 @@ class DataframeOperator(FunctionTask):
     custom_operator_name = "@dq.dataframe"
     template_fields: Sequence[str] = ("op_args", "op_kwargs", "output_table", "conn_id")
     output_fields = ("output_table",)
+    conn_id_is_backend = True
     call_settings: Sequence[str] = ("output_table", "if_exists")
 
     def __init__(
@@ -49,7 +51,7 @@ class DataframeOperator(FunctionTask):
 
         arguments = self.arguments(context)
         tables = filter(None, map(as_table, (*arguments.args, *arguments.kwargs.values())))
-        conn_id = self.conn_id or next((table.conn_id for table in tables if table.conn_id), None)
+        conn_id = unhidden(self.conn_id) or next((table.conn_id for table in tables if table.conn_id), None)
         for name, value in arguments.arguments.items():
             if library := _wanted_frame(arguments.signature.parameters[name]):
                 arguments.arguments[name] = self._as_frame(value, library)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 
 from dq.airflow.tasks.base import FunctionTask
+from dq.core.backend_urls import unhidden
 from dq.core.errors import UsageError
 from dq.core.table import as_table
 
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 class SqlTask(FunctionTask):
     template_fields: Sequence[str] = ("op_args", "op_kwargs", "parameters", "conn_id")
     input_fields = ("op_args", "op_kwargs", "parameters")
+    conn_id_is_backend = True
     call_settings: Sequence[str] = ("conn_id", "database", "schema", "query_modifier")
 
     def __init__(
@@ -57,7 +59,8 @@ class SqlTask(FunctionTask):
     def backend_of(self, script: Script) -> str | None:
         """`conn_id`, else that of the first table among the arguments."""
         values = (item for value in script.values.values() for item in (value if isinstance(value, list) else [value]))
-        return self.conn_id or next((table.conn_id for table in map(as_table, values) if table and table.conn_id), None)
+        tables = filter(None, map(as_table, values))
+        return unhidden(self.conn_id) or next((table.conn_id for table in tables if table.conn_id), None)
 
     def note_script(self, script: Script) -> None:
         for table in script.read:
