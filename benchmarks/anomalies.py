@@ -7,7 +7,7 @@ import random
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from dq.core.baseline import DAYS_REMEMBERED, EarlierRun, still_learning, usual_row_count
+from dq.metrics.baselines import DAYS_REMEMBERED, EarlierRun, still_learning, usual_row_count
 
 DAYS = 90
 

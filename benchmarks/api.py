@@ -18,7 +18,7 @@ from urllib.parse import urljoin
 import requests
 
 from benchmarks.store_seed import CHECKS, GOAL_MS, WIDE_CHECKS, seed
-from dq.contracts import files
+from dq.contracts import folder
 from dq.core.run import now
 from dq.store import tables
 from dq.store.database import writing
@@ -35,13 +35,13 @@ def write_contracts() -> None:
     for number, id in enumerate(summary.contract_id for summary in overview()):
         columns = range(WIDE_CHECKS if id == "wide" else CHECKS)
         properties = "".join(f"      - {{name: column_{index}, required: true}}\n" for index in columns)
-        path = files.path_for(id, 1)
+        path = folder.path_for(id, 1)
         path.parent.mkdir(parents=True)
         path.write_text(f"id: {id}\nversion: 1\nschema:\n  - name: {id}\n    properties:\n{properties}")
         if number % 10:
             with writing() as connection:
                 own = tables.runs.update().where(tables.runs.c.contract_id == id)
-                connection.execute(own.values(contract_checksum=files.load_path(path).checksum))
+                connection.execute(own.values(contract_checksum=folder.load_path(path).checksum))
 
 
 def routes() -> list[str]:
@@ -96,12 +96,12 @@ def time_routes() -> bool:
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as home:
         os.environ.update(
-            AIRFLOW_HOME=folder,
+            AIRFLOW_HOME=home,
             AIRFLOW__AIRFLOW_DQ__API_TOKEN=TOKEN,
-            AIRFLOW__AIRFLOW_DQ__CONTRACTS_DIR=str(Path(folder, "contracts")),
-            AIRFLOW__AIRFLOW_DQ__RESULTS_DSN=sys.argv[1] if sys.argv[1:] else f"sqlite:///{folder}/store.db",
+            AIRFLOW__AIRFLOW_DQ__CONTRACTS_DIR=str(Path(home, "contracts")),
+            AIRFLOW__AIRFLOW_DQ__RESULTS_DSN=sys.argv[1] if sys.argv[1:] else f"sqlite:///{home}/store.db",
         )
         seed()
         write_contracts()

@@ -17,7 +17,7 @@ import psycopg2
 
 import dq
 from dq.backends.resolve import resolve_backend
-from dq.files.reading import ReadOptions
+from dq.files.reader import ReadOptions
 from dq.service.loading import from_file
 from dq.service.publish import Write, publish
 from tests.support.postgres import PostgresServer

@@ -6,10 +6,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from dq.airflow.airflow_dq import build_contract_checks as build_contract_checks
     from dq.airflow.assets import asset as asset
-    from dq.airflow.check import check as check
-    from dq.airflow.contract import contract as contract
+    from dq.airflow.contracts.airflow_dq import build_contract_checks as build_contract_checks
+    from dq.airflow.contracts.check import check as check
+    from dq.airflow.contracts.decorator import contract as contract
     from dq.airflow.tasks.append import append as append
     from dq.airflow.tasks.cleanup import cleanup as cleanup
     from dq.airflow.tasks.dataframe import dataframe as dataframe
@@ -17,10 +17,10 @@ if TYPE_CHECKING:
     from dq.airflow.tasks.export_to_file import export_to_file as export_to_file
     from dq.airflow.tasks.load_file import load_file as load_file
     from dq.airflow.tasks.merge import merge as merge
-    from dq.airflow.tasks.raw_sql import get_value_list as get_value_list
-    from dq.airflow.tasks.raw_sql import run_raw_sql as run_raw_sql
-    from dq.airflow.tasks.transform import transform as transform
-    from dq.airflow.tasks.transform import transform_file as transform_file
+    from dq.airflow.tasks.sql.raw_sql import get_value_list as get_value_list
+    from dq.airflow.tasks.sql.raw_sql import run_raw_sql as run_raw_sql
+    from dq.airflow.tasks.sql.transform import transform as transform
+    from dq.airflow.tasks.sql.transform import transform_file as transform_file
     from dq.backends.executors import register_executor as register_executor
     from dq.contracts.model import Contract as Contract
     from dq.core.errors import CheckError as CheckError
@@ -46,21 +46,21 @@ _HOMES = {
     "register_executor": "dq.backends.executors",
     "split": "dq.service.split",
     "asset": "dq.airflow.assets",
-    "build_contract_checks": "dq.airflow.airflow_dq",
-    "check": "dq.airflow.check",
-    "contract": "dq.airflow.contract",
+    "build_contract_checks": "dq.airflow.contracts.airflow_dq",
+    "check": "dq.airflow.contracts.check",
+    "contract": "dq.airflow.contracts.decorator",
     "append": "dq.airflow.tasks.append",
     "cleanup": "dq.airflow.tasks.cleanup",
     "dataframe": "dq.airflow.tasks.dataframe",
     "drop_table": "dq.airflow.tasks.drop_table",
     "export_to_file": "dq.airflow.tasks.export_to_file",
     "get_file_list": "dq.airflow.tasks.get_file_list",
-    "get_value_list": "dq.airflow.tasks.raw_sql",
+    "get_value_list": "dq.airflow.tasks.sql.raw_sql",
     "load_file": "dq.airflow.tasks.load_file",
     "merge": "dq.airflow.tasks.merge",
-    "run_raw_sql": "dq.airflow.tasks.raw_sql",
-    "transform": "dq.airflow.tasks.transform",
-    "transform_file": "dq.airflow.tasks.transform",
+    "run_raw_sql": "dq.airflow.tasks.sql.raw_sql",
+    "transform": "dq.airflow.tasks.sql.transform",
+    "transform_file": "dq.airflow.tasks.sql.transform",
     "FileType": "dq.airflow.tasks.arguments",
     "LoadFileOperator": "dq.airflow.tasks.load_file",
     "PandasLoadOptions": "dq.airflow.tasks.arguments",

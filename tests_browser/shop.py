@@ -9,10 +9,10 @@ import dq
 from dq.backends.resolve import resolve_backend
 from dq.core.check_options import CheckOptions
 from dq.core.run import RunContext, now
-from dq.engine.landing import Write
 from dq.service.check import check
 from dq.service.publish import publish, rows_of
 from dq.service.record import record
+from dq.writes.commit import Write
 from tests.support.warehouse import Warehouse
 
 PAYMENTS = """\

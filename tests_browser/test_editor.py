@@ -182,7 +182,7 @@ def test_a_rule_from_another_package_gets_its_form(shop, serve, tmp_path):
         textwrap.dedent('''
         from typing import Literal
         from pydantic import Field
-        from dq.rules.not_null import NotNull
+        from dq.rules.builtin.not_null import NotNull
 
         class Filled(NotNull):
             """The column is filled in."""

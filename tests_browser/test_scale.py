@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 CONTRACTS, CHECKS = 1000, 2500
-MOST_ELEMENTS = 4000
+MAX_ELEMENTS = 4000
 
 
 def elements(visitor):
@@ -22,7 +22,7 @@ def test_a_thousand_contracts(shop, serve):
     visitor.page.reload()
     expect(visitor.text("1–25 of 1,001")).to_be_visible()
     expect(visitor.rows("Contracts").first).to_contain_text("the_last")
-    assert elements(visitor) < MOST_ELEMENTS
+    assert elements(visitor) < MAX_ELEMENTS
     assert len(set(calls)) == 2
 
     visitor.button("last page, page 41").click()
@@ -44,7 +44,7 @@ def test_a_run_of_2500_checks(shop, serve):
     visitor.link("wide").click()
     expect(visitor.heading(f"100 of {total:,} checks failed")).to_be_visible()
     expect(visitor.role("article")).to_have_count(50)
-    assert elements(visitor) < MOST_ELEMENTS
+    assert elements(visitor) < MAX_ELEMENTS
     visitor.role("article").last.get_by_role("button").click()
     expect(visitor.role("article").last.locator("mark")).to_have_count(10)
     visitor.role("searchbox").press_sequentially("below3210")
@@ -52,11 +52,11 @@ def test_a_run_of_2500_checks(shop, serve):
 
     visitor.link("Trends").click()
     expect(visitor.text(f"1–30 of {total:,}")).to_be_visible()
-    assert elements(visitor) < MOST_ELEMENTS
+    assert elements(visitor) < MAX_ELEMENTS
     visitor.role("searchbox").press_sequentially("below3210")
     expect(visitor.rows("Checks by run")).to_have_count(1)
 
     visitor.link("Edit").click()
     visitor.link("Rules (2,500)").click()
     expect(visitor.rows("Rules")).to_have_count(25)
-    assert elements(visitor) < MOST_ELEMENTS
+    assert elements(visitor) < MAX_ELEMENTS

@@ -9,15 +9,15 @@ import pytest
 from jsonschema import Draft201909Validator
 
 from dq.backends.resolve import resolve_backend
-from dq.contracts import yaml_text
-from dq.contracts.dbt.importer import import_dbt
-from dq.contracts.diff import compare
-from dq.contracts.editing import from_draft
+from dq.checks.request import Job
+from dq.checks.runner import run_contract
+from dq.contracts.diff.changes import compare
+from dq.contracts.edit.editing import from_draft
+from dq.contracts.importers.dbt.importer import import_dbt
 from dq.contracts.model import Contract
-from dq.contracts.standard import departures
+from dq.contracts.parse import yaml_text
+from dq.contracts.parse.odcs_schema import departures
 from dq.core.names import TableName
-from dq.engine.job import Job
-from dq.engine.run import run_contract
 from dq.sql import build
 from tests.support.lossless import meaning, scalars, through_the_editor
 

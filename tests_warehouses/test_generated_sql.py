@@ -10,20 +10,20 @@ import sqlglot
 from sqlglot import exp
 
 import dq
+from dq.airflow.tasks.sql.statements import Script, run_script
 from dq.backends.publisher import ColumnSpec
 from dq.backends.resolve import resolve_backend
+from dq.checks.profile import profile_table
 from dq.core.errors import FileError, UsageError
 from dq.core.names import TableName
-from dq.engine.conforming import holds_unchanged
-from dq.engine.held_table import HeldTable, equals
-from dq.engine.profile import profile_table
-from dq.files.reading import ReadOptions
+from dq.files.reader import ReadOptions
+from dq.quarantine.table import HeldTable, equals
 from dq.rules import literals
 from dq.service import loading
 from dq.service.publish import Write, publish
-from dq.service.statements import Script, run_script
 from dq.sql import build
 from dq.sql.columns import Column
+from dq.writes.conform import holds_unchanged
 from tests_warehouses.recording import Recorder
 
 MSSQL, REDSHIFT = "mssql://ada@127.0.0.1/shop", "redshift://ada@127.0.0.1/shop"

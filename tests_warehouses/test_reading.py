@@ -9,8 +9,8 @@ import pytest
 import yaml
 from sqlglot import exp
 
+from dq.checks.profile import profile_table
 from dq.core.errors import BackendError, StatementTimeout
-from dq.engine.profile import profile_table
 from dq.sql import build, regex
 from dq.sql.errors import Unmeasurable
 from tests_warehouses.place import series

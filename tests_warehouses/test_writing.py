@@ -8,12 +8,13 @@ import pyarrow as pa
 import pytest
 
 import dq
+from dq.airflow.tasks.sql.statements import Script, from_query
 from dq.core.check_options import CheckOptions
 from dq.core.run import RunContext, in_utc
-from dq.files.reading import ReadOptions
-from dq.service import loading, quarantine
+from dq.files.reader import ReadOptions
+from dq.quarantine import actions
+from dq.service import loading
 from dq.service.publish import Write, publish
-from dq.service.statements import Script, from_query
 from dq.store.held import HeldFilter
 
 pytestmark = pytest.mark.lake
@@ -124,8 +125,8 @@ def test_bad_rows_are_held_once_and_released_when_mended(place, write, save_cont
 
     place.rows("UPDATE t__quarantine SET n = 3 WHERE id = 3")
     everything = HeldFilter(contract_id="t")
-    assert quarantine.release(everything, by="ada", backend=place.url) == quarantine.Released(1, 2)
-    assert quarantine.discard(everything, by="ada", backend=place.url) == 2
+    assert actions.release(everything, by="ada", backend=place.url) == actions.Released(1, 2)
+    assert actions.discard(everything, by="ada", backend=place.url) == 2
     assert sorted(place.rows("SELECT id, n FROM t")) == [(1, 1), (2, 2), (3, 3)]
     assert names_in(place) == ["_dq_writes_t", "t", "t__quarantine"]
 

@@ -18,7 +18,7 @@ from tests.support.postgres import run_sql
 
 LEAD = 10
 # Each of airflow-dq's runs takes most of a minute.
-MOST_ROUNDS = 2
+MAX_ROUNDS = 2
 IDLE_DAG = 'from airflow.sdk import DAG, task\nwith DAG("idle"):\n    task(lambda: None, task_id="idle")()\n'
 
 
@@ -51,7 +51,7 @@ def trigger_to_finish(bench):
         airflows = {name: stack.enter_context(_airflow(bench, name, case)) for name in names}
         timers = {f"{name}'s DAG": partial(_checked, name, case, *airflows[name]) for name in names}
         timers["an idle task"] = lambda: _run(airflows[DQ][0], "idle")[1]
-        own, *peers, idle = bench.best(timers, min(bench.repeat, MOST_ROUNDS)).values()
+        own, *peers, idle = bench.best(timers, min(bench.repeat, MAX_ROUNDS)).values()
     work = f"30 checks on {count(case.rows)} rows under a scheduler, trigger to finish"
     met = LEAD * own <= peers[0] if peers else None
     ratio = f"{PEERS['airflow_dq'].title} {peers[0] / own:.2f}" if peers else ""

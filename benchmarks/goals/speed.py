@@ -9,7 +9,7 @@ from benchmarks.workload import DIRTY, HALF_BAD
 VARIANTS = {0: "clean", DIRTY: "dirty, with samples", HALF_BAD: "half the rows bad"}
 WIDE_ROWS = 100_000
 # Four times the work takes 4 times as long when it is linear, and 16 times when it is quadratic.
-MOST_GROWTH = 6
+MAX_GROWTH = 6
 
 
 def against_floor(bench, engine, rows, bad_rate, most, *, must_lead):
@@ -49,7 +49,7 @@ def reference(bench, engine):
     growth, floor_growth = (best[f"{name} {many}"] / best[f"{name} {few}"] for name in (DQ, FLOOR))
     work = f"{ENGINES[engine]}, {count(many)} rows that refer to {count(many)} keys"
     figure = f"{best[f'{DQ} {many}']:.2f} s, {growth:.1f} times a quarter of both (the floor: {floor_growth:.1f})"
-    return Row(work, figure, f"linear: at most {MOST_GROWTH}, where quadratic is 16", growth <= MOST_GROWTH)
+    return Row(work, figure, f"linear: at most {MAX_GROWTH}, where quadratic is 16", growth <= MAX_GROWTH)
 
 
 def _work(case):

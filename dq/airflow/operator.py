@@ -7,11 +7,12 @@ from contextlib import nullcontext
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from dq.airflow import assets, compat, lineage
+from dq.airflow import assets, compat
 from dq.airflow.attempt import attempt_of, stopping_when_killed, without_futile_retries
-from dq.airflow.check import check_produced
 from dq.airflow.compat import BaseOperator
-from dq.airflow.guard import Guard, guard_of, peel
+from dq.airflow.contracts.check import check_produced
+from dq.airflow.contracts.guard import Guard, guard_of, peel
+from dq.airflow.lineage import events
 from dq.core.backend_urls import HiddenUrl, named_in_dag
 from dq.core.errors import CheckError, ContractViolation, UsageError
 from dq.core.file import File, as_file
@@ -60,9 +61,9 @@ class DqOperator(BaseOperator):
         except BaseException as error:
             if isinstance(error, ContractViolation | CheckError):
                 self.keep(error.report)
-            lineage.gather(attempt_of(self))
+            events.gather(attempt_of(self))
             raise
-        lineage.gather(attempt_of(self), look_up=True)
+        events.gather(attempt_of(self), look_up=True)
         self._announce(context)
         return result
 
@@ -139,14 +140,12 @@ class DqOperator(BaseOperator):
         return [guard.contract for guard in guards if guard.options.select is None]
 
     def get_openlineage_facets_on_complete(self, task_instance: Any) -> Any:
-        return lineage.with_own(self, task_instance, getattr(super(), "get_openlineage_facets_on_complete", None))
+        return events.with_own(self, task_instance, getattr(super(), "get_openlineage_facets_on_complete", None))
 
     def get_openlineage_facets_on_failure(self, task_instance: Any) -> Any:
         own = getattr(super(), "get_openlineage_facets_on_failure", None)
         return (
-            lineage.with_own(self, task_instance, own)
-            if own
-            else self.get_openlineage_facets_on_complete(task_instance)
+            events.with_own(self, task_instance, own) if own else self.get_openlineage_facets_on_complete(task_instance)
         )
 
 

@@ -13,7 +13,7 @@ from dq.core.run import RunContext
 
 # A task that was removed, or a mapped index that is gone, would else hold its incident open for ever.
 _FORGOTTEN_AFTER = timedelta(days=7)
-_MOST_RUNS = 200
+_MAX_RUNS = 200
 
 
 class Source(BaseModel):
@@ -102,7 +102,7 @@ class Incident(BaseModel):
         for failure in own:
             failure.announced_at = moment
         self.told = list(dict.fromkeys([*self.told, audience]))
-        self.runs = [*self.runs, dag_run][-_MOST_RUNS:] if dag_run else self.runs
+        self.runs = [*self.runs, dag_run][-_MAX_RUNS:] if dag_run else self.runs
         return True
 
     def absorb(self, later: Incident) -> None:
@@ -114,7 +114,7 @@ class Incident(BaseModel):
             if (failure.source.place, failure.check, failure.trouble) not in fresh
         ] + later.failures
         self.told = list(dict.fromkeys(self.told + later.told))
-        self.runs = list(dict.fromkeys(self.runs + later.runs))[-_MOST_RUNS:]
+        self.runs = list(dict.fromkeys(self.runs + later.runs))[-_MAX_RUNS:]
 
 
 def _covers(source: Source, report: Report, earlier: Source) -> bool:

@@ -17,7 +17,7 @@ from dq.core.secrets import redact
 
 Trouble = Literal["fail", "error"]
 
-_MOST_FINDINGS = 5
+_MAX_FINDINGS = 5
 # With five findings, this keeps the longest message inside every service's limit.
 _LONGEST_FIELD = 160
 
@@ -67,7 +67,7 @@ class Message(BaseModel):
             run_id=run.run_id,
             at=report.executed_at,
             count=len(results),
-            findings=[_finding(result) for result in results[:_MOST_FINDINGS]],
+            findings=[_finding(result) for result in results[:_MAX_FINDINGS]],
             rows_held=report.rows_held,
             links={title: address for title, address in addresses.items() if address},
         )

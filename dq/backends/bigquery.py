@@ -103,7 +103,7 @@ class BigQueryLoader(WarehouseLoader):
         if not portable.is_type("decimal"):
             return portable
         precision, scale = (int(size.name) for size in portable.expressions)
-        return build.spelt(f"{_decimal_type(precision - scale, scale)}({precision}, {scale})")
+        return build.raw_type(f"{_decimal_type(precision - scale, scale)}({precision}, {scale})")
 
     def fill(self, table: TableName, source: duckdb.DuckDBPyConnection, query: str, columns: Sequence[Column]) -> int:
         with self.as_parquet(source, query, columns) as (files, count):
@@ -113,7 +113,7 @@ class BigQueryLoader(WarehouseLoader):
 
 
 class BigQueryPublisher(RebuildingPublisher):
-    most_name_bytes = 1024
+    max_name_bytes = 1024
     session: BigQuerySession
 
     def defaults(self, target: Relation) -> dict[str, Default]:

@@ -78,8 +78,8 @@ class DatabricksDialect(WarehouseDialect):
 
 class DatabricksLoader(SpellingLoader):
     paramstyle = "named"
-    most_rows = 10_000
-    most_characters = 2_000_000
+    max_rows = 10_000
+    max_characters = 2_000_000
 
     def fill(self, table: TableName, source: duckdb.DuckDBPyConnection, query: str, columns: Sequence[Column]) -> int:
         if not (volume := self.session.backend.extra.get("staging_volume")):
@@ -103,7 +103,7 @@ class DatabricksLoader(SpellingLoader):
         if not any(re.search(r"[ ,;{}()\n\t=]", column.name) for column in columns):
             super()._create(table, columns, given)
             return
-        types = {c.name: self.type_of(c) for c in columns} | {spec.name: build.spelt(spec.type) for spec in given}
+        types = {c.name: self.type_of(c) for c in columns} | {spec.name: build.raw_type(spec.type) for spec in given}
         blank = [build.named(exp.Cast(this=exp.Null(), to=type), name) for name, type in types.items()]
         self.session.publisher.create_as(table, build.select(blank, limit=0))
 

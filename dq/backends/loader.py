@@ -28,7 +28,7 @@ from dq.sql.columns import MOMENTS, NESTED, NUMBERS, Column, Kind, Relation
 if TYPE_CHECKING:
     from dq.backends.session import Session
     from dq.core.file import File
-    from dq.files.reading import FileRows, ReadOptions
+    from dq.files.reader import FileRows, ReadOptions
 
 FRAME = "dq_incoming_frame"
 
@@ -57,9 +57,9 @@ _ARROW_TYPES: dict[Kind, pa.DataType] = {
 class Loader:
     paramstyle: ClassVar[Literal["format", "qmark", "named"]] = "format"
     """How the driver marks a parameter: `%s`, `?` or `:p0`."""
-    most_parameters: ClassVar[int] = 2000
-    most_rows: ClassVar[int] = 1000
-    most_characters: ClassVar[int] = 400_000
+    max_parameters: ClassVar[int] = 2000
+    max_rows: ClassVar[int] = 1000
+    max_characters: ClassVar[int] = 400_000
     """These three bound one INSERT. Quoting may double the characters of its values."""
 
     def __init__(self, session: Session) -> None:
@@ -94,7 +94,7 @@ class Loader:
         return self.insert(table, source, query, columns)
 
     def insert(self, table: TableName, source: duckdb.DuckDBPyConnection, query: str, columns: Sequence[Column]) -> int:
-        each = max(1, min(self.most_rows, self.most_parameters // len(columns)))
+        each = max(1, min(self.max_rows, self.max_parameters // len(columns)))
         into = self.escaped(self.session.dialect.render(self._with_columns(table, columns)))
         count = 0
         for rows in self.portions(source, query, map(self.sent, columns), each):
@@ -106,15 +106,15 @@ class Loader:
         return count
 
     def portions(
-        self, source: duckdb.DuckDBPyConnection, query: str, values: Iterable[str], most_rows: int
+        self, source: duckdb.DuckDBPyConnection, query: str, values: Iterable[str], max_rows: int
     ) -> Iterator[list[tuple[Any, ...]]]:
         """These values of the query's rows, in parts that each fit one statement."""
         portion: list[tuple[Any, ...]] = []
         size = 0
-        for batch in duck.batches(source, f"SELECT {', '.join(values)} FROM ({query})", most_rows):
+        for batch in duck.batches(source, f"SELECT {', '.join(values)} FROM ({query})", max_rows):
             for row in zip(*(column.to_pylist() for column in batch.columns), strict=True):
                 needed = sum(len(str(value or "")) + 4 for value in row)
-                if portion and (size + needed > self.most_characters or len(portion) == most_rows):
+                if portion and (size + needed > self.max_characters or len(portion) == max_rows):
                     yield portion
                     portion, size = [], 0
                 portion.append(row)

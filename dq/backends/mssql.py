@@ -83,7 +83,7 @@ class SqlServerDialect(BlankPaddingDialect):
             # Without N, text is squeezed into the database's code page.
             return exp.National(this=node.name)
         if isinstance(node, exp.DataType) and node.is_type("text"):
-            return build.spelt(self.types["text"])
+            return build.raw_type(self.types["text"])
         if isinstance(node, exp.Substring) and not node.args.get("length"):
             node.set("length", build.number(2**30))
         if isinstance(node, exp.DPipe) and not isinstance(node.this.unnest(), exp.DPipe | exp.Cast | exp.Collate):
@@ -112,7 +112,7 @@ class SqlServerDialect(BlankPaddingDialect):
             # A cast keeps six digits.
             return build.call("FORMAT", column.sql, build.text("R"), build.text("en-US"))
         if column.type in ("datetime", "smalldatetime"):
-            return build.call("CONVERT", build.spelt("NVARCHAR(30)"), column.sql, build.number(121))
+            return build.call("CONVERT", build.raw_type("NVARCHAR(30)"), column.sql, build.number(121))
         if column.type in ("money", "smallmoney"):
             # A cast keeps two of its four decimals.
             return self.as_text(build.cast(column.sql, "DECIMAL(19, 4)"))
@@ -127,7 +127,9 @@ class SqlServerDialect(BlankPaddingDialect):
         return exp.Collate(this=self.as_text(text), expression=exp.var("Latin1_General_100_BIN2"))
 
     def hex(self, value: Sql) -> Sql:
-        return build.call("CONVERT", build.spelt("VARCHAR(MAX)"), build.cast(value, "VARBINARY(MAX)"), build.number(2))
+        return build.call(
+            "CONVERT", build.raw_type("VARCHAR(MAX)"), build.cast(value, "VARBINARY(MAX)"), build.number(2)
+        )
 
     def length(self, text: Sql) -> Sql:
         # LEN leaves out trailing blanks, and counts an emoji twice unless the collation is _SC.
@@ -163,7 +165,7 @@ class SqlServerDialect(BlankPaddingDialect):
 
 class SqlServerLoader(SpellingLoader):
     def from_hex(self, text: Sql) -> Sql:
-        return build.call("CONVERT", build.spelt("VARBINARY(MAX)"), text, build.number(2))
+        return build.call("CONVERT", build.raw_type("VARBINARY(MAX)"), text, build.number(2))
 
     def _create(self, table: TableName, columns: Sequence[Column], given: Sequence[ColumnSpec]) -> None:
         super()._create(table, columns, [replace(spec, type=self._unicode(spec)) for spec in given])
@@ -289,7 +291,7 @@ class SqlServerPublisher(WarehousePublisher):
         # Columns of unlike collations cannot be joined.
         text = text.transform(lambda part: self._one_collation(part) if isinstance(part, exp.Case) else part)
         digest = build.call("HASHBYTES", build.text("MD5"), self.session.dialect.as_text(text))
-        return exp.Lower(this=build.call("CONVERT", build.spelt("CHAR(32)"), digest, build.number(2)))
+        return exp.Lower(this=build.call("CONVERT", build.raw_type("CHAR(32)"), digest, build.number(2)))
 
     def _one_collation(self, text: Sql) -> Sql:
         return exp.Collate(this=self.session.dialect.as_text(text.copy()), expression=exp.var("DATABASE_DEFAULT"))

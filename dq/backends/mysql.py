@@ -74,7 +74,7 @@ class MySQLDialect(WarehouseDialect):
             # A column that is made from it would have no room at all.
             return build.cast(node.this, "CHAR(16777216)")
         if isinstance(node, exp.DataType) and node.parent is None and node.is_type("text"):
-            return build.spelt(self.types["text"])
+            return build.raw_type(self.types["text"])
         return super().mend(node)
 
     def text(self, column: Column) -> Sql:
@@ -115,8 +115,8 @@ class MySQLDialect(WarehouseDialect):
 
 
 class MySQLLoader(WarehouseLoader):
-    most_parameters = 20_000
-    most_rows = 2000
+    max_parameters = 20_000
+    max_rows = 2000
 
     def fill(self, table: TableName, source: duckdb.DuckDBPyConnection, query: str, columns: Sequence[Column]) -> int:
         if not is_on(self.session.backend.extra.get("local_infile")):
@@ -155,7 +155,7 @@ class MySQLLoader(WarehouseLoader):
 
 
 class MySQLPublisher(WarehousePublisher):
-    most_name_bytes = 64
+    max_name_bytes = 64
 
     @contextmanager
     def locked(self, key: str) -> Iterator[None]:

@@ -16,7 +16,7 @@ from dq.backends.session import Rows, Session, first_line
 from dq.core import secrets
 from dq.core.errors import ConnectionLost, UnknownBackend
 
-_MOST_POOLS = 16
+_MAX_POOLS = 16
 _pools: dict[tuple[str, str], Engine] = {}
 _pools_lock = threading.Lock()
 
@@ -118,6 +118,6 @@ class PooledBackend(Backend):
             engine = _pools.pop(key) if key in _pools else self.create_engine(pool_pre_ping=True, max_overflow=-1)
             # Put back last, so that the first is the one longest unused.
             _pools[key] = engine
-            if len(_pools) > _MOST_POOLS:
+            if len(_pools) > _MAX_POOLS:
                 _pools.pop(next(iter(_pools))).dispose()
             return engine

@@ -55,7 +55,7 @@ class ColumnSpec:
 
 
 class Publisher:
-    most_name_bytes: ClassVar[int] = 63
+    max_name_bytes: ClassVar[int] = 63
     position: ClassVar[str | None] = None
     """The pseudo-column that tells a table's rows apart, where the engine has one."""
     position_type: ClassVar[str] = "BIGINT"
@@ -80,7 +80,7 @@ class Publisher:
 
     def beside(self, table: TableName, suffix: str, prefix: str = "") -> TableName:
         """A name that is too long is cut, and kept apart from others like it by a digest."""
-        stem, room = table.name, self.most_name_bytes - len((prefix + suffix).encode())
+        stem, room = table.name, self.max_name_bytes - len((prefix + suffix).encode())
         if len(stem.encode()) > room:
             digest = hashlib.sha256(stem.encode()).hexdigest()[:8]
             stem = f"{stem.encode()[: room - 9].decode(errors='ignore')}_{digest}"

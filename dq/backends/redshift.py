@@ -90,10 +90,10 @@ class RedshiftDialect(BlankPaddingDialect):
 
 class RedshiftLoader(WarehouseLoader):
     # A statement may have 16 MB, and a character four bytes.
-    most_characters = 2_000_000
-    most_rows = 5000
+    max_characters = 2_000_000
+    max_rows = 5000
     # The driver spells them into the text.
-    most_parameters = 500_000
+    max_parameters = 500_000
 
     def fill(self, table: TableName, source: duckdb.DuckDBPyConnection, query: str, columns: Sequence[Column]) -> int:
         extra, render = self.session.backend.extra, self.session.dialect.render

@@ -28,7 +28,7 @@ from dq.core import options, settings
 from dq.core.errors import FileError
 from dq.core.file import FILETYPES, File
 from dq.core.names import TableName
-from dq.files.reading import ReadOptions
+from dq.files.reader import ReadOptions
 from dq.sql import build, regex
 from dq.sql.build import Sql
 from dq.sql.columns import Column, Kind, Relation
@@ -48,7 +48,7 @@ _INTEGRATIONS = {
     "gs": ("gcs", options.SNOWFLAKE_STORAGE_INTEGRATION_GOOGLE),
     "gcs": ("gcs", options.SNOWFLAKE_STORAGE_INTEGRATION_GOOGLE),
 }
-_MOST_FILES = 1000
+_MAX_FILES = 1000
 _PARQUET = "TYPE = PARQUET USE_LOGICAL_TYPE = TRUE BINARY_AS_TEXT = FALSE"
 _TEXT_EXTRAS = (
     "account", "warehouse", "database", "region", "role", "authenticator", "token", "token_file_path", "host", "port",
@@ -117,7 +117,7 @@ class SnowflakeDialect(WarehouseDialect):
 
 
 class SnowflakeLoader(WarehouseLoader):
-    most_parameters = 100_000
+    max_parameters = 100_000
 
     def load_in_place(self, table: TableName, file: File, how: ReadOptions, given: Sequence[ColumnSpec]) -> int | None:
         """Snowflake reads the bucket itself through a storage integration, so the worker needs no access to it."""
@@ -138,8 +138,8 @@ class SnowflakeLoader(WarehouseLoader):
         if not (names := sorted(name for name in listed if _is_wanted(name, pattern))):
             raise FileError(f"No file matches {file.label}. Check the path, and that the file has arrived.")
         lists = [
-            ", ".join(render(build.text(name)) for name in names[start : start + _MOST_FILES])
-            for start in range(0, len(names), _MOST_FILES)
+            ", ".join(render(build.text(name)) for name in names[start : start + _MAX_FILES])
+            for start in range(0, len(names), _MAX_FILES)
         ]
         inferred = self.session.query(
             f"SELECT COLUMN_NAME, TYPE FROM TABLE(INFER_SCHEMA(LOCATION => {render(build.text(f'@{stage}'))}, "
@@ -218,7 +218,7 @@ def _is_wanted(name: str, pattern: str) -> bool:
 
 
 class SnowflakePublisher(RebuildingPublisher):
-    most_name_bytes = 255
+    max_name_bytes = 255
 
     def create_words(self, *, lasting: bool) -> str:
         # A transient table is not billed for a further week once it is dropped.

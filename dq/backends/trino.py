@@ -41,7 +41,7 @@ _URL_EXTRAS = {
 class TrinoDialect(WarehouseDialect):
     name = "trino"
     # Wider statements outgrow the code that Trino compiles for them.
-    most_columns = 400
+    max_columns = 400
     types: ClassVar[dict[Kind, str]] = {
         "text": "VARCHAR",
         "integer": "BIGINT",
@@ -115,7 +115,7 @@ class TrinoDialect(WarehouseDialect):
 
 class TrinoLoader(SpellingLoader):
     paramstyle = "qmark"
-    most_rows = 50_000
+    max_rows = 50_000
 
     def listed(self, rows: Sequence[Sequence[str | None]], names: Sequence[exp.Identifier]) -> Sql:
         """As one JSON text, because the planner takes milliseconds over each row of VALUES."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import typer
 
 from dq.alerts.message import Message
-from dq.service.alerting import retry_undelivered, undelivered
+from dq.alerts.outbox import retry_undelivered, undelivered
 
 command = typer.Typer(help="See and retry undelivered alerts.", no_args_is_help=True)
 

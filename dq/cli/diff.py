@@ -10,8 +10,8 @@ import typer
 from dq.cli.main import EXIT_REFUSED
 from dq.cli.progress import progress
 from dq.contracts.model import Contract
-from dq.service.answers import Diff, Impact
-from dq.service.authoring import compare
+from dq.service.authoring.answers import Diff, Impact
+from dq.service.authoring.versions import compare
 
 
 class Format(str, Enum):

@@ -9,8 +9,8 @@ from typing import Annotated
 
 import typer
 
-from dq.contracts.dbt.importer import import_dbt
-from dq.contracts.editing import from_draft
+from dq.contracts.edit.editing import from_draft
+from dq.contracts.importers.dbt.importer import import_dbt
 from dq.core import limits
 from dq.core.errors import FileError
 

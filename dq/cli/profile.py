@@ -10,11 +10,11 @@ from typing import Annotated
 import typer
 
 from dq.cli.progress import progress
-from dq.contracts.draft import id_from
-from dq.contracts.editing import from_draft
+from dq.contracts.edit.draft import id_from
+from dq.contracts.edit.editing import from_draft
 from dq.core.errors import UsageError
 from dq.core.file import File
-from dq.service.profile import profile, profile_file, suggested_draft
+from dq.service.authoring.profile import profile, profile_file, suggested_draft
 
 _FILE_LIKE = re.compile(r"/|\.(csv|tsv|parquet|json|ndjson|jsonl|xlsx?)(\.\w+)?$", re.I)
 

@@ -18,7 +18,7 @@ from dq.core.errors import FileError, UsageError
 from dq.core.render import aligned, one_line
 
 if TYPE_CHECKING:
-    from dq.service.held_selection import Which
+    from dq.quarantine.selection import Which
 
 command = typer.Typer(help="List, export, release or discard held rows.", no_args_is_help=True)
 
@@ -107,11 +107,11 @@ def export(
     backend: BackendName = None,
 ) -> None:
     """Write held rows as CSV."""
-    from dq.service import quarantine
+    from dq.quarantine import actions
 
     which = _which(contract, dataset, check, report, ids, everything=True)
     with progress("Reading held rows"):
-        lines = quarantine.export(which, states=_states(states), masked=not unmasked, backend=backend)
+        lines = actions.export(which, states=_states(states), masked=not unmasked, backend=backend)
     try:
         # The mark at the start makes spreadsheets read the file as UTF-8.
         with output.open("w", encoding="utf-8-sig", newline="") if output else nullcontext(sys.stdout) as stream:
@@ -135,11 +135,11 @@ def release(
     backend: BackendName = None,
 ) -> None:
     """Check mended rows again, and publish those that pass. Exits with 1 if any still fail."""
-    from dq.service import quarantine
+    from dq.quarantine import actions
 
     which = _which(contract, dataset, check, report, ids, everything)
     with progress("Releasing"):
-        done = quarantine.release(which, by=by or getpass.getuser(), backend=backend, against=against)
+        done = actions.release(which, by=by or getpass.getuser(), backend=backend, against=against)
     print(f"Rows released: {done.released:,}. Still failing: {done.still_failing:,}.")
     raise typer.Exit(1 if done.still_failing else 0)
 
@@ -156,11 +156,11 @@ def discard(
     backend: BackendName = None,
 ) -> None:
     """Give held rows up. They stay in the quarantine table, marked as discarded."""
-    from dq.service import quarantine
+    from dq.quarantine import actions
 
     which = _which(contract, dataset, check, report, ids, everything)
     with progress("Discarding"):
-        discarded = quarantine.discard(which, by=by or getpass.getuser(), backend=backend)
+        discarded = actions.discard(which, by=by or getpass.getuser(), backend=backend)
     print(f"Rows discarded: {discarded:,}.")
 
 

@@ -6,17 +6,18 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from dq.contracts import files, standard, yaml_text
-from dq.contracts.links import MEASURABLE_SLAS
+from dq.contracts import folder
+from dq.contracts.edit.to_odcs import listed
 from dq.contracts.model import Contract
-from dq.contracts.odcs import listed
-from dq.contracts.reading import ContractRefused, Problem
+from dq.contracts.parse import odcs_schema, yaml_text
+from dq.contracts.parse.links import MEASURABLE_SLAS
+from dq.contracts.parse.notes import ContractRefused, Problem
 from dq.core.errors import ContractError, nearest
 
 
 def problems_in(path: Path) -> list[Problem]:
     try:
-        contract = files.load_path(path)
+        contract = folder.load_path(path)
     except ContractRefused as refusal:
         with suppress(ValueError):
             return sorted({*refusal.problems, *_departures(yaml_text.load(path.read_text(encoding="utf-8-sig")))})
@@ -27,13 +28,13 @@ def problems_in(path: Path) -> list[Problem]:
 
 
 def _departures(document: object) -> list[Problem]:
-    return standard.departures(document) if isinstance(document, dict) and "apiVersion" in document else []
+    return odcs_schema.departures(document) if isinstance(document, dict) and "apiVersion" in document else []
 
 
 def _misnamed(path: Path) -> Iterator[Problem]:
     try:
-        if file := files.ContractFile.at(path):
-            files.load_file(file)
+        if file := folder.ContractFile.at(path):
+            folder.load_file(file)
     except ContractRefused as refusal:
         yield from refusal.problems
     except ContractError as error:

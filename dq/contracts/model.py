@@ -84,9 +84,9 @@ class Contract:
     @classmethod
     def load(cls, ref_or_path: str | os.PathLike[str] | Contract) -> Contract:
         """Read `payments@v1`, the newest `payments`, or a file. Raises `ContractError` with file, line and fix."""
-        from dq.contracts import files
+        from dq.contracts import folder
 
-        return ref_or_path if isinstance(ref_or_path, Contract) else files.load(ref_or_path)
+        return ref_or_path if isinstance(ref_or_path, Contract) else folder.load(ref_or_path)
 
     @property
     def ref(self) -> str:

@@ -41,7 +41,7 @@ class CheckOptions:
             raise UsageError(f"as_of must be a datetime, not {self.as_of!r}.")
         if self.lookback is not None and not self.incremental:
             raise UsageError("lookback needs incremental, the column that it looks back along.")
-        self.most_held(0)
+        self.max_held_rows(0)
 
     @property
     def globs(self) -> list[str] | None:
@@ -49,7 +49,7 @@ class CheckOptions:
             return None
         return [self.select] if isinstance(self.select, str) else list(self.select)
 
-    def most_held(self, rows: int) -> int:
+    def max_held_rows(self, rows: int) -> int:
         """How many of `rows` quarantine may hold before the run fails instead."""
         limit = "10%" if self.max_held is None else str(self.max_held).strip()
         if limit.isdecimal():

@@ -8,11 +8,11 @@ from html import escape
 from dq.core.report import Report, Result
 
 _HEADER = ("status", "check", "observed", "expected")
-_MOST_IN_SUMMARY = 5
-_MOST_PROBLEMS = 50
-_MOST_PASSES = 30
-_MOST_SAMPLE_ROWS = 5
-_MOST_SAMPLE_COLUMNS = 8
+_MAX_IN_SUMMARY = 5
+_MAX_PROBLEMS = 50
+_MAX_PASSES = 30
+_MAX_SAMPLE_ROWS = 5
+_MAX_SAMPLE_COLUMNS = 8
 _WIDEST_SAMPLE_CELL = 32
 _WIDEST_CELL = 70
 
@@ -35,30 +35,30 @@ def observed(result: Result) -> str:
 def summary(report: Report) -> str:
     problems = report.problems
     lines = [headline(report)]
-    for result in problems[:_MOST_IN_SUMMARY]:
+    for result in problems[:_MAX_IN_SUMMARY]:
         expected = "" if result.status == "error" else f"; expected {result.expected}"
         lines.append(one_line(f"  {result.check_name}: {observed(result)}{expected}"))
-    return "\n".join(lines + _more(problems, _MOST_IN_SUMMARY, "checks") + report.notes)
+    return "\n".join(lines + _more(problems, _MAX_IN_SUMMARY, "checks") + report.notes)
 
 
 def as_text(report: Report) -> str:
     problems = report.problems
     passes = [result for result in report.results if result.status == "pass"]
-    shown = problems[:_MOST_PROBLEMS] + passes[:_MOST_PASSES]
+    shown = problems[:_MAX_PROBLEMS] + passes[:_MAX_PASSES]
     lines = [headline(report), *_context(report), ""]
     lines += _grid([_HEADER, *map(_cells, shown)], _WIDEST_CELL)
-    lines += _more(problems, _MOST_PROBLEMS, "that did not pass") + _more(passes, _MOST_PASSES, "that passed")
-    for message, names in _errors(problems[:_MOST_PROBLEMS]).items():
+    lines += _more(problems, _MAX_PROBLEMS, "that did not pass") + _more(passes, _MAX_PASSES, "that passed")
+    for message, names in _errors(problems[:_MAX_PROBLEMS]).items():
         others = f" and {len(names) - 1} more" if names[1:] else ""
         lines += ["", one_line(f"{names[0]}{others}: {message}")]
-    for result in problems[:_MOST_PROBLEMS]:
+    for result in problems[:_MAX_PROBLEMS]:
         if result.status != "error" and (result.sample or len(observed(result)) > _WIDEST_CELL):
             lines += ["", one_line(f"{result.check_name}: {observed(result)}")]
             lines += _grid(_sample(result), _WIDEST_SAMPLE_CELL)
     if report.skipped:
         lines += ["", "Not checked:"]
-        lines += [one_line(f"  {item.name}: {item.reason}") for item in report.skipped[:_MOST_PROBLEMS]]
-        lines += _more(report.skipped, _MOST_PROBLEMS, "not checked")
+        lines += [one_line(f"  {item.name}: {item.reason}") for item in report.skipped[:_MAX_PROBLEMS]]
+        lines += _more(report.skipped, _MAX_PROBLEMS, "not checked")
     return "\n".join(lines)
 
 
@@ -101,9 +101,9 @@ def _sample(result: Result) -> list[Sequence[str]]:
     if not result.sample:
         return []
     names = list(result.sample[0])
-    kept = sorted(names, key=lambda name: name not in result.columns)[:_MOST_SAMPLE_COLUMNS]
+    kept = sorted(names, key=lambda name: name not in result.columns)[:_MAX_SAMPLE_COLUMNS]
     names = [name for name in names if name in kept]
-    rows = result.sample[:_MOST_SAMPLE_ROWS]
+    rows = result.sample[:_MAX_SAMPLE_ROWS]
     return [names, *(["NULL" if row[name] is None else str(row[name]) for name in names] for row in rows)]
 
 

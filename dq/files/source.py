@@ -8,9 +8,9 @@ from collections.abc import Iterable
 import duckdb
 
 from dq.core.errors import FileError
-from dq.files.inference import Column
 from dq.files.local import LocalFile
 from dq.files.sql import exact_paths
+from dq.files.types.inference import Column
 
 
 class Source(ABC):

@@ -14,7 +14,7 @@ from sqlglot import exp
 
 # Left alone, DuckDB takes most of the machine's memory for a large file, and gains nothing by it.
 MEMORY_LIMIT = "512MB"
-MOST_THREADS = 4
+MAX_THREADS = 4
 
 
 @contextmanager
@@ -28,7 +28,7 @@ def workspace() -> Iterator[tuple[duckdb.DuckDBPyConnection, Path]]:
         }
         with closing(duckdb.connect(config=config)) as connection:
             [(threads,)] = connection.execute("SELECT current_setting('threads')").fetchall()
-            connection.execute(f"SET threads = {min(threads, MOST_THREADS)}")
+            connection.execute(f"SET threads = {min(threads, MAX_THREADS)}")
             connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
             yield connection, Path(folder)
 

@@ -12,8 +12,8 @@ from typing import ClassVar, Literal
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
+from dq.rules.measures import BadRows, KeyLookup, Measure, Outcome, Probe, Values, Verdict
 from dq.rules.params import Amount, ColumnNames, Name, Percent, Scope
-from dq.rules.probe import BadRows, KeyLookup, Measure, Outcome, Probe, Values, Verdict
 from dq.rules.subject import Subject
 from dq.sql.build import Sql
 from dq.sql.columns import Column

@@ -11,8 +11,8 @@ from pydantic import AfterValidator
 from sqlglot import exp
 
 from dq.rules import literals
+from dq.rules.measures import Measure, Values
 from dq.rules.params import to_moment
-from dq.rules.probe import Measure, Values
 from dq.rules.subject import Subject
 from dq.sql import build
 from dq.sql.build import Sql

@@ -1,4 +1,4 @@
-"""Every rule by its name: the files of this package, and classes from the entry-point group `dq.rules`."""
+"""Every rule by its name: the files in `builtin`, and classes from the entry-point group `dq.rules`."""
 
 from __future__ import annotations
 
@@ -77,7 +77,7 @@ def _explained(rule: type[Rule], error: ValidationError) -> BadRule:
 
 @cache
 def _built_in() -> dict[str, type[Rule]]:
-    return {rule.rule_name: rule for rule in _defined_in("dq.rules")}
+    return {rule.rule_name: rule for rule in _defined_in("dq.rules.builtin")}
 
 
 def _defined_in(package: str) -> Iterator[type[Rule]]:

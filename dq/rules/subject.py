@@ -11,13 +11,13 @@ from typing import Any
 
 from sqlglot import exp
 
-from dq.core.baseline import EarlierRun
 from dq.core.errors import suggest
 from dq.core.names import TableName, matching
 from dq.core.report import Result
 from dq.core.run import RunContext
+from dq.metrics.baselines import EarlierRun
+from dq.rules.measures import BadRows, KeyLookup, Measure
 from dq.rules.params import TOKEN
-from dq.rules.probe import BadRows, KeyLookup, Measure
 from dq.sql import build, guard
 from dq.sql.build import Sql
 from dq.sql.columns import Column, Relation, physical_name

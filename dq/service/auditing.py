@@ -8,13 +8,14 @@ from dataclasses import replace
 from sqlglot import exp
 
 from dq.backends.publisher import LABEL
+from dq.checks.request import Job
 from dq.core.errors import BackendError
 from dq.core.names import TableName
 from dq.core.report import Report
-from dq.engine.appends import write_id
-from dq.engine.audit import audit
-from dq.engine.conforming import as_type_of
-from dq.engine.held_table import (
+from dq.quarantine.hold import audit
+from dq.quarantine.labels import broke
+from dq.quarantine.staged_batch import StagedBatch
+from dq.quarantine.table import (
     REPORT_ID,
     STATE,
     HeldTable,
@@ -24,15 +25,14 @@ from dq.engine.held_table import (
     own_columns,
     refuse_our_names,
 )
-from dq.engine.job import Job
-from dq.engine.labels import broke
-from dq.engine.landing import Landing
-from dq.engine.row_ids import CONTENT_ID, among, with_ids
-from dq.engine.staged_batch import StagedBatch
-from dq.engine.staging import Stage
 from dq.sql import build
 from dq.sql.columns import Relation
 from dq.store.identity import digest, stable_id
+from dq.writes.commit import Landing
+from dq.writes.conform import as_type_of
+from dq.writes.ledger import write_id
+from dq.writes.row_ids import CONTENT_ID, among, with_ids
+from dq.writes.stage import Stage
 
 
 def publish_audited(stage: Stage, landing: Landing, job: Job, source: TableName | None = None) -> Report:

@@ -7,12 +7,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from dq.checks.request import Job
+from dq.checks.runner import evaluate, explain, unreadable
 from dq.core.check_options import CheckOptions
 from dq.core.errors import BackendError, FileError
 from dq.core.run import RunContext
 from dq.core.table import Metadata, Table
-from dq.engine.job import Job
-from dq.engine.run import evaluate, explain, unreadable
 from dq.service.policy import Outcome as Outcome
 from dq.service.policy import conclude
 from dq.service.targets import Target
@@ -35,7 +35,7 @@ def check(
         outcome = _run(found, job)
         return conclude(outcome.report, outcome.output, options, run)
 
-    from dq.service.incremental import Increment
+    from dq.checks.incremental import Increment
 
     increment = Increment(job)
     outcome = _run(found, replace(job, new_rows=increment.new_rows))
@@ -57,7 +57,7 @@ def _run(target: Target, job: Job) -> Outcome:
     try:
         if job.options.on_fail != "quarantine":
             return _look(target, job)
-        from dq.service.holding import check_and_hold
+        from dq.quarantine.foreign import check_and_hold
 
         return check_and_hold(target, job)
     except (BackendError, FileError) as error:

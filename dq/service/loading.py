@@ -19,8 +19,8 @@ from dq.backends.session import Session
 from dq.core.errors import BackendError, ConnectionLost, FileError, UsageError
 from dq.core.file import File
 from dq.core.table import Table
-from dq.files import storage, writing
-from dq.files.reading import ReadOptions, open_rows
+from dq.files import storage, writer
+from dq.files.reader import ReadOptions, open_rows
 from dq.files.sql import batches, reason
 from dq.service.publish import Fill, Stage
 from dq.service.tables import located, require_table
@@ -42,7 +42,7 @@ _LOGICAL_TYPES: dict[Kind, str] = {
 
 def declared_by(contract: Any, table_name: str) -> dict[str, str]:
     """The logical types that a contract gives the columns of the table that it is about."""
-    from dq.engine.job import dataset_for
+    from dq.checks.request import dataset_for
 
     loaded = contract_for(None, contract)
     return declared_types(loaded, dataset_for(loaded, table_name).table)
@@ -106,9 +106,9 @@ def export(data: Any, file: File, *, overwrite: bool) -> tuple[int, Table | None
     if not overwrite and storage.exists(file):
         raise UsageError(f"{file.label} exists already. To write over it, pass if_exists='replace'.")
     if not isinstance(data, Table):
-        return writing.write(to_arrow(data).to_reader(), file), None
+        return writer.write(to_arrow(data).to_reader(), file), None
     with _opened(data) as (loader, relation), loader.reading(relation) as rows:
-        return writing.write(rows, file), located(data, loader.session, relation.name)
+        return writer.write(rows, file), located(data, loader.session, relation.name)
 
 
 @contextmanager

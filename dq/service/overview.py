@@ -11,7 +11,7 @@ from typing import Literal, get_args
 
 from pydantic import ConfigDict, with_config
 
-from dq.contracts import files
+from dq.contracts import folder
 from dq.core import limits
 from dq.core.errors import ContractError
 from dq.core.report import Status
@@ -73,18 +73,18 @@ class _Reading:
 def contract_overviews() -> list[ContractOverview]:
     """Every contract that has a run or a file, by id."""
     ran = {summary.contract_id: summary for summary in summaries.overview()}
-    newest = {file.id: file for file in files.all_files()}
+    newest = {file.id: file for file in folder.all_files()}
     return [_has_run(ran[id], newest.get(id)) if id in ran else _never_run(newest[id]) for id in sorted(ran | newest)]
 
 
-def _never_run(file: files.ContractFile) -> ContractOverview:
+def _never_run(file: folder.ContractFile) -> ContractOverview:
     reading = _read(file, _stamp(file.path))
     state: State = "broken" if reading.problem else "never_run"
     reason = reading.problem or f"It has never run. Try: dq check {file.ref}"
     return ContractOverview(file.id, file.version, file.version, state, reason, reading.dataset, reading.owner)
 
 
-def _has_run(summary: summaries.ContractSummary, file: files.ContractFile | None) -> ContractOverview:
+def _has_run(summary: summaries.ContractSummary, file: folder.ContractFile | None) -> ContractOverview:
     doubts = [*(_doubts_of_file(summary, file) if file else ()), *_doubts_of_run(summary)]
     return _with_doubts(summary, file.version if file else None, *doubts)
 
@@ -113,7 +113,7 @@ def _doubts_of_run(summary: summaries.ContractSummary) -> list[tuple[State, str]
     return doubts
 
 
-def _doubts_of_file(summary: summaries.ContractSummary, file: files.ContractFile) -> list[tuple[State, str]]:
+def _doubts_of_file(summary: summaries.ContractSummary, file: folder.ContractFile) -> list[tuple[State, str]]:
     stamp = _stamp(file.path)
     # A text that has run is known to load, which spares parsing a thousand files.
     if _checksum(file.path, stamp) == summary.contract_checksum:
@@ -146,9 +146,9 @@ def _checksum(path: Path, _stamp: tuple[int, ...]) -> str | None:
 
 
 @lru_cache(_REMEMBERED_FILES)
-def _read(file: files.ContractFile, _stamp: tuple[int, ...]) -> _Reading:
+def _read(file: folder.ContractFile, _stamp: tuple[int, ...]) -> _Reading:
     try:
-        contract = files.load_file(file)
+        contract = folder.load_file(file)
     except ContractError as error:
         return _Reading(problem=redact(str(error)))
     return _Reading(contract.dataset, contract.owner)

@@ -17,16 +17,16 @@ from dq.core.names import TableName
 from dq.core.report import Report
 from dq.core.run import RunContext
 from dq.core.table import Table
-from dq.engine.appends import write_id
-from dq.engine.landing import Landing
-from dq.engine.landing import Write as Write
-from dq.engine.staging import Stage as Stage
-from dq.engine.staging import staged
 from dq.service.auditing import publish_audited
 from dq.service.policy import conclude
 from dq.service.tables import find_table, located, require_table
 from dq.service.targets import Target, contract_for
 from dq.sql import build
+from dq.writes.commit import Landing
+from dq.writes.commit import Write as Write
+from dq.writes.ledger import write_id
+from dq.writes.stage import Stage as Stage
+from dq.writes.stage import staged
 
 log = logging.getLogger(__name__)
 
@@ -105,8 +105,8 @@ def _target(backend: Backend, table: Table, contract: Any, options: CheckOptions
 
 def _destination(session: Session, write: Write) -> TableName:
     table, publisher = write.table, session.publisher
-    if len(table.name.encode()) > publisher.most_name_bytes:
-        raise UsageError(f"The table name {table.name!r} is over {publisher.most_name_bytes} bytes long. Shorten it.")
+    if len(table.name.encode()) > publisher.max_name_bytes:
+        raise UsageError(f"The table name {table.name!r} is over {publisher.max_name_bytes} bytes long. Shorten it.")
     if write.mode != "replace" and (existing := find_table(session, table)):
         return existing.name
     schema, catalog = table.metadata.schema or session.backend.default_schema(), table.metadata.database

@@ -9,11 +9,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from dq.core import options, settings
-from dq.core.baseline import find_anomalies, still_learning
 from dq.core.errors import DqError
 from dq.core.report import Report
 from dq.core.run import RunContext
 from dq.core.secrets import redact
+from dq.metrics.baselines import find_anomalies, still_learning
 from dq.store import retention, spool
 from dq.store.engines import StoreRefused, StoreUnavailable
 from dq.store.history import earlier_runs
@@ -22,7 +22,7 @@ from dq.store.saving import save
 
 log = logging.getLogger(__name__)
 
-_MOST_SPOOLED_IN_A_TASK = 100
+_MAX_SPOOLED_IN_A_TASK = 100
 
 
 def record(report: Report, run: RunContext) -> Report:
@@ -30,7 +30,7 @@ def record(report: Report, run: RunContext) -> Report:
     report = replace(report, id=stable_id(report, run))
     try:
         # Those that waited go first, so that this run is compared with them.
-        record_spooled(_MOST_SPOOLED_IN_A_TASK)
+        record_spooled(_MAX_SPOOLED_IN_A_TASK)
         report, learning = _compared(report, run)
         if learning:
             log.info("Anomalies of %s: %s.", report.contract, learning)
@@ -42,7 +42,7 @@ def record(report: Report, run: RunContext) -> Report:
             if days := settings.get(options.RESULTS_RETENTION_DAYS):
                 retention.prune_if_due(days)
     with _logged("The alert was not sent"):
-        from dq.service.alerting import alert
+        from dq.alerts.outbox import alert
 
         alert(report, run)
     return report

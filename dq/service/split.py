@@ -8,12 +8,12 @@ from datetime import datetime
 from typing import Any, cast
 
 from dq.backends.duckdb.backend import DuckDBSession
+from dq.checks.runner import evaluate
 from dq.core.check_options import CheckOptions
 from dq.core.errors import CheckError, ContractViolation, UsageError
 from dq.core.frames import frame_kind
 from dq.core.run import RunContext
-from dq.engine.run import evaluate
-from dq.engine.split import split_frame
+from dq.quarantine.frames import split_frame
 from dq.service.targets import Target
 
 

@@ -9,8 +9,8 @@ from dq.backends.session import Session
 from dq.core.errors import BackendError, UsageError
 from dq.core.names import TableName
 from dq.core.table import TEMP_PREFIX, Metadata, Table
-from dq.engine.appends import notes_on
 from dq.sql.columns import Relation
+from dq.writes.ledger import notes_on
 
 
 def find_table(session: Session, table: Table) -> Relation | None:

@@ -12,9 +12,9 @@ from typing import Any
 from dq.backends.base import Backend
 from dq.backends.resolve import resolve_backend
 from dq.backends.session import Session
-from dq.contracts import files
+from dq.checks.request import Job, dataset_for
+from dq.contracts import folder
 from dq.contracts.model import Contract, Dataset
-from dq.core.baseline import EarlierRun
 from dq.core.check_options import CheckOptions
 from dq.core.errors import ContractError, UsageError
 from dq.core.file import File, as_file
@@ -23,7 +23,7 @@ from dq.core.names import TableName
 from dq.core.report import Report
 from dq.core.run import RunContext
 from dq.core.table import Table, as_table
-from dq.engine.job import Job, dataset_for
+from dq.metrics.baselines import EarlierRun
 from dq.service.tables import require_table
 
 
@@ -77,19 +77,19 @@ def contract_for(target: Any, stated: Any) -> Contract:
         if not isinstance(wanted, str | os.PathLike | Contract):
             raise UsageError(f"A contract is a ref, a path or a dq.Contract, not a {type(wanted).__name__}.")
         return Contract.load(wanted)
-    newest = {file.id: file for file in files.all_files()}
+    newest = {file.id: file for file in folder.all_files()}
     name = _name(target)
     found = [file for file in newest.values() if name and _describes(file, name)]
     if len(found) == 1:
-        return files.load_file(found[0])
+        return folder.load_file(found[0])
     problem = f"Several contracts describe {name}" if found else f"No contract describes {name or 'this target'}"
-    candidates = ", ".join(file.ref for file in (found or list(newest.values()))[:50]) or f"none in {files.folder()}"
+    candidates = ", ".join(file.ref for file in (found or list(newest.values()))[:50]) or f"none in {folder.folder()}"
     raise ContractError(f"{problem}. Name the one to check it with. Candidates: {candidates}.")
 
 
-def _describes(file: files.ContractFile, name: TableName) -> bool:
+def _describes(file: folder.ContractFile, name: TableName) -> bool:
     try:
-        return any(name.could_be(TableName.parse(dataset.table)) for dataset in files.load_file(file).datasets)
+        return any(name.could_be(TableName.parse(dataset.table)) for dataset in folder.load_file(file).datasets)
     except ContractError:
         # A broken contract stops no other, unless it is plainly the one that is meant.
         return file.id.casefold() == name.name.casefold()

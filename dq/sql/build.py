@@ -55,13 +55,13 @@ def call(function: str, *arguments: Sql) -> exp.Anonymous:
     return exp.Anonymous(this=function, expressions=list(arguments))
 
 
-def spelt(type: str) -> exp.DataType:
+def raw_type(type: str) -> exp.DataType:
     """A type that sqlglot writes out just as it is given."""
     return exp.DataType(this=exp.DType.USERDEFINED, kind=type)
 
 
 def cast(value: Sql, to: exp.DType | str) -> exp.Cast:
-    return exp.Cast(this=value, to=exp.DataType(this=to) if isinstance(to, exp.DType) else spelt(to))
+    return exp.Cast(this=value, to=exp.DataType(this=to) if isinstance(to, exp.DType) else raw_type(to))
 
 
 def is_null(value: Sql) -> Sql:

@@ -42,7 +42,7 @@ _SMALLEST_SINGLE, _LARGEST_SINGLE = Decimal("1.2e-38"), Decimal("3.4e38")
 class Dialect:
     name: ClassVar[str] = ""
     """sqlglot's name for it."""
-    most_columns: ClassVar[int] = 1000
+    max_columns: ClassVar[int] = 1000
     """The most values that one statement is asked for."""
     has_semi_joins: ClassVar[bool] = False
     """Whether SEMI JOIN and ANTI JOIN exist, and are quicker than EXISTS."""

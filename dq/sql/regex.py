@@ -48,7 +48,7 @@ class Flavour:
     lookaround: bool = True
     ascii_boundaries: bool = False
     """Whether its own `\\b` and `\\B` mean what RE2's do."""
-    most_repeats: int = 1000
+    max_repeats: int = 1000
 
 
 @dataclass(frozen=True)
@@ -149,19 +149,19 @@ def _alphabet(last: int) -> bytes:
 
 
 def _bracketed(ranges: Ranges, flavour: Flavour) -> str:
-    def spelt(code: int) -> str:
+    def written(code: int) -> str:
         char = chr(code)
         if char.isascii() and char.isprintable():
             return "\\" + char if char in r"\.^$|?*+()[]{}-&:" else char
         return flavour.escape(code)
 
     if len(ranges) == 1 and ranges[0][0] == ranges[0][1]:
-        return spelt(ranges[0][0])
+        return written(ranges[0][0])
     if ranges in ((), ((0, _LAST),)):
-        return f"[{'' if ranges else '^'}{spelt(0)}-{spelt(_LAST)}]"
+        return f"[{'' if ranges else '^'}{written(0)}-{written(_LAST)}]"
     negation = "^" if ranges[-1][1] == _LAST else ""
     listed = _complement(ranges) if negation else ranges
-    spans = (spelt(low) if low == high else f"{spelt(low)}-{spelt(high)}" for low, high in listed)
+    spans = (written(low) if low == high else f"{written(low)}-{written(high)}" for low, high in listed)
     return f"[{negation}{''.join(spans)}]"
 
 
@@ -175,7 +175,7 @@ def _complement(ranges: Ranges) -> Ranges:
 
 
 def _repeated(piece: str, repeat: Repeat, flavour: Flavour) -> str:
-    least, most, step = repeat.least, repeat.most, flavour.most_repeats
+    least, most, step = repeat.least, repeat.most, flavour.max_repeats
     if max(least, most or 0) > step:
         first = Repeat(min(least, step), step)
         rest = Repeat(least - first.least, None if most is None else most - step)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from dq.sql import regex
 
-_MOST_ALTERNATIVES = 70
+_MAX_ALTERNATIVES = 70
 _LONGEST = 200
 
 
@@ -40,4 +40,4 @@ def _listed(characters: regex.Characters) -> str | None:
     if not all(0x20 <= low <= high < 0x7F for low, high in characters.ranges):
         return None
     allowed = "".join(chr(code) for low, high in characters.ranges for code in range(low, high + 1))
-    return allowed if len(allowed) <= _MOST_ALTERNATIVES else None
+    return allowed if len(allowed) <= _MAX_ALTERNATIVES else None

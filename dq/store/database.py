@@ -17,7 +17,7 @@ from dq.store.engines import connected, schema_of, store_url
 T = TypeVar("T")
 
 # Under the 999 parameters that older SQLite allows in a statement.
-_MOST_IN_LIST = 900
+_MAX_IN_LIST = 900
 _LOCK_CLASS = 0x6471  # "dq"
 
 
@@ -87,7 +87,7 @@ def insert_many(connection: Connection, table: sa.Table, rows: Sequence[Mapping[
 
 def in_parts(values: Sequence[T]) -> Iterator[Sequence[T]]:
     """The values in lists short enough for `IN`."""
-    return (values[start : start + _MOST_IN_LIST] for start in range(0, len(values), _MOST_IN_LIST))
+    return (values[start : start + _MAX_IN_LIST] for start in range(0, len(values), _MAX_IN_LIST))
 
 
 def equal_to(*pairs: tuple[sa.ColumnElement[Any], object]) -> list[sa.ColumnElement[bool]]:

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import sqlalchemy as sa
 
-from dq.core.baseline import DAYS_REMEMBERED, EarlierRun
 from dq.core.report import Report
 from dq.core.run import RunContext
+from dq.metrics.baselines import DAYS_REMEMBERED, EarlierRun
 from dq.store.database import reading
 from dq.store.identity import data_time, series_of, stable_id
 from dq.store.tables import runs
 
 _DAY = 86_400
 # Enough for the days remembered at a run every five minutes.
-_MOST_RUNS_SEARCHED = 25_000
+_MAX_RUNS_SEARCHED = 25_000
 
 
 def earlier_runs(report: Report, run: RunContext) -> list[EarlierRun]:
@@ -29,7 +29,7 @@ def earlier_runs(report: Report, run: RunContext) -> list[EarlierRun]:
         .where(runs.c.series == series_of(report, run), runs.c.data_time <= moment - _DAY // 2)
         .where(runs.c.row_count.is_not(None), runs.c.report_id != stable_id(report, run))
         .order_by(runs.c.data_time.desc())
-        .limit(_MOST_RUNS_SEARCHED)
+        .limit(_MAX_RUNS_SEARCHED)
         .subquery()
     )
     nearest_first = sa.func.abs(candidates.c.off), candidates.c.number.desc()

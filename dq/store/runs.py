@@ -91,14 +91,14 @@ def find_run(report_id: str) -> StoredRun | None:
     return StoredRun(_as_summary(run._mapping), report, run.learning)
 
 
-def grid(contract_id: str, *, version: int | None = None, limit: int = 30, most_checks: int = 200) -> Grid:
+def grid(contract_id: str, *, version: int | None = None, limit: int = 30, max_checks: int = 200) -> Grid:
     """The latest runs, oldest first, by their checks. Those that did worst come first, so a cut hides only the calm."""
     with reading() as connection:
         latest = _latest(connection, contract_id, version, limit)
         names = _worst_first(connection, latest)
-        chosen = among(results.c.run, list(latest)), results.c.check_name.in_(names[:most_checks])
+        chosen = among(results.c.run, list(latest)), results.c.check_name.in_(names[:max_checks])
         cells = sa.select(results.c.check_name, results.c.run, results.c.status, results.c.result_id).where(*chosen)
-        statuses: dict[str, dict[int, Status]] = {name: {} for name in names[:most_checks]}
+        statuses: dict[str, dict[int, Status]] = {name: {} for name in names[:max_checks]}
         newest: dict[str, int] = {}
         for name, run, status, result_id in connection.execute(cells).all():
             statuses[name][run] = status

@@ -12,9 +12,9 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.engine import Connection
 
-from dq.core.baseline import failure_rates
 from dq.core.report import Report, worst
 from dq.core.run import RunContext, in_utc
+from dq.metrics.baselines import failure_rates
 from dq.store import holding, summaries
 from dq.store.database import insert_if_absent, insert_many, insert_one, writing
 from dq.store.identity import Coverage, data_time, series_of

@@ -16,7 +16,7 @@ from starlette.routing import Mount, Route
 from dq.web import dashboard
 from dq.web.host import MOUNT, Host
 from dq.web.routes import contracts, history, live, quarantine, site
-from dq.web.routing import Lanes
+from dq.web.routing import Workers
 
 
 def create_app(host: Host | None = None) -> FastAPI:
@@ -28,7 +28,7 @@ def create_app(host: Host | None = None) -> FastAPI:
         lifespan=_lifespan,
     )
     app.state.host = host or Host()
-    app.state.lanes = Lanes()
+    app.state.workers = Workers()
     for router in (site.open_router, site.router, history.router, quarantine.router, contracts.router, live.router):
         app.include_router(router, prefix="/api")
     app.include_router(dashboard.router)

@@ -29,7 +29,7 @@ class Problem(Answer):
     detail: str
 
 
-class Lanes:
+class Workers:
     """Handlers run on the 40 threads that Airflow's own routes use too, so requests past these wait without one."""
 
     def __init__(self) -> None:
@@ -44,13 +44,13 @@ class GuardedRoute(APIRoute):
         handle = super().get_route_handler()
 
         async def guarded(request: Request) -> Response:
-            lanes: Lanes = request.app.state.lanes
+            workers: Workers = request.app.state.workers
             try:
                 request.state.dq_user = await admit(request)
                 request = BoundedRequest(request)
                 # Read first, so that a slow upload takes up no lane.
                 await request.body()
-                async with lanes.live if LIVE in self.tags or "backend" in request.query_params else lanes.stored:
+                async with workers.live if LIVE in self.tags or "backend" in request.query_params else workers.stored:
                     response = await handle(request)
             except Exception as error:
                 raise as_http(error) from None

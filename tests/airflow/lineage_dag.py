@@ -44,7 +44,7 @@ def joined(raw: dq.Table):
 @dq.contract("orders")
 @task
 def unnameable():
-    mock.patch("dq.airflow.facets.describe", side_effect=RuntimeError("no name")).start()
+    mock.patch("dq.airflow.lineage.facets.describe", side_effect=RuntimeError("no name")).start()
 
 
 with DAG("lineage") as dag:

@@ -11,9 +11,9 @@ from openlineage.client.event_v2 import Dataset
 
 import dq
 from dq.airflow.attempt import Attempt, attempt_of
-from dq.airflow.column_lineage import trace
-from dq.airflow.facets import describe
-from dq.airflow.guarding import guarded_class
+from dq.airflow.contracts.foreign_operators import guarded_class
+from dq.airflow.lineage.column_lineage import trace
+from dq.airflow.lineage.facets import describe
 from dq.backends.resolve import resolve_backend
 from tests.airflow.conftest import ORDERS, make_orders
 from tests.support.airflow import ROOT

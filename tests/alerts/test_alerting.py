@@ -6,12 +6,12 @@ from datetime import timedelta
 
 import pytest
 
+from dq.alerts import outbox
+from dq.alerts.outbox import alert, retry_undelivered, undelivered
 from dq.cli.main import main
 from dq.core.check_options import CheckOptions
 from dq.core.report import Skipped, TableRef
 from dq.core.run import RunContext, now
-from dq.service import alerting
-from dq.service.alerting import alert, retry_undelivered, undelivered
 from dq.service.check import check
 from tests.alerts.reports import OWNER, report, run
 from tests.support.receivers import Reply
@@ -25,7 +25,7 @@ def verdicts(receiver):
 
 @pytest.fixture
 def later(monkeypatch):
-    return lambda **span: monkeypatch.setattr(alerting, "now", lambda: now() + timedelta(**span))
+    return lambda **span: monkeypatch.setattr(outbox, "now", lambda: now() + timedelta(**span))
 
 
 @pytest.fixture

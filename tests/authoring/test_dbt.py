@@ -5,13 +5,13 @@ import sys
 import pytest
 
 from dq.backends.resolve import resolve_backend
-from dq.contracts.dbt.importer import import_dbt
-from dq.contracts.editing import from_draft
-from dq.contracts.reader import read_contract
-from dq.contracts.standard import departures
+from dq.checks.request import Job
+from dq.checks.runner import run_contract
+from dq.contracts.edit.editing import from_draft
+from dq.contracts.importers.dbt.importer import import_dbt
+from dq.contracts.parse.odcs_schema import departures
+from dq.contracts.parse.reader import read_contract
 from dq.core.errors import ContractError
-from dq.engine.job import Job
-from dq.engine.run import run_contract
 
 PROJECT = """
 version: 2

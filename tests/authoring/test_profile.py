@@ -4,16 +4,16 @@ from datetime import timedelta
 
 import pytest
 
-from dq.contracts.editing import from_draft
-from dq.contracts.reader import read_contract
+from dq.checks import profile as engine
+from dq.contracts.edit.editing import from_draft
+from dq.contracts.parse.reader import read_contract
 from dq.core.check_options import CheckOptions
 from dq.core.errors import UnknownBackend
 from dq.core.file import File
 from dq.core.run import RunContext, now
-from dq.engine import profile as engine
+from dq.service.authoring.preview import preview
+from dq.service.authoring.profile import columns, profile, suggested_draft
 from dq.service.check import check
-from dq.service.preview import preview
-from dq.service.profile import columns, profile, suggested_draft
 
 CUSTOMERS = """
 CREATE TABLE t (id INTEGER, email TEXT, "Home ""Land" VARCHAR(2), spent DECIMAL(8, 2), active BOOLEAN, since DATE);

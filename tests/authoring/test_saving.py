@@ -5,12 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from dq.contracts.draft import Draft
-from dq.contracts.saving import SaveFailed, VersionConflict, write_version
+from dq.contracts.edit.draft import Draft
+from dq.contracts.edit.saving import SaveFailed, VersionConflict, write_version
 from dq.core.check_options import CheckOptions
 from dq.core.errors import ContractError, ContractNotFound
 from dq.core.run import RunContext
-from dq.service.authoring import diff_versions, draft_of, render, save, versions
+from dq.service.authoring.versions import diff_versions, draft_of, render, save, versions
 from dq.service.check import check
 from dq.store.audit import audit_trail
 

@@ -6,10 +6,10 @@ import random
 import pytest
 
 from dq.backends.resolve import resolve_backend
-from dq.contracts.reader import read_contract
+from dq.checks.request import Job
+from dq.checks.runner import run_contract
+from dq.contracts.parse.reader import read_contract
 from dq.core.check_options import CheckOptions
-from dq.engine.job import Job
-from dq.engine.run import run_contract
 from tests.support.checking import NOON
 from tests.support.random_rules import READINGS, random_check, random_table
 

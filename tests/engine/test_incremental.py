@@ -4,7 +4,7 @@ from unittest import mock
 
 import pytest
 
-import dq
+from dq.contracts.parse.reader import read_contract
 from dq.store.marks import HighWater
 from tests.support.checking import contract_of, report_of
 
@@ -75,10 +75,7 @@ def test_a_placeholder_date_does_not_become_the_mark(table):
 def test_a_new_version_a_wider_run_and_a_replaced_table_start_afresh(table):
     report_of(CONTRACT, table, incremental="n", record=True, select=["*.rowCount"])
     assert run(table)[0] == 3
-    assert (
-        run(table, contract=dq.contracts.reader.read_contract(CONTRACT.text.replace("version: 1", "version: 2")))[0]
-        == 3
-    )
+    assert run(table, contract=read_contract(CONTRACT.text.replace("version: 1", "version: 2")))[0] == 3
 
     table.run("DELETE FROM t; INSERT INTO t VALUES (1, 1, '2025-01-01', 5), (2, 2, '2025-01-01', 5)")
     assert run(table)[0] == 2
@@ -115,7 +112,7 @@ def test_postgres_stops_counting_once_the_verdict_is_certain(postgres, monkeypat
     postgres.run("CREATE TABLE t AS SELECT id FROM generate_series(1, 5) AS id")
     contract = contract_of(f"rule: rowCount, severity: blocking, params: {{{bound}}}")
     [whole] = report_of(contract, postgres).results
-    monkeypatch.setattr("dq.service.incremental.read_mark", lambda key: HighWater(Decimal(4), 1))
+    monkeypatch.setattr("dq.checks.incremental.read_mark", lambda key: HighWater(Decimal(4), 1))
 
     [result] = report_of(contract, postgres, incremental="id").results
 
@@ -129,7 +126,7 @@ def test_every_connection_of_an_incremental_run_prefers_indexes_even_after_an_er
     cost = 'rule: query, params: {name: %s, query: "' + query + '", returns: value, mustBe: 1.1}'
     broken = "rule: expression, params: {expression: id / 0 > 1}"
     contract = contract_of(broken, cost % "a", cost % "b", cost % "c")
-    with mock.patch("dq.service.incremental.read_mark", return_value=HighWater(Decimal(0), 0)):
+    with mock.patch("dq.checks.incremental.read_mark", return_value=HighWater(Decimal(0), 0)):
         incremental = report_of(contract, postgres, incremental="id")
 
     assert [result.status for result in incremental.results] == ["error", "pass", "pass", "pass"]

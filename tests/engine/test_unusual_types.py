@@ -7,9 +7,9 @@ import pytest
 import dq
 from dq.backends import executors
 from dq.backends.resolve import resolve_backend
-from dq.engine.job import Job
-from dq.engine.profile import profile_table
-from dq.engine.run import run_contract
+from dq.checks.profile import profile_table
+from dq.checks.request import Job
+from dq.checks.runner import run_contract
 from tests.support.checking import contract_of, report_of
 
 

@@ -4,7 +4,7 @@ import duckdb
 import pytest
 
 import dq
-from dq.files.reading import attach
+from dq.files.reader import attach
 
 
 @dataclass

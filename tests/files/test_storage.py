@@ -13,7 +13,7 @@ import pytest
 import dq
 from dq.core.errors import FileError, UsageError
 from dq.files.sql import workspace
-from dq.files.writing import write
+from dq.files.writer import write
 from tests.support.object_storage import fake_bucket
 
 TABLE = pa.table({"id": ["007", "010"], "note": ['a,"b"\n', None], "n": [1.5, None], "day": [date(2024, 1, 31)] * 2})

@@ -13,7 +13,7 @@ import dq
 from dq.cli.main import main
 from dq.core.errors import StoreError, UsageError
 from dq.core.run import now
-from dq.service import quarantine
+from dq.quarantine import actions
 from dq.store import held
 from dq.store.held import EVERYTHING, HeldFilter, find_held, held_groups
 from tests.publish.pipeline import POSITIVE, RULES, bag, hold, tables, write
@@ -58,8 +58,8 @@ def test_mended_rows_are_released_and_a_retry_erases_no_resolution(warehouse, ru
     run(ROWS, **how)
     warehouse.run(f"UPDATE s.{HELD} SET amount = 20 WHERE id = 2")
 
-    assert quarantine.discard(ids(4), by="bo") == 1
-    assert quarantine.release(EVERYTHING, by="ada") == quarantine.Released(1, 1)
+    assert actions.discard(ids(4), by="bo") == 1
+    assert actions.release(EVERYTHING, by="ada") == actions.Released(1, 1)
     warehouse.run(f"UPDATE s.{HELD} SET amount = -30 WHERE id = 3")
     for _ in range(2):
         assert bag(warehouse) == Counter([(1, 1), (2, 20)])
@@ -72,14 +72,14 @@ def test_mended_rows_are_released_and_a_retry_erases_no_resolution(warehouse, ru
         }
         assert in_store == {2: ("released", "ada", True), 3: ("open", None, False), 4: ("discarded", "bo", True)}
         run(ROWS, **how)
-    assert quarantine.release(EVERYTHING, by="ada") == quarantine.Released(0, 1)
+    assert actions.release(EVERYTHING, by="ada") == actions.Released(0, 1)
     assert tables(warehouse) == ["t", HELD]
 
 
 def test_a_release_checks_keys_against_the_target_and_takes_no_tolerance(warehouse, run):
     run(ROWS, RULES[0], "rule: valueRange, property: amount, params: {mustBeGreaterThan: 0, failIfGreaterThan: 2}")
     warehouse.run(f"UPDATE s.{HELD} SET id = 1, amount = 2 WHERE id = 2")
-    assert quarantine.release(EVERYTHING, by="ada") == quarantine.Released(0, 3)
+    assert actions.release(EVERYTHING, by="ada") == actions.Released(0, 3)
     assert bag(warehouse) == Counter(ROWS[:1])
 
 
@@ -87,14 +87,14 @@ def test_a_released_row_of_a_merge_updates_its_key(warehouse, run):
     run([(1, 1)], run="sunday")
     run([(1, -5)], mode="merge", how=(["id"], "update"))
     warehouse.run(f"UPDATE s.{HELD} SET amount = 5")
-    quarantine.release(ids(1), by="ada")
+    actions.release(ids(1), by="ada")
     assert bag(warehouse) == Counter([(1, 5)])
 
 
 def test_a_retry_whose_new_rows_clash_with_released_ones_is_refused(warehouse, run):
     run(ROWS[:2])
     warehouse.run(f"UPDATE s.{HELD} SET id = 7, amount = 7")
-    quarantine.release(EVERYTHING, by="ada")
+    actions.release(EVERYTHING, by="ada")
     with pytest.raises(dq.ContractViolation, match="released from an earlier try"):
         run([*ROWS[:2], (7, 1)])
     assert bag(warehouse) == Counter([(1, 1), (7, 7)])
@@ -104,8 +104,8 @@ def test_a_filter_reaches_the_rows_that_the_store_only_counts(warehouse, run, mo
     monkeypatch.setenv("DQ_QUARANTINE_LIMIT", "1")
     run([*ROWS, (5, 5), (5, 6)])
     warehouse.run(f"UPDATE s.{HELD} SET amount = abs(amount)")
-    assert quarantine.release(HeldFilter(check="t.amount.valueRange"), by="ada").released == 3
-    assert quarantine.discard(HeldFilter("t"), by="ada") == 2
+    assert actions.release(HeldFilter(check="t.amount.valueRange"), by="ada").released == 3
+    assert actions.discard(HeldFilter("t"), by="ada") == 2
     assert totals() == {"released": 3, "discarded": 2}
 
 
@@ -114,7 +114,7 @@ def test_open_rows_can_be_chosen_apart_from_resolved_ones(warehouse, run, monkey
     run(ROWS)
     resolved = find_held().items[0]
     held.settle([resolved.quarantine_id], "resolved", by="bo")
-    assert quarantine.discard(EVERYTHING, by="ada", states=["open"]) == 2
+    assert actions.discard(EVERYTHING, by="ada", states=["open"]) == 2
     assert totals() == {"resolved": 1, "discarded": 2}
     assert bag(warehouse, HELD, "dq_row_id", "dq_state = 'open'") == {(resolved.row_id,): 1}
 
@@ -128,28 +128,28 @@ def test_asking_again_tells_a_store_that_was_lost_during_a_release(warehouse, ru
     with monkeypatch.context() as patched:
         patched.setattr(held, "settle_rows", lost)
         with pytest.raises(StoreError):
-            quarantine.release(EVERYTHING, by="ada")
-    assert quarantine.discard(EVERYTHING, by="bo") == 0
+            actions.release(EVERYTHING, by="ada")
+    assert actions.discard(EVERYTHING, by="bo") == 0
     assert [(row.state, row.resolved_by) for row in find_held().items] == [("released", "ada")]
     assert bag(warehouse) == Counter([(1, 1), (2, 2)])
 
 
 def test_the_export_has_every_row_masked_and_no_formula(run, monkeypatch):
     monkeypatch.setenv("DQ_QUARANTINE_LIMIT", "1")
-    monkeypatch.setattr("dq.service.held_export._ROWS_AT_ONCE", 2)
+    monkeypatch.setattr("dq.quarantine.export._ROWS_AT_ONCE", 2)
     notes = ["=1+1", " @SUM(A1)", "-2+3", "+x", "\tx"]
     values = ", ".join(f"('{note}')" for note in [*notes, 'a,"b"\nc'])
     query = f"SELECT 'secret' AS id, -1 AS amount, note AS \"=note\" FROM (VALUES {values}) v(note)"
     run(query, POSITIVE, columns=["name: id, classification: pii"])
 
-    rows = list(csv.DictReader(io.StringIO("".join(quarantine.export(EVERYTHING)))))
+    rows = list(csv.DictReader(io.StringIO("".join(actions.export(EVERYTHING)))))
 
     assert {row["'=note"] for row in rows} == {*(f"'{note}" for note in notes), 'a,"b"\nc'}
     assert [(row["id"], row["amount"], row["dq_state"]) for row in rows] == [("***", "-1", "open")] * 6
     # A digest of the row would give a masked value away to whoever tries the likely ones.
     assert "dq_content_id" not in rows[0]
     assert find_held().items[0].row_id in {row["dq_row_id"] for row in rows}
-    assert "secret" in "".join(quarantine.export(EVERYTHING, masked=False))
+    assert "secret" in "".join(actions.export(EVERYTHING, masked=False))
 
 
 def test_the_commands(warehouse, run, capsys, tmp_path, save_contract):
@@ -187,7 +187,7 @@ def test_a_table_of_the_first_release_still_opens(warehouse, run):
     run(ROWS)
 
     assert bag(warehouse, HELD, "id, dq_state") == Counter([(2, "released"), (3, "open"), (4, "discarded")])
-    assert quarantine.release(EVERYTHING, by="ada").released == 1
+    assert actions.release(EVERYTHING, by="ada").released == 1
     assert bag(warehouse) == Counter([(1, 1), (2, 20), (3, 30)])
 
 
@@ -195,4 +195,4 @@ def test_rows_of_a_newer_format_are_refused(warehouse, run):
     run(ROWS)
     warehouse.run(f"""UPDATE s.{HELD} SET dq_origin = '{{"format": 2}}'""")
     with pytest.raises(UsageError, match="newer release"):
-        quarantine.release(EVERYTHING, by="ada")
+        actions.release(EVERYTHING, by="ada")

@@ -10,7 +10,7 @@ import pytest
 import dq
 from dq.core.check_options import CheckOptions
 from dq.core.errors import UsageError
-from dq.service import quarantine
+from dq.quarantine import actions
 from dq.service.check import check
 from dq.store.held import EVERYTHING, held_groups
 from tests.publish.pipeline import POSITIVE, RULES, UNIQUE, bag, run_of, tables, write
@@ -80,7 +80,7 @@ def test_a_release_goes_to_the_good_rows_and_not_to_the_source(postgres, save_co
     write(postgres, ROWS[:2])
     good = gate(None, contract="t", warehouse=postgres).output
     postgres.run(f"UPDATE s.{HELD} SET amount = 2")
-    assert quarantine.release(EVERYTHING, by="ada", backend=postgres.url).released == 1
+    assert actions.release(EVERYTHING, by="ada", backend=postgres.url).released == 1
     assert (bag(postgres), bag(postgres, good.name)) == (Counter(ROWS[:2]), Counter([(1, 1), (2, 2)]))
 
 
@@ -93,7 +93,7 @@ def test_airflow_dqs_quarantine_copies_what_fails_or_warns_and_stops_nothing(war
     assert (bag(warehouse), bag(warehouse, HELD)) == (Counter(ROWS), Counter(ROWS[1:]))
     assert sorted(group.total for group in held_groups()) == [1, 2]
     with pytest.raises(UsageError, match="only copied"):
-        quarantine.release(EVERYTHING, by="ada", backend=warehouse.url)
+        actions.release(EVERYTHING, by="ada", backend=warehouse.url)
 
 
 def test_airflow_dqs_quarantine_needs_no_right_to_write(postgres):
@@ -126,5 +126,5 @@ def test_a_file_stays_and_its_good_rows_go_to_another(tmp_path, monkeypatch):
     good = gate(dq.File(str(path)), POSITIVE).output
     assert pd.read_parquet(good.path).to_dict("records") == [{"id": "007", "amount": 1}]
     assert path.read_text().count("\n") == 3
-    assert "".join(quarantine.export(EVERYTHING)).splitlines()[1].startswith("008,-1,")
-    assert quarantine.discard(EVERYTHING, by="ada") == 1
+    assert "".join(actions.export(EVERYTHING)).splitlines()[1].startswith("008,-1,")
+    assert actions.discard(EVERYTHING, by="ada") == 1

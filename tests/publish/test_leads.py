@@ -6,9 +6,9 @@ from collections import Counter
 
 import pytest
 
-from dq.contracts.reader import read_contract
-from dq.engine import leads
-from dq.engine.staged_batch import StagedBatch
+from dq.checks import row_hints
+from dq.contracts.parse.reader import read_contract
+from dq.quarantine.staged_batch import StagedBatch
 from tests.publish.pipeline import RULES, bag, hold
 from tests.support import random_rules
 from tests.support.checking import NOON
@@ -26,9 +26,9 @@ def moves(monkeypatch):
     """For each search for bad rows, the checks whose leads it followed."""
     move, followed = StagedBatch._move, []
 
-    def noted(batch, subject, bad_rows, leads):
-        followed.append(sorted(leads))
-        return move(batch, subject, bad_rows, leads)
+    def noted(batch, subject, bad_rows, row_hints):
+        followed.append(sorted(row_hints))
+        return move(batch, subject, bad_rows, row_hints)
 
     monkeypatch.setattr(StagedBatch, "_move", noted)
     return followed
@@ -63,8 +63,8 @@ def test_positions_and_keys_are_followed_in_one_search(warehouse, moves):
 
 
 def test_too_many_bad_rows_give_no_lead_and_are_all_counted(warehouse, moves, monkeypatch):
-    monkeypatch.setattr(leads, "MOST_POSITIONS", 1)
-    monkeypatch.setattr(leads, "MOST_KEYS", 2)
+    monkeypatch.setattr(row_hints, "MAX_POSITIONS", 1)
+    monkeypatch.setattr(row_hints, "MAX_KEYS", 2)
     report = hold(warehouse, [*ROWS, (7, -7)], *RULES).report
 
     assert [result.rows_failed for result in report.results] == [4, 3]

@@ -3,9 +3,9 @@ import random
 import pytest
 
 from dq.backends.resolve import resolve_backend
+from dq.checks.request import Job
+from dq.checks.runner import run_contract
 from dq.core import limits
-from dq.engine.job import Job
-from dq.engine.run import run_contract
 from dq.sql import guard
 from dq.sql.errors import UnreadableSql, UnsafeSql
 from tests.support.checking import contract_of, result_of

@@ -4,9 +4,9 @@ from dataclasses import replace
 import pytest
 
 from benchmarks.anomalies import KINDS, measure
-from dq.core.baseline import EarlierRun, find_anomalies, still_learning, usual_row_count
 from dq.core.report import TableRef
 from dq.core.run import RunContext
+from dq.metrics.baselines import EarlierRun, find_anomalies, still_learning, usual_row_count
 from dq.service.record import record
 from dq.store.history import earlier_runs
 from dq.store.runs import find_run, trends

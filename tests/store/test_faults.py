@@ -29,7 +29,7 @@ ROOT = Path(__file__).parents[2]
 @pytest.fixture
 def alerted(monkeypatch):
     ids = []
-    monkeypatch.setattr("dq.service.alerting.alert", lambda report, run: ids.append(report.id))
+    monkeypatch.setattr("dq.alerts.outbox.alert", lambda report, run: ids.append(report.id))
     return ids
 
 

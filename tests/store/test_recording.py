@@ -126,7 +126,7 @@ def test_trends_history_and_grid_show_the_latest_runs_oldest_first():
     assert [(run.run_id, run.errored) for run in trends("payments", limit=2)] == [("run2", 1), ("run3", 0)]
     assert len(trends("payments", version=1)) == 3
     assert [point.status for point in check_history("payments", "payments.c1", limit=2)] == ["error", "pass"]
-    shown = grid("payments", limit=3, most_checks=2)
+    shown = grid("payments", limit=3, max_checks=2)
     assert [(row.check_name, row.statuses) for row in shown.checks] == [
         ("payments.c1", ["pass", "error", "pass"]),
         ("payments.c2", [None, "warn", None]),

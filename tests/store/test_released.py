@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from dq.core.baseline import EarlierRun
+from dq.metrics.baselines import EarlierRun
 from dq.service.record import record
 from dq.store import registry
 from dq.store.audit import audit_trail

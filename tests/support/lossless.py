@@ -4,9 +4,9 @@ import json
 from collections import Counter
 from dataclasses import replace
 
-from dq.contracts.draft import Draft
-from dq.contracts.editing import from_draft, to_draft
-from dq.contracts.strictness import parameters_of
+from dq.contracts.diff.strictness import parameters_of
+from dq.contracts.edit.draft import Draft
+from dq.contracts.edit.editing import from_draft, to_draft
 
 
 def through_the_editor(contract):

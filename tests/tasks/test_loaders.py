@@ -17,7 +17,7 @@ from dq.core.check_options import CheckOptions
 from dq.core.errors import BackendError, DqError, FileError, UsageError
 from dq.core.names import TableName
 from dq.files.frames import to_frame
-from dq.files.reading import ReadOptions
+from dq.files.reader import ReadOptions
 from dq.service import loading
 from dq.service.publish import Write, publish
 from tests.support.checking import contract_of
@@ -60,7 +60,7 @@ def test_every_type_goes_in_and_comes_out_unchanged(warehouse):
 
 
 def test_the_portable_loader_needs_only_plain_sql(postgres, monkeypatch):
-    monkeypatch.setattr(Loader, "most_rows", 3)
+    monkeypatch.setattr(Loader, "max_rows", 3)
     plain = {name: values for name, values in EVERY_TYPE.items() if name not in ("bytes", "list")}
     with resolve_backend(postgres.url).writing() as session:
         assert Loader(session).load_frame(TableName(NAME), pa.table(plain)) == 4

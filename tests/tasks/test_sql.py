@@ -5,8 +5,8 @@ import pytest
 from airflow.sdk import task
 
 import dq
+from dq.airflow.tasks.sql.statements import Script, run_script
 from dq.core.errors import BackendError, UsageError
-from dq.service.statements import Script, run_script
 from tests.support.tables import table_names
 
 AWKWARD = "it's 100% :a {{ b }} \\ ? $1; --"

@@ -53,7 +53,7 @@ class LoadFileOperator(Task):
         super().__init__(**kwargs)
 
     def run(self, context: Context) -> Any:
-        from dq.files.reading import ReadOptions
+        from dq.files.reader import ReadOptions
         from dq.service import loading
 
         file = replace(file_argument("input_file", self.input_file), **self._file_options)

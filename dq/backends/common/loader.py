@@ -29,7 +29,7 @@ class WarehouseLoader(Loader):
         portable = super().type_of(column)
         if portable.is_type("decimal"):
             return portable
-        return build.spelt(self.session.dialect.type_for("json" if portable.is_type("json") else column.kind))
+        return build.raw_type(self.session.dialect.type_for("json" if portable.is_type("json") else column.kind))
 
     def given_type(self, spelling: str) -> str:
         column, dialect = PostgresDialect().column("", spelling), self.session.dialect
@@ -73,7 +73,7 @@ class SpellingLoader(WarehouseLoader):
             for name, column in zip(names, columns, strict=True)
         ]
         count = 0
-        for rows in self.portions(source, query, map(self.as_text, columns), self.most_rows):
+        for rows in self.portions(source, query, map(self.as_text, columns), self.max_rows):
             select = build.select(values, self.listed(rows, names))
             self.session.execute(exp.Insert(this=self._with_columns(table, columns), expression=select))
             count += len(rows)

@@ -44,7 +44,7 @@ def nullable(query: Sql) -> Sql:
 
 class WarehousePublisher(Publisher):
     session: DriverSession
-    most_name_bytes = 127
+    max_name_bytes = 127
     merge_end: ClassVar[str] = ""
 
     def own_schema(self) -> str | None:

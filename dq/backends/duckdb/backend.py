@@ -61,7 +61,7 @@ class DuckDBSession(Session):
     def attach(self, name: str, source: Source) -> None:
         self._attached.add(TableName(name, "main", "temp"))
         if isinstance(source.data, File):
-            from dq.files.reading import attach
+            from dq.files.reader import attach
 
             self.watched(lambda: attach(self.connection, name, source.data, source.declared))
         else:

@@ -16,7 +16,7 @@ _DECIMAL_DIGITS = 38
 class DuckDBDialect(Dialect):
     name = "duckdb"
     # Planning takes time in the square of this, and a statement reads only the columns that it names.
-    most_columns = 400
+    max_columns = 400
     has_semi_joins = True
     stops_early = True
     uses_every_core = True

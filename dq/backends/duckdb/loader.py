@@ -38,7 +38,7 @@ class DuckDBLoader(Loader):
         return self.session.execute(insert)
 
     def type_of(self, column: Column) -> exp.DataType:
-        return build.spelt("VARCHAR" if column.kind == "null" else column.type)
+        return build.raw_type("VARCHAR" if column.kind == "null" else column.type)
 
     def given_type(self, spelling: str) -> str:
         # DuckDB's FLOAT has half the digits of PostgreSQL's.
@@ -63,7 +63,7 @@ class DuckDBLoader(Loader):
         if not path:
             yield
             return
-        self.session.execute(f"SET threads = {min(threads, duck.MOST_THREADS)}")
+        self.session.execute(f"SET threads = {min(threads, duck.MAX_THREADS)}")
         self.session.execute(f"SET memory_limit = {duck.literal(duck.MEMORY_LIMIT)}")
         try:
             yield

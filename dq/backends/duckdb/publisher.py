@@ -30,7 +30,7 @@ _turns: dict[str, threading.Lock] = {}
 
 
 class DuckDBPublisher(Publisher):
-    most_name_bytes = 255
+    max_name_bytes = 255
     position = "rowid"
 
     @contextmanager

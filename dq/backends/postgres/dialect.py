@@ -10,15 +10,15 @@ from dq.sql.build import Sql
 from dq.sql.columns import Column
 from dq.sql.dialect import Dialect
 
-_MOST_TRIMS = 6
+_MAX_TRIMS = 6
 _REGEX = regex.Flavour(
-    escape=lambda code: f"\\u{code:04X}" if code <= 0xFFFF else f"\\U{code:08X}", start="^", end="$", most_repeats=255
+    escape=lambda code: f"\\u{code:04X}" if code <= 0xFFFF else f"\\U{code:08X}", start="^", end="$", max_repeats=255
 )
 
 
 class PostgresDialect(Dialect):
     name = "postgres"
-    most_columns = 1600
+    max_columns = 1600
     stops_early = True
     counts_by_scanning = True
 
@@ -48,7 +48,7 @@ class PostgresDialect(Dialect):
     def quickly_matches(self, text: Sql, pattern: str) -> Sql:
         """PostgreSQL builds a regex's automaton anew for each row; trimming bytes takes a quarter of that time."""
         runs = shapes.runs_of(pattern)
-        if not runs or sum(len(run.allowed) > 1 for run in runs) > _MOST_TRIMS:
+        if not runs or sum(len(run.allowed) > 1 for run in runs) > _MAX_TRIMS:
             return self.matches(text, pattern)
         least, last = sum(run.least for run in runs), runs[-1]
         size = build.call("octet_length", text)

@@ -7,13 +7,13 @@ from typing import Annotated, Any, Literal
 from fastapi import Query
 from pydantic import BaseModel
 
-from dq.contracts import files
-from dq.contracts.dbt.importer import import_dbt
-from dq.contracts.draft import Draft, ImportedDraft
+from dq.contracts import folder
+from dq.contracts.edit.draft import Draft, ImportedDraft
+from dq.contracts.importers.dbt.importer import import_dbt
 from dq.rules import registry
 from dq.rules.base import RowRule
-from dq.service import authoring
-from dq.service.answers import Diff, Rendered, Saved, Version
+from dq.service.authoring import versions as authoring
+from dq.service.authoring.answers import Diff, Rendered, Saved, Version
 from dq.web.backends import backend_named
 from dq.web.routing import Answer, SignedIn, guarded_router
 
@@ -45,7 +45,7 @@ class RuleInfo(Answer):
 @router.get("/contracts")
 def contracts() -> list[str]:
     """The refs of the contracts folder, by id and then by version."""
-    return [file.ref for file in files.all_files()]
+    return [file.ref for file in folder.all_files()]
 
 
 @router.get("/contract")
@@ -57,7 +57,7 @@ def contract(ref: str) -> Draft:
 @router.get("/contract/yaml")
 def contract_yaml(ref: str) -> ContractText:
     """A version's file."""
-    return ContractText(yaml=files.load_ref(ref).text)
+    return ContractText(yaml=folder.load_ref(ref).text)
 
 
 @router.get("/contracts/{id}/versions")

@@ -125,7 +125,7 @@ def grid(
 ) -> runs.Grid:
     """The latest runs by their checks, those that did worst first."""
     contract_id, version = id_and_version(contract)
-    return runs.grid(contract_id or "", version=version, limit=limit, most_checks=checks)
+    return runs.grid(contract_id or "", version=version, limit=limit, max_checks=checks)
 
 
 @router.get("/checks/history")

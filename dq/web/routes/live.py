@@ -7,9 +7,9 @@ from typing import Any
 from pydantic import BaseModel
 
 from dq.backends.resolve import configured_backends, resolve_backend
-from dq.service import preview as previewing
-from dq.service import profile as profiling
-from dq.service.answers import Column, Preview, Profile
+from dq.service.authoring import preview as previewing
+from dq.service.authoring import profile as profiling
+from dq.service.authoring.answers import Column, Preview, Profile
 from dq.web.backends import backend_named, default_name
 from dq.web.routing import LIVE, Answer, guarded_router
 

@@ -9,7 +9,7 @@ from fastapi import Depends, HTTPException
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, ConfigDict, Field
 
-from dq.service import quarantine
+from dq.quarantine import actions
 from dq.store import held
 from dq.store.holding import STATES, HeldState
 from dq.store.paging import Page
@@ -113,7 +113,7 @@ def held_groups(which: Filter) -> list[held.HeldGroup]:
 )
 def export(which: Filter, state: HeldState | None = None) -> StreamingResponse:
     """Held rows as CSV, also those that the store only counts."""
-    lines = quarantine.export(which, states=[state] if state else STATES)
+    lines = actions.export(which, states=[state] if state else STATES)
     chunks = iter(lambda: "".join(islice(lines, _LINES_IN_A_CHUNK)), "")
     download = {"Content-Disposition": 'attachment; filename="held-rows.csv"'}
     return StreamingResponse(chunks, media_type="text/csv", headers=download)
@@ -127,12 +127,12 @@ def resolve(body: Resolution, user: SignedIn) -> Resolved:
 
 
 @router.post("/quarantine/release", tags=[LIVE])
-def release(body: WaitingRows, user: SignedIn) -> quarantine.Released:
+def release(body: WaitingRows, user: SignedIn) -> actions.Released:
     """Checks held rows again, and publishes those that now pass."""
-    return quarantine.release(body.which(), by=user.name, states=body.states())
+    return actions.release(body.which(), by=user.name, states=body.states())
 
 
 @router.post("/quarantine/discard", tags=[LIVE])
 def discard(body: WaitingRows, user: SignedIn) -> Discarded:
     """Gives held rows up for good."""
-    return Discarded(discarded=quarantine.discard(body.which(), by=user.name, states=body.states()))
+    return Discarded(discarded=actions.discard(body.which(), by=user.name, states=body.states()))

@@ -1,0 +1,1 @@
+"""Putting a contract on a task, a function or a table."""

@@ -1,0 +1,93 @@
+"""`@dq.contract`: what this task, function or table holds must meet the contract."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime, timedelta
+from functools import partial, wraps
+from os import PathLike
+from typing import Any, TypeVar
+
+from dq.airflow import assets, compat
+from dq.airflow.contracts.check import check_produced, enclosed_by, refuse_while_parsing
+from dq.airflow.contracts.guard import GUARDED_FUNCTIONS, Guard
+from dq.core.check_options import CheckOptions, Policy
+from dq.core.errors import UsageError
+from dq.core.table import Table, as_table
+
+T = TypeVar("T")
+
+
+def contract(
+    ref: Any,
+    *,
+    backend: str | None = None,
+    on_fail: Policy = "fail",
+    select: Sequence[str] | str | None = None,
+    where: str | None = None,
+    as_of: datetime | None = None,
+    record: bool = True,
+    max_held: int | str | None = None,
+    tables: Mapping[str, Any] | None = None,
+    incremental: str | None = None,
+    lookback: timedelta | float | None = None,
+) -> Callable[[T], T]:
+    """Hold what a task or a function returns to a contract; where it returns None, the contract's own dataset.
+
+    It takes `dq.check`'s options and adds no task. Called on a `dq.Table`, it binds the contract to that table.
+    """
+    if not (isinstance(ref, str | PathLike) or hasattr(ref, "checksum")):
+        raise UsageError(f'dq.contract takes a contract first, as in @dq.contract("payments@v1"), not {ref!r}.')
+    options = CheckOptions(backend, on_fail, select, where, as_of, record, max_held, tables, incremental, lookback)
+    return partial(_applied, Guard(ref, options))
+
+
+def _applied(guard: Guard, subject: Any) -> Any:
+    if isinstance(subject, Table):
+        subject.contract, subject.check_options = guard.contract, guard.options
+        return subject
+    if compat.is_task_decorator(subject):
+        from dq.airflow.contracts.foreign_operators import guarded_class
+
+        return compat.with_operator_class(subject, lambda base: guarded_class(base, guard))
+    if inspect.isroutine(subject):
+        return _guarded_function(subject, guard)
+    if as_table(subject):
+        fix = "The Astro SDK's tasks would not heed it: put @dq.contract above the task, or use dq.check."
+    elif type(subject).__name__.endswith("AssetDefinition"):
+        fix = "Put it beneath @asset."
+    else:
+        fix = "It goes on a task's decorator, a function or a dq.Table; for a task's output, use dq.check."
+    raise UsageError(f"dq.contract cannot go on this {type(subject).__name__}. {fix}")
+
+
+def _guarded_function(function: Callable[..., Any], guard: Guard) -> Callable[..., Any]:
+    what = f"Calling {function.__name__}, which has @dq.contract,"
+    fix = "Make it a task with @task, or call it from one."
+
+    @wraps(function)
+    def plain(*args: Any, **kwargs: Any) -> Any:
+        refuse_while_parsing(what, fix)
+        with enclosed_by(guard):
+            return _checked(function(*args, **kwargs), function, guard)
+
+    @wraps(function)
+    async def awaited(*args: Any, **kwargs: Any) -> Any:
+        from asyncio import to_thread
+
+        refuse_while_parsing(what, fix)
+        with enclosed_by(guard):
+            return await to_thread(_checked, await function(*args, **kwargs), function, guard)
+
+    wrapper = awaited if inspect.iscoroutinefunction(function) else plain
+    GUARDED_FUNCTIONS[wrapper] = guard
+    return wrapper
+
+
+def _checked(result: Any, function: Callable[..., Any], guard: Guard) -> Any:
+    context = compat.task_context()
+    # The cluster policy takes this wrapper off a task's function, unless another decorator hides it.
+    if context and inspect.unwrap(getattr(context["task"], "python_callable", _checked)) is inspect.unwrap(function):
+        assets.declare(context["task"], outputs=[guard.contract])
+    return check_produced(result, guard.rendered(context))

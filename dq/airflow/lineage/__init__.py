@@ -1,0 +1,1 @@
+"""OpenLineage events for what a task read, wrote and checked."""

@@ -1,0 +1,1 @@
+"""The tasks whose function returns SQL."""

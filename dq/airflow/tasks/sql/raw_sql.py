@@ -1,0 +1,113 @@
+"""`@dq.run_raw_sql` and `dq.get_value_list`: SQL that makes no table of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from dq.airflow.compat import task_decorator_factory
+from dq.airflow.tasks.base import choice, with_task_id
+from dq.airflow.tasks.sql.task import SqlTask, no_function
+from dq.core import options, settings
+from dq.core.errors import UsageError
+
+if TYPE_CHECKING:
+    from dq.airflow.compat import Context, XComArg
+
+_AIRFLOWS_MAX_MAP_LENGTH = 1024
+
+
+class RawSQLOperator(SqlTask):
+    custom_operator_name = "@dq.run_raw_sql"
+    call_settings: Sequence[str] = (*SqlTask.call_settings, "handler", "response_size", "response_limit")
+
+    def __init__(
+        self,
+        *,
+        handler: Callable[[Any], Any] | None = None,
+        results_format: str | None = None,
+        fail_on_empty: bool = False,
+        response_size: int | None = None,
+        response_limit: int = -1,
+        **kwargs: Any,
+    ) -> None:
+        self.handler, self.fail_on_empty = handler, fail_on_empty
+        self.results_format = results_format and choice("results_format", results_format, ("list", "pandas_dataframe"))
+        self.response_size, self.response_limit = response_size, response_limit
+        super().__init__(**kwargs)
+
+    def run(self, context: Context) -> Any:
+        from dq.airflow.tasks.sql import responses, statements
+
+        size = settings.get(options.RUN_RAW_SQL_RESPONSE_SIZE) if self.response_size is None else self.response_size
+        handler = responses.FORMATS[self.results_format] if self.results_format else self.handler
+        script = self.script(context)
+        try:
+            rows = statements.run_script(script, self.backend_of(script), self._rows_to_fetch(size))
+        finally:
+            self.note_script(script)
+            for table in script.read:
+                self.leave_for_cleanup(table, context)
+        if handler and not rows.names and self.fail_on_empty:
+            raise UsageError("The SQL's last statement is not one that gives rows, and fail_on_empty is set.")
+        if not handler or not rows.names:
+            return None
+        if 0 <= self.response_limit < len(rows.rows):
+            raise UsageError(
+                f"The query gives more than {self.response_limit} rows, the most that {self.task_id} may return. "
+                "Narrow it, or for get_value_list raise Airflow's [core] max_map_length."
+            )
+        return responses.respond(rows, handler, size)
+
+    def _rows_to_fetch(self, size: int) -> int | None:
+        """One past a limit shows that it was passed. A handler of the user's own may need every row."""
+        if self.response_limit >= 0:
+            return self.response_limit + 1
+        if self.results_format:
+            return size + 1 if size >= 0 else None
+        return None if self.handler else 1
+
+
+def run_raw_sql(
+    python_callable: Callable[..., Any] | None = None,
+    conn_id: str = "",
+    parameters: Mapping[str, Any] | None = None,
+    database: str | None = None,
+    schema: str | None = None,
+    handler: Callable[[Any], Any] | None = None,
+    results_format: str | None = None,
+    fail_on_empty: bool = False,
+    response_size: int | None = None,
+    **kwargs: Any,
+) -> Any:
+    """Make a task of a function that returns any SQL, templated as for `transform`.
+
+    Its output is None, or what `results_format` ("list" or "pandas_dataframe") or `handler`, a function of a
+    SQLAlchemy result, makes of the rows; at most `response_size` of them.
+    """
+    return task_decorator_factory(
+        python_callable,
+        multiple_outputs=False,
+        decorated_operator_class=RawSQLOperator,
+        conn_id=conn_id,
+        parameters=parameters,
+        database=database,
+        schema=schema,
+        handler=handler,
+        results_format=results_format,
+        fail_on_empty=fail_on_empty,
+        response_size=response_size,
+        **kwargs,
+    )
+
+
+def get_value_list(sql: str, conn_id: str, **kwargs: Any) -> XComArg:
+    """A query's rows as a list to `.expand()` over. More than Airflow's `max_map_length` is an error."""
+    most = int(settings.airflow_option("core", "max_map_length") or _AIRFLOWS_MAX_MAP_LENGTH)
+    defaults = {
+        "results_format": None if kwargs.get("handler") else "list",
+        "response_size": -1,
+        "response_limit": most,
+    }
+    arguments = with_task_id("get_value_list", defaults | kwargs)
+    return RawSQLOperator(sql=sql, conn_id=conn_id, python_callable=no_function, **arguments).output

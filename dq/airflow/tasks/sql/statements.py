@@ -1,0 +1,116 @@
+"""Running the SQL that a task gives, with its tables as quoted names and its other values as bound parameters."""
+
+from __future__ import annotations
+
+import logging
+import re
+import uuid
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from dq.airflow.tasks.sql.binding import Parameter, bound, split
+from dq.backends.resolve import resolve_backend
+from dq.backends.session import Rows, Session
+from dq.core import options, settings
+from dq.core.errors import BackendError
+from dq.core.frames import frame_kind
+from dq.core.names import TableName
+from dq.core.table import TEMP_PREFIX, Table, as_table
+from dq.service.publish import Fill, Stage
+from dq.service.tables import locate_input
+from dq.sql import build
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Script:
+    """One or more statements. After a run, `read` and `ran` tell what it touched."""
+
+    render: Callable[[dict[str, Any]], str]
+    """Fills in the template, given what stands for each of the values."""
+    values: Mapping[str, Any] = field(default_factory=dict)
+    before: Sequence[str] = ()
+    after: Sequence[str] = ()
+    read: list[Table] = field(default_factory=list)
+    ran: list[str] = field(default_factory=list)
+
+
+def from_query(script: Script) -> Fill:
+    """The last statement gives the table's rows; any before it prepare the session."""
+
+    def fill(stage: Stage) -> None:
+        with _prepared(stage.session, script, stage.name.schema, must_exist=True) as statements:
+            for sql, parameters in statements[:-1]:
+                stage.session.execute(sql, parameters)
+            stage.create_as(*statements[-1])
+
+    return fill
+
+
+def run_script(script: Script, conn_id: str | None, most: int | None = None) -> Rows:
+    """The last statement's rows. Several statements are one transaction, unless they manage their own."""
+    with (
+        resolve_backend(conn_id).writing() as session,
+        _prepared(session, script, None, must_exist=False) as statements,
+    ):
+        own = any(re.match(r"(?i)begin|start\s+trans|commit|vacuum|checkpoint|attach", sql) for sql, _ in statements)
+        with ExitStack() as stack:
+            if len(statements) > 1 and not own:
+                stack.enter_context(session.transaction())
+            return [session.query(sql, parameters, most=most) for sql, parameters in statements][-1]
+
+
+@contextmanager
+def _prepared(
+    session: Session, script: Script, schema: str | None, *, must_exist: bool
+) -> Iterator[list[tuple[str, Any]]]:
+    """The statements with their parameters. Frames among the values are tables for as long as this lasts."""
+    marked: list[Any] = []
+    with ExitStack() as stack:
+
+        def stand_in(value: Any) -> Any:
+            if frame_kind(value):
+                name = TableName(f"{TEMP_PREFIX}{uuid.uuid4().hex}", schema)
+                stack.enter_context(_dropped_afterwards(session, name))
+                session.loader.load_frame(name, value)
+            elif table := as_table(value):
+                script.read.append(found := locate_input(session, table, must_exist=must_exist))
+                name = TableName(found.name, found.metadata.schema, found.metadata.database)
+            elif isinstance(value, list | tuple) and value and all(map(as_table, value)):
+                return [stand_in(item) for item in value]
+            else:
+                return Parameter(value, marked)
+            return session.dialect.render(build.table(name))
+
+        stand_ins = {name: stand_in(value) for name, value in script.values.items()}
+        named = {name: script.values[name] for name, each in stand_ins.items() if isinstance(each, Parameter)}
+        text = script.render(stand_ins)
+        statements = [bound(session, text, tokens, marked, named, script.ran) for tokens in split(session, text)]
+        log.info("Running on %s:\n%s", session.backend.description, ";\n".join(script.ran))
+        if not must_exist and re.search(r"(?i)\bcreate\b", text):
+            _make_default_schema(session, script.read)
+        for sql in script.before:
+            session.execute(sql)
+        yield statements
+        for sql in script.after:
+            session.execute(sql)
+
+
+@contextmanager
+def _dropped_afterwards(session: Session, table: TableName) -> Iterator[None]:
+    try:
+        yield
+    finally:
+        with suppress(BackendError):
+            session.publisher.drop(table)
+
+
+def _make_default_schema(session: Session, tables: list[Table]) -> None:
+    """dq chose that schema for the new table, so the SQL cannot be expected to create it."""
+    default = session.backend.default_schema()
+    wanted = any(table.metadata.schema == default for table in tables)
+    if default and wanted and not settings.get(options.ASSUME_SCHEMA_EXISTS):
+        session.publisher.ensure_schema(default, None)

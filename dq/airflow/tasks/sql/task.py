@@ -1,0 +1,112 @@
+"""The base of the tasks whose function returns SQL."""
+
+from __future__ import annotations
+
+import copy
+import inspect
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import jinja2
+
+from dq.airflow.tasks.base import FunctionTask
+from dq.core.backend_urls import unhidden
+from dq.core.errors import UsageError
+from dq.core.table import as_table
+
+if TYPE_CHECKING:
+    from dq.airflow.compat import Context
+    from dq.airflow.tasks.sql.statements import Script
+
+
+class SqlTask(FunctionTask):
+    template_fields: Sequence[str] = ("op_args", "op_kwargs", "parameters", "conn_id")
+    input_fields = ("op_args", "op_kwargs", "parameters")
+    conn_id_is_backend = True
+    call_settings: Sequence[str] = ("conn_id", "database", "schema", "query_modifier")
+
+    def __init__(
+        self,
+        *,
+        conn_id: str | None = None,
+        parameters: Mapping[str, Any] | None = None,
+        database: str | None = None,
+        schema: str | None = None,
+        query_modifier: Any = None,
+        sql: Any = None,
+        **kwargs: Any,
+    ) -> None:
+        self.conn_id, self.database, self.schema = conn_id, database, schema
+        self.parameters, self.query_modifier, self.sql = parameters, query_modifier, sql
+        super().__init__(**kwargs)
+
+    def script(self, context: Context) -> Script:
+        from dq.airflow.tasks.sql.statements import Script
+
+        arguments = self.arguments(context)
+        sql = self.sql or self.python_callable(*arguments.args, **arguments.kwargs)
+        returned: Any = {}
+        if isinstance(sql, tuple | list) and len(sql) == 2:
+            sql, returned = sql[0], sql[1] or {}
+        if not isinstance(sql, str) or not all(isinstance(each, Mapping) for each in (returned, self.parameters or {})):
+            raise UsageError(f"{self.task_id} must give SQL as text, and any parameters as a dict of them by name.")
+        values = {**(self.parameters or {}), **self._by_name(arguments, context), **self._rendered(returned, context)}
+        template = self._read(sql) if sql.endswith(".sql") and "\n" not in sql else sql
+        before, after = (getattr(self.query_modifier, name, None) or () for name in ("pre_queries", "post_queries"))
+        return Script(lambda stand_ins: self._filled(template, stand_ins, context), values, before, after)
+
+    def backend_of(self, script: Script) -> str | None:
+        """`conn_id`, else that of the first table among the arguments."""
+        values = (item for value in script.values.values() for item in (value if isinstance(value, list) else [value]))
+        tables = filter(None, map(as_table, values))
+        return unhidden(self.conn_id) or next((table.conn_id for table in tables if table.conn_id), None)
+
+    def note_script(self, script: Script) -> None:
+        for table in script.read:
+            self.note_read(table)
+        for sql in script.ran:
+            self.note_sql(sql)
+
+    def _by_name(self, arguments: inspect.BoundArguments, context: Context) -> dict[str, Any]:
+        """What the context gave the function stays the context's, so that `'{{ ds }}'` means the same in every task."""
+        given = arguments.signature.bind_partial(*self.op_args, **self.op_kwargs).arguments
+        values: dict[str, Any] = {}
+        for name, value in arguments.arguments.items():
+            if arguments.signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD:
+                values |= value
+            elif name in given or (name not in context and name not in (self.parameters or {})):
+                values[name] = value
+        return values
+
+    def _rendered(self, returned: Mapping[str, Any], context: Context) -> dict[str, Any]:
+        """Only text that is written in the function is a template. Any other may be data that has braces in it."""
+        written = getattr(getattr(inspect.unwrap(self.python_callable), "__code__", None), "co_consts", ())
+        return {
+            name: self.render_template(value, context) if isinstance(value, str) and value in written else value
+            for name, value in returned.items()
+        }
+
+    def _read(self, path: str) -> str:
+        if Path(path).is_file():
+            return Path(path).read_text(encoding="utf-8-sig")
+        environment: Any = self.get_template_env()
+        try:
+            return str(environment.loader.get_source(environment, path)[0]).removeprefix("\ufeff")
+        except jinja2.TemplateNotFound:
+            raise UsageError(
+                f"There is no file {path} in the working folder, beside the DAG file or in its template_searchpath."
+            ) from None
+
+    def _filled(self, template: str, stand_ins: dict[str, Any], context: Context) -> str:
+        variables: Any = copy.copy(context)
+        variables.update(stand_ins)
+        try:
+            return str(self.render_template(template, variables))
+        except jinja2.TemplateError as error:
+            known = ", ".join(stand_ins) or "none"
+            raise UsageError(f"The SQL's template is wrong: {error}. The task's arguments are: {known}.") from None
+
+
+def no_function() -> None:
+    """For the tasks that are given their SQL."""

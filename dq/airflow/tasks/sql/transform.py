@@ -1,0 +1,93 @@
+"""`@dq.transform` and `dq.transform_file`: a query's rows into a table."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from dq.airflow.compat import task_decorator_factory
+from dq.airflow.tasks.base import table_argument, with_task_id
+from dq.airflow.tasks.sql.task import SqlTask, no_function
+from dq.core.table import Table
+
+if TYPE_CHECKING:
+    from dq.airflow.compat import Context, XComArg
+
+
+class TransformOperator(SqlTask):
+    custom_operator_name = "@dq.transform"
+    template_fields: Sequence[str] = (*SqlTask.template_fields, "output_table")
+    output_fields = ("output_table",)
+    call_settings: Sequence[str] = (*SqlTask.call_settings, "output_table", "assume_schema_exists")
+
+    def __init__(self, *, output_table: Any = None, assume_schema_exists: bool | None = None, **kwargs: Any) -> None:
+        self.output_table, self.assume_schema_exists = output_table, assume_schema_exists
+        super().__init__(**kwargs)
+
+    def run(self, context: Context) -> Table:
+        from dq.airflow.tasks.sql.statements import from_query
+
+        script = self.script(context)
+        output = Table() if self.output_table is None else table_argument("output_table", self.output_table)
+        table, guard = self.destination(output, context, self.backend_of(script), self.schema, self.database)
+        try:
+            written = self.write(
+                table, guard, from_query(script), context, assume_schema_exists=self.assume_schema_exists
+            )
+        finally:
+            self.note_script(script)
+        context["ti"].xcom_push(key="output_table_row_count", value=str(written.rows))
+        return written.table
+
+
+def transform(
+    python_callable: Callable[..., Any] | None = None,
+    conn_id: str = "",
+    parameters: Mapping[str, Any] | None = None,
+    database: str | None = None,
+    schema: str | None = None,
+    assume_schema_exists: bool | None = None,
+    **kwargs: Any,
+) -> Any:
+    """Make a task of a function that returns a SELECT. Its rows go to the call's `output_table`, or a temporary one.
+
+    In the SQL, `{{ argument }}` is a quoted name for a table or a frame, and a bound parameter for anything else.
+    """
+    return task_decorator_factory(
+        python_callable,
+        multiple_outputs=False,
+        decorated_operator_class=TransformOperator,
+        conn_id=conn_id,
+        parameters=parameters,
+        database=database,
+        schema=schema,
+        assume_schema_exists=assume_schema_exists,
+        **kwargs,
+    )
+
+
+def transform_file(
+    file_path: str | os.PathLike[str],
+    conn_id: str = "",
+    parameters: Mapping[str, Any] | None = None,
+    database: str | None = None,
+    schema: str | None = None,
+    assume_schema_exists: bool | None = None,
+    **kwargs: Any,
+) -> XComArg:
+    """`transform` for a SELECT in a `.sql` file, whose tables and values are in `parameters`."""
+    given = dict(kwargs.pop("op_kwargs", None) or {})
+    kwargs |= {name: given.pop(name) for name in TransformOperator.call_settings if name in given}
+    settings = {
+        "conn_id": conn_id,
+        "database": database,
+        "schema": schema,
+        "assume_schema_exists": assume_schema_exists,
+    }
+    return TransformOperator(
+        sql=os.fspath(file_path),
+        python_callable=no_function,
+        parameters={**(parameters or {}), **given},
+        **with_task_id("transform", settings | kwargs),
+    ).output

@@ -1,0 +1,209 @@
+"""Deciding in the store whether a report is news, and then delivering what is waiting there.
+
+A message is queued in the transaction that marks its incident as told, and is sent outside of any, by whichever
+process claims it. So of many processes one sends, and a message whose sender died is still sent.
+"""
+
+from __future__ import annotations
+
+import logging
+import time
+import uuid
+from contextlib import suppress
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from dq.alerts.errors import Undelivered
+from dq.alerts.incident import Incident
+from dq.alerts.message import Audience, Message, audience_of, broken
+from dq.alerts.routing import address_for, any_routes
+from dq.core import options, settings
+from dq.core.errors import DqError, SettingsError, StoreError
+from dq.core.report import Report
+from dq.core.run import RunContext, now
+from dq.core.secrets import redact
+from dq.store import alerts as ledger
+from dq.store.alerts import Alert
+from dq.store.database import reading, writing
+
+log = logging.getLogger(__name__)
+
+_CLAIMED_FOR = timedelta(minutes=1)
+_GIVEN_UP_AFTER = timedelta(days=3)
+_MAX_SECONDS_A_RUN = 10
+
+
+def alert(report: Report, run: RunContext) -> None:
+    """Tell the owner if the report is news, and try earlier undelivered alerts again. Never raises."""
+    try:
+        if any_routes():
+            _alert(report, run)
+    except Exception as error:
+        cause = redact(str(error)) if isinstance(error, DqError) else type(error).__name__
+        log.warning("Alerting for %s stopped: %s", report.contract, cause)
+
+
+def undelivered() -> list[Alert]:
+    _adopt_stand_in()
+    with reading() as connection:
+        return ledger.waiting(connection)
+
+
+def retry_undelivered() -> None:
+    """Try each waiting alert now, unless its service has asked for quiet."""
+    _deliver(None, urgent={waiting.contract_id for waiting in undelivered()}, seconds=float("inf"))
+
+
+def _alert(report: Report, run: RunContext) -> None:
+    for dsn in (None, f"sqlite:///{_stand_in()}"):
+        try:
+            if dsn is None:
+                _adopt_stand_in()
+            queued = _queue_news(dsn, report, run)
+        except (StoreError, SettingsError):
+            continue
+        _deliver(dsn, urgent={report.contract_id} if queued else set(), seconds=_MAX_SECONDS_A_RUN)
+        return
+    # With nowhere to remember it, an alert too many is better than none.
+    for message in _news(Incident(), report, run, now()):
+        _send(message)
+
+
+def _queue_news(dsn: str | None, report: Report, run: RunContext) -> bool:
+    if not broken(report):
+        with reading(dsn) as connection:
+            if ledger.incident(connection, report.contract_id) is None:
+                return False
+    with writing(dsn) as connection:
+        incident = _incident(ledger.locked_incident(connection, report.contract_id))
+        moment = now()
+        messages = _news(incident, report, run, moment)
+        for message in messages:
+            about = report.contract_id, report.id, run.dag_id, run.run_id
+            ledger.add(connection, Alert(uuid.uuid4().hex, *about, message.kind, message.model_dump_json(), moment))
+        if incident.failures:
+            ledger.keep_incident(connection, report.contract_id, incident.model_dump_json(), moment)
+        else:
+            ledger.drop_incident(connection, report.contract_id)
+    return bool(messages)
+
+
+def _incident(state: str | None) -> Incident:
+    return Incident.model_validate_json(state or "{}")
+
+
+def _news(incident: Incident, report: Report, run: RunContext, moment: datetime) -> list[Message]:
+    incident.note(report, run, moment)
+    if broken(report):
+        audiences = _one_for_each_route([audience_of(report)])
+        audiences = audiences if audiences and incident.announce(report, run, moment, _quiet_period()) else []
+    else:
+        audiences = [] if incident.failures else _one_for_each_route(incident.told)
+    return [Message.about(report, run, audience) for audience in audiences]
+
+
+def _one_for_each_route(audiences: list[Audience]) -> list[Audience]:
+    try:
+        by_address = {address_for(audience): audience for audience in audiences}
+    except Undelivered:
+        # The messages wait until the option is mended.
+        return audiences
+    return [audience for address, audience in by_address.items() if address]
+
+
+def _quiet_period() -> timedelta:
+    try:
+        return timedelta(hours=settings.get(options.ALERT_QUIET_HOURS))
+    except SettingsError as error:
+        log.warning("%s Until then every failure is sent.", error)
+        return timedelta(0)
+    except OverflowError:
+        return timedelta.max
+
+
+def _deliver(dsn: str | None, *, urgent: set[str], seconds: float) -> None:
+    """The `urgent` contracts' alerts go first, and whether or not they are due."""
+    with reading(dsn) as connection:
+        waiting = sorted(ledger.waiting(connection), key=lambda alert: alert.contract_id not in urgent)
+    deadline = time.monotonic() + seconds
+    # On one route a recovery must not overtake its failure, nor a failure the recovery before it.
+    held_up: list[Message] = []
+    for alert in waiting:
+        message = Message.model_validate_json(alert.message)
+        if now() - alert.created_at > _GIVEN_UP_AFTER:
+            log.warning("Gave up on the alert %r after %d attempts.", message.title, alert.attempts)
+            with writing(dsn) as connection:
+                ledger.mark_expired(connection, alert)
+        elif time.monotonic() > deadline:
+            return
+        elif any(_must_follow(message, earlier) for earlier in held_up):
+            continue
+        elif not (_is_due(alert, alert.contract_id in urgent) and _attempt(dsn, alert, message)):
+            held_up.append(message)
+
+
+def _must_follow(message: Message, earlier: Message) -> bool:
+    audiences = list({message.audience, earlier.audience})
+    return message.contract_id == earlier.contract_id and len(_one_for_each_route(audiences)) <= 1
+
+
+def _is_due(alert: Alert, urgent: bool) -> bool:
+    """The next run may try again, and later ones after 1, 3, 7, 15… minutes."""
+    if alert.next_attempt_at and now() < alert.next_attempt_at:
+        return False
+    return urgent or (now() - alert.created_at) / timedelta(minutes=1) >= 2 ** (alert.attempts - 1) - 1
+
+
+def _attempt(dsn: str | None, alert: Alert, message: Message) -> bool:
+    with writing(dsn) as connection:
+        if not ledger.claim(connection, alert, now() + _CLAIMED_FOR):
+            return False
+    fault = _send(message)
+    with writing(dsn) as connection:
+        if fault:
+            pause = timedelta(seconds=min(fault.retry_after_s, _GIVEN_UP_AFTER.total_seconds()))
+            ledger.mark_undelivered(connection, alert, redact(str(fault)), now() + pause)
+        else:
+            ledger.mark_delivered(connection, alert, now())
+    return fault is None
+
+
+def _send(message: Message) -> Undelivered | None:
+    # Most runs send nothing, and need not pay for importing the HTTP and mail libraries.
+    from dq.alerts.sending import send
+
+    try:
+        send(message)
+    except Undelivered as fault:
+        log.warning("The alert %r was not delivered. %s", message.title, redact(str(fault)))
+        return fault
+    log.info("Sent the alert %r.", message.title)
+    return None
+
+
+def _stand_in() -> Path:
+    """Takes the store's place, for alerts alone, while that is down."""
+    return settings.airflow_home() / "dq" / "alerts.db"
+
+
+def _adopt_stand_in() -> None:
+    if not _stand_in().is_file():
+        return
+    # Fails if the store is still down, before the stand-in is locked for the wait.
+    with reading():
+        pass
+    with suppress(StoreError), writing(f"sqlite:///{_stand_in()}") as local:
+        states, alerts = ledger.take_all(local)
+        if states or alerts:
+            _merge(states, alerts)
+
+
+def _merge(states: dict[str, str], alerts: list[Alert]) -> None:
+    with writing() as connection:
+        for contract_id in sorted(states.keys() | {alert.contract_id for alert in alerts}):
+            incident = _incident(ledger.locked_incident(connection, contract_id))
+            incident.absorb(_incident(states.get(contract_id)))
+            if incident.failures:
+                ledger.keep_incident(connection, contract_id, incident.model_dump_json(), now())
+        for alert in alerts:
+            ledger.add(connection, alert)

@@ -1,0 +1,138 @@
+"""Packing measures into as few statements as will do: one scan for all plain ones, and one each for the rest."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlglot import exp
+
+from dq.checks import row_hints
+from dq.core import limits, options, settings
+from dq.rules.measures import BadRows, KeyLookup, Measure
+from dq.rules.subject import Subject
+from dq.sql import build
+from dq.sql.build import Sql
+from dq.sql.dialect import Dialect
+
+_EXAMPLES = 100
+_FUNCTIONS: dict[str, type[exp.Sum | exp.Min | exp.Max]] = {"sum": exp.Sum, "min": exp.Min, "max": exp.Max}
+
+
+@dataclass(eq=False)
+class Slot:
+    """One value that the warehouse is asked for, however many checks want it."""
+
+    measure: Measure
+    written_sql: Hashable = None
+    """What a user wrote in the check that first asked for it."""
+    values: dict[tuple[object, ...], object] = field(default_factory=dict)
+    """By group; without groups, under the empty key."""
+    examples: Sequence[Sequence[object]] = ()
+    positions: str | None = None
+    error: str | None = None
+    duration_ms: int = 0
+
+
+@dataclass(frozen=True)
+class Statement:
+    slots: Sequence[Slot]
+    subject: Subject
+
+    @property
+    def group_by(self) -> tuple[Sql, ...]:
+        return self.slots[0].measure.group_by
+
+    def first_sql(self) -> Sql:
+        """What is sent first, which on clean data is all."""
+        screen = self.slots[0].measure.screen
+        return self.sql() if screen is None else screen
+
+    def locating_sql(self, position: str) -> Sql | None:
+        """For a shared scan that is to bring positions along."""
+        measures = [slot.measure for slot in self.slots]
+        if not measures[0].row_hints or _stands_alone(measures[0]) or measures[0].source is not None:
+            return None
+        conditions = [build.when(m.scope, m.condition) for m in measures if m.condition is not None]
+        return row_hints.counts_and_positions(self.subject.source, position, conditions)
+
+    def sql(self) -> Sql:
+        measures = [slot.measure for slot in self.slots]
+        first, dialect = measures[0], self.subject.dialect
+        source = self.subject.source if first.source is None else first.source
+        if first.function == "only":
+            return source
+        if first.examples:
+            total = exp.Window(this=_aggregate(first.function, first.value), over="OVER")
+            most = max(row_hints.MAX_KEYS if first.row_hints else _EXAMPLES, settings.get(options.SAMPLE_LIMIT))
+            examples = build.select([total, *first.examples], source, limit=most)
+            # In the order of their keys they are spread over the table, where a search soon meets some.
+            return examples.order_by(*first.examples) if dialect.stops_early else examples
+        clauses: dict[str, Any] = {"group_by": self.group_by, "limit": limits.GROUPS + 1 if self.group_by else None}
+        if first.when is not None and _stands_alone(first):
+            values = [*self.group_by, _aggregate(first.function, first.value)]
+            return self.subject.select(values, BadRows(first.when, first.scope), source, **clauses)
+        scopes = list({id(measure.scope): measure.scope for measure in measures}.values())
+        stated = [scope for scope in scopes if scope is not None]
+        where = build.any_of(stated) if len(stated) == len(scopes) else None
+        values = [_conditional(m, m.scope if scopes[1:] else None, dialect) for m in measures]
+        return build.select([*self.group_by, *values], source, where, **clauses)
+
+
+class Plan:
+    def __init__(self, subject: Subject) -> None:
+        self._subject = subject
+        self._slots: dict[Hashable, Slot] = {}
+        self._texts: dict[int, tuple[Sql, str]] = {}
+
+    def add(self, measure: Measure, written_sql: Hashable = None) -> Slot:
+        same = (measure.function, id(measure.value), id(measure.when), id(measure.scope), self._home(measure))
+        return self._slots.setdefault(same, Slot(measure, written_sql))
+
+    def statements(self, slots: Iterable[Slot] | None = None) -> list[Statement]:
+        """For these slots, or all. The shared scan comes first."""
+        sharing: dict[Hashable, list[Slot]] = {}
+        for slot in self._slots.values() if slots is None else slots:
+            sharing.setdefault(slot if _stands_alone(slot.measure) else self._home(slot.measure), []).append(slot)
+        return [Statement(part, self._subject) for shared in sharing.values() for part in self._within_limit(shared)]
+
+    def _home(self, measure: Measure) -> Hashable:
+        """Measures with the same home can share a statement."""
+        source = self._text(self._subject.source if measure.source is None else measure.source)
+        if measure.group_by:
+            # A group exists only where it has a row in scope, so scopes cannot be mixed.
+            return source, id(measure.scope), tuple(map(self._text, measure.group_by))
+        return source, self._subject.covers_only_new_rows(measure.scope), measure.row_hints
+
+    def _text(self, sql: Sql) -> str:
+        if id(sql) not in self._texts:
+            self._texts[id(sql)] = sql, self._subject.dialect.render(sql)
+        return self._texts[id(sql)][1]
+
+    def _within_limit(self, slots: list[Slot]) -> Iterator[list[Slot]]:
+        room = self._subject.dialect.max_columns - len(slots[0].measure.group_by)
+        parts = -(-len(slots) // room)
+        size = -(-len(slots) // parts)
+        return (slots[start : start + size] for start in range(0, len(slots), size))
+
+
+def _stands_alone(measure: Measure) -> bool:
+    if measure.alone or measure.examples or measure.function == "only" or isinstance(measure.when, KeyLookup):
+        return True
+    # In WHERE a subquery becomes a join; inside an aggregate it would run once for each row.
+    return any(part is not None and part.find(exp.Select) for part in (measure.when, measure.scope))
+
+
+def _aggregate(function: str, value: Sql | None) -> Sql:
+    if function == "count":
+        return build.count_rows() if value is None else exp.Count(this=value, big_int=True)
+    return _FUNCTIONS[function](this=value)
+
+
+def _conditional(measure: Measure, scope: Sql | None, dialect: Dialect) -> Sql:
+    condition = measure.condition
+    if measure.value is None and scope is None:
+        return build.count_rows() if condition is None else dialect.count_if(condition)
+    value = build.number(1) if measure.value is None else measure.value
+    return _aggregate(measure.function, build.when(scope, build.when(condition, value)))

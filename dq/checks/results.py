@@ -1,0 +1,117 @@
+"""From a check's measured values to its result."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from dq.checks import row_hints
+from dq.checks.json_values import json_safe
+from dq.checks.plan import Slot
+from dq.checks.row_hints import RowHint
+from dq.checks.samples import Duplicates
+from dq.contracts.model import Check, Dataset
+from dq.core.report import Result, Row, Severity, Status
+from dq.core.secrets import MASK
+from dq.rules.measures import BadRows, Outcome, Probe, Verdict
+from dq.sql.columns import Column
+from dq.sql.dialect import Dialect
+from dq.sql.errors import Unmeasurable
+
+Group = tuple[object, ...]
+
+_GRAVITY: tuple[Outcome, ...] = ("pass", "warn", "breach", "fail")
+_MAX_GROUPS_KEPT = 100
+_MAX_GROUPS_NAMED = 10
+# A message is cut to its first line, so a value in it may lack its closing quote, and may hold quotes itself.
+_QUOTED = re.compile(r"""(?<!\w)(?:"([^"]*)"|'([^']*)'|["'])""")
+_NUMBER = re.compile(r"(?<![\w,])\d[\w.,:+-]*(?![\w.,:+-]| s\.| groups)")
+
+
+def unmeasured(check: Check, dataset: Dataset, unstated: Severity, message: str) -> Result:
+    expected = check.rule.expected() if check.rule else "a rule that dq can run"
+    severity = check.severity(unstated)
+    return Result(check.name, dataset.name, check.dimension, severity, "error", message, expected, rule=check.rule_name)
+
+
+def without_values(message: str, names: Collection[str]) -> str:
+    """An engine's error without the value that it quotes, which may come from a sensitive column."""
+    value = next((match for match in _QUOTED.finditer(message) if (match[1] or match[2]) not in names), None)
+    return _NUMBER.sub(MASK, message[: value.start()] + MASK if value else message)
+
+
+@dataclass
+class Pending:
+    """A check whose measures are in the plan."""
+
+    check: Check
+    blank: Result
+    probe: Probe
+    columns: Sequence[Column]
+    groups: Sequence[Column]
+    slots: Mapping[str, Slot]
+
+    def result(self, sensitive: Collection[str]) -> Result:
+        """Raises `Unmeasurable` or `Skip`."""
+        if error := next((slot.error for slot in self.slots.values() if slot.error), None):
+            raise Unmeasurable(error)
+        keys = dict.fromkeys(group for slot in self.slots.values() for group in slot.values) or [()]
+        verdicts = {group: self._verdict(group) for group in keys}
+        if self.probe.bad_rows is None and any(column.name in sensitive for column in self.columns):
+            verdicts = {group: replace(verdict, observed=MASK) for group, verdict in verdicts.items()}
+        verdict, failed_groups = (verdicts[()], []) if () in verdicts else self._over_groups(verdicts, sensitive)
+        by_severity: Status = "fail" if self.blank.severity == "blocking" else "warn"
+        return replace(
+            self.blank,
+            status=by_severity if verdict.outcome == "breach" else verdict.outcome,
+            observed_value=verdict.observed,
+            rows_scanned=verdict.rows_scanned,
+            rows_failed=verdict.rows_failed,
+            columns=[column.name for column in self.columns],
+            row_level=self.probe.bad_rows is not None,
+            failed_groups=failed_groups,
+            duration_ms=max((slot.duration_ms for slot in self.slots.values()), default=0),
+        )
+
+    def duplicates(self, sensitive: Collection[str]) -> Duplicates | None:
+        """Repeated keys, whose rows are found by a quicker test than the rule's own, which spells the keys out."""
+        with_keys = None if any(column.name in sensitive for column in self.columns) else self.probe.some_bad_rows
+        keys = self.slots["failed"].examples if with_keys else ()
+        return Duplicates(self.columns, keys, with_keys) if with_keys and keys else None
+
+    def row_hint(self, count: int, sensitive: Collection[str], dialect: Dialect) -> RowHint | None:
+        slot, rows = self.slots.get("failed"), self.probe.bad_rows
+        if not (slot and rows and slot.measure.row_hints):
+            return None
+        if (duplicates := self.duplicates(sensitive)) and len(duplicates.keys) < row_hints.MAX_KEYS:
+            return RowHint(BadRows(row_hints.having_keys(duplicates, dialect), rows.scope), count)
+        return RowHint(rows, count, slot.positions) if slot.positions else None
+
+    def _verdict(self, group: Group) -> Verdict:
+        values = {name: slot.values.get(group) for name, slot in self.slots.items()}
+        counts = {name: int(values[name] or 0) for name, slot in self.slots.items() if slot.measure.function == "count"}  # type: ignore[call-overload]
+        return self.probe.judge(values | counts)
+
+    def _over_groups(self, verdicts: Mapping[Group, Verdict], sensitive: Collection[str]) -> tuple[Verdict, list[Row]]:
+        failing = [(group, verdict) for group, verdict in verdicts.items() if verdict.outcome != "pass"]
+        failing.sort(key=lambda item: (-_GRAVITY.index(item[1].outcome), -item[1].rows_failed, str(item[0])))
+        named: list[Row] = []
+        for group, verdict in failing[:_MAX_GROUPS_KEPT]:
+            cells = zip(self.groups, group, strict=True)
+            named.append({c.name: MASK if c.name in sensitive else json_safe(value) for c, value in cells})
+            named[-1]["dq_observed"] = verdict.observed
+        labels = [
+            "/".join("NULL" if row[column.name] is None else str(row[column.name]) for column in self.groups)
+            for row in named[:_MAX_GROUPS_NAMED]
+        ]
+        observed = f"all {len(verdicts)} groups pass"
+        if failing:
+            more = ", …" if failing[_MAX_GROUPS_NAMED:] else ""
+            observed = f"{len(failing)} of {len(verdicts)} groups out of bounds: {', '.join(labels)}{more}"
+        bad = sum(verdict.rows_failed for verdict in verdicts.values())
+        scanned = sum(verdict.rows_scanned or 0 for verdict in verdicts.values())
+        outcome: Outcome = failing[0][1].outcome if failing else "pass"
+        if self.probe.bad_rows is None:
+            return Verdict(outcome, observed, scanned, min(bad, 1)), named
+        return Verdict(outcome, f"{bad} ({observed})", scanned, bad), named

@@ -1,0 +1,145 @@
+"""Fetching a few bad rows for each check. Sensitive columns are masked before they leave the warehouse."""
+
+from __future__ import annotations
+
+import logging
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from sqlglot import exp
+
+from dq.backends.session import Session
+from dq.checks.json_values import json_safe
+from dq.checks.workers import Work, run_all
+from dq.core import limits
+from dq.core.errors import DqError
+from dq.core.report import Row
+from dq.core.secrets import MASK
+from dq.rules.measures import BadRows
+from dq.rules.subject import Subject
+from dq.sql import build
+from dq.sql.build import Sql
+from dq.sql.columns import NUMBERS, Column
+from dq.sql.dialect import Dialect
+
+log = logging.getLogger(__name__)
+
+_MAX_IN_ONE_PASS = 50
+
+
+@dataclass(frozen=True)
+class Duplicates:
+    """Keys that each stand in two rows at least."""
+
+    columns: Sequence[Column]
+    keys: Sequence[Sequence[Any]]
+    with_keys: Callable[[Sequence[Sequence[Any]]], Sql]
+
+
+@dataclass(eq=False)
+class SampleRequest:
+    """So many rows, out of the table's bad ones or out of a query's."""
+
+    source: BadRows | Sql
+    size: int
+    duplicates: Duplicates | None = None
+    rows: list[Row] = field(default_factory=list)
+
+
+def shown(column: Column, sensitive: Collection[str], dialect: Dialect) -> Sql:
+    """The column as a sample holds it. Cast in SQL, because a driver may choke on a value such as a date BC."""
+    if column.name in sensitive:
+        return build.when(build.not_null(column.sql), build.text(MASK))
+    if column.kind in NUMBERS or column.kind in ("boolean", "null"):
+        return column.sql
+    return dialect.start_of(dialect.text(column), limits.SAMPLE_CELL_CHARACTERS + 1)
+
+
+def as_row(names: Sequence[str], values: Sequence[object]) -> Row:
+    return {name: json_safe(value) for name, value in zip(names, values, strict=False)}
+
+
+class Sampler:
+    def __init__(self, session: Session, subject: Subject, sensitive: Collection[str]) -> None:
+        self._session, self._subject, self._sensitive = session, subject, sensitive
+        columns = subject.relation.columns
+        self._names = [column.name for column in columns]
+        self._shown = [shown(column, sensitive, subject.dialect) for column in columns]
+
+    def fetch(self, samples: Sequence[SampleRequest]) -> None:
+        """A sample that cannot be had costs its check nothing but the sample."""
+        plain = [sample for sample in samples if _can_share_a_pass(sample)]
+        passes = [[sample] for sample in samples if not _can_share_a_pass(sample)]
+        passes += [plain[start : start + _MAX_IN_ONE_PASS] for start in range(0, len(plain), _MAX_IN_ONE_PASS)]
+        run_all(self._session, [partial(self._attempt, together) for together in passes])
+
+    def _attempt(self, samples: Sequence[SampleRequest], session: Session) -> list[Work]:
+        try:
+            first = samples[0]
+            if not isinstance(first.source, BadRows):
+                self._from_query(first, first.source, session)
+            elif first.duplicates:
+                self._from_duplicates(first, first.duplicates, first.source.scope, session)
+                if len(first.rows) < first.size:  # No literal spells a key such as NaN or infinity.
+                    self._from_table({first: first.source}, session)
+            else:
+                self._from_table(
+                    {sample: sample.source for sample in samples if isinstance(sample.source, BadRows)},
+                    session,
+                )
+        except DqError as error:
+            if session is not self._session:
+                raise
+            log.warning("Sample rows of %s could not be read (%s).", self._subject.alias, type(error).__name__)
+        return []
+
+    def _from_duplicates(
+        self, sample: SampleRequest, duplicates: Duplicates, scope: Sql | None, session: Session
+    ) -> None:
+        """The sample shows rows together with their twins."""
+        if self._subject.dialect.stops_early and len(duplicates.keys) > 2 * sample.size and not duplicates.columns[1:]:
+            # Twins mostly stand close together, and then a search for any of many keys ends soon.
+            first = SampleRequest(BadRows(duplicates.with_keys(duplicates.keys), scope), 2 * sample.size)
+            self._attempt([first], session)
+            by_key: dict[object, list[Row]] = {}
+            for row in first.rows:
+                by_key.setdefault(row[duplicates.columns[0].name], []).append(row)
+            sample.rows = [row for rows in by_key.values() if rows[1:] for row in rows][: sample.size]
+        if len(sample.rows) < sample.size:
+            just_enough = duplicates.keys[: math.ceil(sample.size / 2)]
+            self._from_table({sample: BadRows(duplicates.with_keys(just_enough), scope)}, session)
+
+    def _from_table(self, unfilled: Mapping[SampleRequest, BadRows], session: Session) -> None:
+        """One pass serves several checks and stops early. Each pass fills at least one wish, or ends the table."""
+        while unfilled:
+            tests = list(unfilled.values())
+            flags = [build.when(test.where(), build.number(1)) for test in tests] if tests[1:] else []
+            wanted = BadRows(build.any_of(test.where() for test in tests), None) if flags else tests[0]
+            limit = sum(sample.size for sample in unfilled)
+            rows = session.query(self._subject.select([*self._shown, *flags], wanted, limit=limit)).rows
+            for flag, sample in enumerate(unfilled, len(self._names)):
+                own = [row for row in rows if not flags or row[flag]]
+                sample.rows = [as_row(self._names, row) for row in own[: sample.size]]
+            unfilled = {w: bad for w, bad in unfilled.items() if len(w.rows) < w.size and len(rows) == limit}
+
+    def _from_query(self, sample: SampleRequest, query: Sql, session: Session) -> None:
+        found = session.query(build.select([exp.Star()], build.derived(query, "dq_query"), limit=sample.size))
+        hidden = {name.lower() for name in self._sensitive}
+        if hidden:
+            # A query can rename or wrap a sensitive column, so only the table's own open columns are shown.
+            made = {alias.alias.lower() for alias in query.find_all(exp.Alias)}
+            made |= {name.name.lower() for alias in query.find_all(exp.TableAlias) for name in alias.columns}
+            if query.find(exp.SetOperation):  # Its columns go by the first branch's names alone.
+                made = {name.lower() for name in found.names}
+            is_open = {name.lower() for name in self._names} - hidden - made
+            hidden = {name.lower() for name in found.names} - is_open
+        for row in found.rows:
+            cells = zip(found.names, row, strict=True)
+            sample.rows.append(as_row(found.names, [MASK if n.lower() in hidden else value for n, value in cells]))
+
+
+def _can_share_a_pass(sample: SampleRequest) -> bool:
+    return isinstance(sample.source, BadRows) and not sample.duplicates and not sample.source.where().find(exp.Select)

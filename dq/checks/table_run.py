@@ -1,0 +1,140 @@
+"""One dataset's checks on one table: plan, measure, judge, sample."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sqlglot import exp
+
+from dq.backends.session import Session
+from dq.checks.executor import Measuring
+from dq.checks.plan import Plan, Slot
+from dq.checks.request import Job
+from dq.checks.results import Pending, unmeasured, without_values
+from dq.checks.row_hints import RowHint
+from dq.checks.samples import Sampler, SampleRequest
+from dq.checks.schema import schema_result
+from dq.contracts.model import Check, Dataset
+from dq.core import options, settings
+from dq.core.names import matching
+from dq.core.report import Result, Severity, Skipped
+from dq.rules.base import Rule, Tolerances
+from dq.rules.measures import BadRows, Measure, Skip
+from dq.rules.subject import MissingColumn, Subject
+from dq.sql.errors import Unmeasurable
+
+
+class TableRun:
+    """Making one plans the checks, and reads nothing but the catalog."""
+
+    def __init__(self, job: Job, dataset: Dataset, checks: Sequence[Check], subject: Subject) -> None:
+        self._job, self._dataset, self._checks, self.subject = job, dataset, checks, subject
+        names = [column.name for column in subject.relation.columns]
+        stated = {p.column.casefold() for p in dataset.properties if p.sensitive}
+        self.sensitive = frozenset(name for name in names if name.casefold() in stated)
+        self.plan = Plan(subject)
+        self.skipped: list[Skipped] = []
+        self.bad_rows: dict[str, BadRows] = {}
+        self.row_hints: dict[str, RowHint] = {}
+        self._results: dict[str, Result] = {}
+        self._pending: list[Pending] = []
+        self._needed: set[str] = set()
+        self._rows = self._row_count() if checks else None
+        for check in checks:
+            self._prepare(check)
+
+    @property
+    def row_count(self) -> int | None:
+        count = self._rows.values.get(()) if self._rows else None
+        return None if count is None else int(str(count))
+
+    def left_out(self) -> list[str]:
+        """The checks that the plan lacks, and why."""
+        errors = [f"{name}: {result.observed_value}" for name, result in self._results.items()]
+        return errors + [f"{item.name}: {item.reason}" for item in self.skipped]
+
+    def results(self, session: Session, *, with_schema: bool) -> list[Result]:
+        Measuring(session, self.plan, self._job).fill()
+        for pending in sorted(self._pending, key=lambda pending: pending.probe.last):
+            self._judge(pending)
+        self._sample(session)
+        # A check that was skipped for a missing column must never leave the report green.
+        judges_schema = self._dataset.properties and (with_schema or self._needed)
+        schema = [schema_result(self._dataset, self.subject.relation, self._needed)] if judges_schema else []
+        return schema + [self._results[check.name] for check in self._checks if check.name in self._results]
+
+    def _row_count(self) -> Slot | None:
+        try:
+            return self.plan.add(Measure(scope=self.subject.scope(None, new_only=True)))
+        except Unmeasurable:
+            return None
+
+    def _prepare(self, check: Check) -> None:
+        blank = unmeasured(check, self._dataset, self._job.options.unstated_severity, check.problem or "")
+        if check.rule is None:
+            self._results[check.name] = blank
+            return
+        try:
+            columns = [self.subject.column(name) for name in check.columns]
+            groups = [self.subject.column(name) for name in check.rule.group_by or ()]
+            probe = check.rule.probe(self.subject, columns)
+        except (Unmeasurable, Skip) as error:
+            self._give_up(blank, error)
+            return
+        if self._job.only in (None, "table" if probe.bad_rows is None else "rows"):
+            written = check.rule.written_sql() if any(check.rule.written_sql()) else None
+            measures = dict(probe.measures)
+            if self._job.position and probe.can_give_hint and _holds_any_bad_row(check.rule, blank.severity):
+                measures["failed"] = replace(measures["failed"], row_hints=True)
+            slots = {name: self.plan.add(measure, written) for name, measure in measures.items()}
+            self._pending.append(Pending(check, blank, probe, columns, groups, slots))
+
+    def _judge(self, pending: Pending) -> None:
+        try:
+            result = self._results[pending.check.name] = pending.result(self.sensitive)
+        except (Unmeasurable, Skip) as error:
+            self._give_up(pending.blank, error, from_engine=any(slot.error for slot in pending.slots.values()))
+            return
+        self.subject.results.append(result)
+        if result.status in (("fail", "warn") if self._job.options.copy_only else ("fail",)) and pending.probe.bad_rows:
+            self.bad_rows[result.check_name] = pending.probe.bad_rows
+            if row_hint := pending.row_hint(result.rows_failed or 0, self.sensitive, self.subject.dialect):
+                self.row_hints[result.check_name] = row_hint
+
+    def _give_up(self, blank: Result, error: Exception, *, from_engine: bool = False) -> None:
+        message = str(error)
+        own = isinstance(error, MissingColumn) and error.relation is self.subject.relation
+        drifted = (
+            matching(error.name, self.subject.declared.values()) if isinstance(error, MissingColumn) and own else []
+        )
+        if drifted or isinstance(error, Skip):
+            self._needed.update(drifted)
+            self.skipped.append(
+                Skipped(blank.check_name, f"The table has no column {drifted[0]}." if drifted else message)
+            )
+            return
+        if from_engine and self.sensitive:
+            message = without_values(message, [column.name for column in self.subject.relation.columns])
+        self._results[blank.check_name] = replace(blank, observed_value=message)
+
+    def _sample(self, session: Session) -> None:
+        limit = settings.get(options.SAMPLE_LIMIT) if self._job.samples else 0
+        sample_requests: dict[str, SampleRequest] = {}
+        for pending in self._pending:
+            result, source = self._results.get(pending.check.name), pending.probe.bad_rows or pending.probe.evidence
+            if result and result.rows_failed and source is not None:
+                size = min(limit, result.rows_failed)
+                sample_requests[result.check_name] = SampleRequest(source, size, pending.duplicates(self.sensitive))
+                query = self.subject.select([exp.Star()], source) if isinstance(source, BadRows) else source
+                self._results[result.check_name] = replace(result, sql=self.subject.dialect.render(query))
+        if limit and sample_requests:
+            self._job.progress("sample rows")
+            Sampler(session, self.subject, self.sensitive).fetch(list(sample_requests.values()))
+        for name, sample_request in sample_requests.items():
+            self._results[name] = replace(self._results[name], sample=sample_request.rows)
+
+
+def _holds_any_bad_row(rule: Rule, severity: Severity) -> bool:
+    """Other checks may have many bad rows in every batch, and looking for their positions would be wasted."""
+    return severity == "blocking" and not rule.group_by and not (isinstance(rule, Tolerances) and rule.has_tolerance)

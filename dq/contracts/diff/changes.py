@@ -1,0 +1,198 @@
+"""What changed between two versions. A change breaks if data or readers that the old one allowed may now fail."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from pydantic import BaseModel
+
+from dq.contracts.diff.strictness import Direction, can_fail, changed_parameters, parameters_of
+from dq.contracts.edit import to_odcs
+from dq.contracts.model import Check, Contract, Dataset, Property
+from dq.contracts.parse.notes import Entry
+from dq.contracts.parse.yaml_text import resolved
+
+_FAMILIES = {"integer": "number", "timestamp": "date", "time": "date"}
+_CODES: dict[Direction, str] = {
+    "tightened": "threshold_tightened",
+    "narrowed": "values_narrowed",
+    "unknown": "rule_changed",
+    "harmless": "param_changed",
+}
+_FLAGS = (
+    ("required", "notNull", "column_now_required", "column_now_optional"),
+    ("unique", "unique", "uniqueness_added", "uniqueness_dropped"),
+)
+_COMPARED_KEYS = {
+    *("apiVersion", "kind", "id", "version", "schema", "slaProperties", "slaDefaultElement", "customProperties"),
+    *("name", "physicalName", "properties", "quality", "relationships", "enum"),
+    *("logicalType", "logicalTypeOptions", "required", "unique", "primaryKey"),
+}
+_DESCRIBING_KEYS = ("description", "businessImpact", "dimension", "tags", "customProperties")
+
+
+class Change(BaseModel):
+    breaking: bool
+    message: str
+    code: str
+
+
+def compare(old: Contract, new: Contract) -> list[Change]:
+    """Breaking changes first, each group in the contract's order."""
+    changes = list(_dataset_changes(old.datasets[0], new.datasets[0]))
+    before, after = ({dataset.name: dataset for dataset in contract.datasets[1:]} for contract in (old, new))
+    for name in before | after:
+        if name not in after:
+            changes.append(_change("dataset_removed", name, breaking=True))
+            continue
+        changes += [] if name in before else [_change("dataset_added", name)]
+        found = _dataset_changes(before.get(name, Dataset(name, after[name].table)), after[name])
+        changes += [change.model_copy(update={"message": f"{name}: {change.message}"}) for change in found]
+    if old.owner != new.owner:
+        changes.append(_change("owner_changed", f"{old.owner or 'none'} -> {new.owner or 'none'}"))
+    return sorted([*changes, *_unchecked_changes(old, new)], key=lambda change: not change.breaking)
+
+
+def summary(changes: Sequence[Change]) -> str:
+    return "; ".join(f"⚠ {change.message}" if change.breaking else change.message for change in changes) or "no changes"
+
+
+def _change(code: str, subject: str, *, breaking: bool = False, words: str | None = None) -> Change:
+    words = words or code.replace("_", " ").replace("rule", "check").replace("sla", "SLA")
+    return Change(breaking=breaking, message=f"{words}: {subject}", code=code)
+
+
+def _dataset_changes(old: Dataset, new: Dataset) -> Iterator[Change]:
+    if old.table != new.table:
+        yield _change("dataset_changed", f"{old.table} -> {new.table}", breaking=True)
+    before, after = ({column.name: column for column in dataset.properties} for dataset in (old, new))
+    for name in before | after:
+        yield from _column_changes(name, before.get(name), after.get(name))
+    flags = {rule: flag for flag, rule, *_ in _FLAGS}
+
+    def told_as_flag(check: Check) -> bool:
+        if check.origin != "implied" or check.column is None:
+            return False
+        was, now = (getattr(side.get(check.column), flags[check.rule_name], False) for side in (before, after))
+        return was != now
+
+    for was, now in _paired(old.checks, new.checks):
+        if was and now:
+            yield from _check_changes(was, now)
+        elif was and not told_as_flag(was):
+            yield _change(f"{_kind(was)}_removed", _label(was))
+        elif now and not told_as_flag(now):
+            yield _added(now)
+
+
+def _added(check: Check) -> Change:
+    if not can_fail(check):
+        return _change(f"{_kind(check)}_added", _label(check))
+    code, words = ("sla_added", "SLA") if check.origin == "sla" else ("rule_added_blocking", "check")
+    return _change(code, _label(check), breaking=True, words=f"blocking {words} added")
+
+
+def _column_changes(name: str, old: Property | None, new: Property | None) -> Iterator[Change]:
+    if new is None:
+        yield _change("column_removed", name, breaking=True)
+        return
+    if old is None:
+        yield _change("required_column_added" if new.required else "column_added", name, breaking=new.required)
+        old = Property(name, new.column, new.logical_type, new.required, sensitive=new.sensitive)
+    if old.column != new.column:
+        yield _change("column_renamed", f"{old.column} -> {new.column}", breaking=True)
+    if old.logical_type != new.logical_type:
+        was, now = (_FAMILIES.get(column.logical_type or "", column.logical_type) for column in (old, new))
+        breaking = now is not None and now != was
+        types = f"{name} {old.logical_type or 'any'} -> {new.logical_type or 'any'}"
+        yield _change("type_changed" if breaking else "type_restated", types, breaking=breaking)
+    for flag, _, set_code, cleared_code in _FLAGS:
+        if getattr(old, flag) != (now_set := getattr(new, flag)):
+            yield _change(set_code if now_set else cleared_code, name, breaking=now_set)
+
+
+def _paired(old: Sequence[Check], new: Sequence[Check]) -> Iterator[tuple[Check | None, Check | None]]:
+    """Checks of one rule and column pair up: equal ones first, then by label, then, but for free SQL, in order."""
+    likenesses: list[Callable[[Check], object]] = [
+        lambda check: (parameters_of(check), check.severity()),
+        lambda check: check.params.get("name"),
+        lambda check: check.params.get("expression") or check.params.get("query"),
+    ]
+    unpaired, partners = dict(enumerate(old)), {}
+    for likeness in likenesses:
+        waiting: defaultdict[str, list[int]] = defaultdict(list)
+        for index, check in reversed(unpaired.items()):
+            waiting[repr((_subject(check), likeness(check)))].append(index)
+        for index, check in enumerate(new):
+            if index not in partners and (found := waiting[repr((_subject(check), likeness(check)))]):
+                partners[index] = unpaired.pop(found.pop())
+    yield from ((partners.get(index), check) for index, check in enumerate(new))
+    yield from ((check, None) for check in unpaired.values())
+
+
+def _subject(check: Check) -> object:
+    # Latency and retention are both a freshness rule, of the newest and of the oldest row.
+    sla = (check.params.get("aggregate"),) if check.origin == "sla" else None
+    return sla, check.rule_name, sorted(check.columns)
+
+
+def _check_changes(old: Check, new: Check) -> Iterator[Change]:
+    for parameter, direction, detail in changed_parameters(old, new):
+        code = _CODES[direction]
+        if new.origin == "sla":
+            code = "sla_tightened" if direction == "tightened" else "sla_changed"
+        subject = f"{_label(new)} {parameter} {detail}"
+        yield _change(code, subject, breaking=direction != "harmless" and can_fail(new))
+    if old.severity() != new.severity():
+        raised = new.severity() == "blocking"
+        code = "severity_raised" if raised else "severity_lowered"
+        yield _change(code, _label(new), breaking=raised, words=f"{code.replace('_', ' ')} to {new.severity()}")
+
+
+def _kind(check: Check) -> str:
+    return "sla" if check.origin == "sla" else "rule"
+
+
+def _label(check: Check) -> str:
+    what = check.entry["property"] if check.origin == "sla" else check.rule_name
+    on = check.params.get("name") or "+".join(check.columns)
+    return f"{what} on {on}" if on else str(what)
+
+
+def _unchecked_changes(old: Contract, new: Contract) -> Iterator[Change]:
+    before, after = dict(_unchecked(old)), dict(_unchecked(new))
+    for code, subject in before | after:
+        if before.get((code, subject)) != after.get((code, subject)):
+            yield _change(code, subject)
+
+
+def _unchecked(contract: Contract) -> Iterator[tuple[tuple[str, str], Any]]:
+    """All that gives no check: descriptions, servers, other engines' rules, SLAs that cannot be measured."""
+    measured = {id(check.entry) for check in contract.checks}
+    slas = defaultdict(list)
+    for sla in to_odcs.listed(contract.document, "slaProperties") + to_odcs.listed(contract.document, "sla"):
+        if id(sla) not in measured:
+            slas[str(sla.get("property"))].append(resolved(sla))
+    yield from ((("sla_changed", f"{name} (not measured)"), stated) for name, stated in slas.items())
+    document = resolved(to_odcs.without_unknown_keys(to_odcs.in_odcs_shape(contract)))
+    document["customProperties"] = to_odcs.with_custom(document, dict.fromkeys(("dqVersion", "dataset", "owner")))
+    yield from _described(document, "")
+    skipped = {item.name.rpartition(".")[2] for item in contract.skipped}
+    for index, entry in enumerate(to_odcs.listed(document, "schema")):
+        table = f"{entry.get('name')}." if index else ""
+        yield from _described(entry, table or "table ")
+        for column in to_odcs.listed(entry, "properties"):
+            options = column.get("logicalTypeOptions") or {}
+            unchecked = {option: options[option] for option in options if option in skipped}
+            yield from _described({**column, **unchecked}, f"{table}{column['name']} ")
+
+
+def _described(entry: Entry, place: str) -> Iterator[tuple[tuple[str, str], Any]]:
+    rules = to_odcs.listed(entry, "quality")
+    foreign = [rule for rule in rules if rule.get("type") in ("custom", "text") and rule.get("engine") != "airflow-dq"]
+    notes = [rule[key] for rule in rules if rule not in foreign for key in _DESCRIBING_KEYS if key in rule]
+    described = {key: value for key, value in entry.items() if key not in _COMPARED_KEYS} | to_odcs.custom_values(entry)
+    described |= {"rules for other engines": foreign or None, "rule descriptions": sorted(map(repr, notes)) or None}
+    yield from ((("metadata_changed", place + key), value) for key, value in described.items())

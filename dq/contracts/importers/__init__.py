@@ -1,0 +1,1 @@
+"""Contracts from other tools' files."""

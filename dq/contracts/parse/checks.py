@@ -1,0 +1,56 @@
+"""Making a `Check` from a rule's name and its parameters as they were written."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from dq.contracts.model import Check, Property
+from dq.contracts.parse.notes import Entry, check_name
+from dq.contracts.parse.yaml_text import line_of
+from dq.rules import registry
+from dq.rules.base import Rule
+from dq.sql.columns import physical_name
+
+
+def strict_check(dataset: str, rule: str | type[Rule], params: Entry, column: str | None, **fields: Any) -> Check:
+    """Raises `BadRule` unless the rule is understood."""
+    built = registry.build(rule, params, column)
+    fields.setdefault("dimension", built.dimension)
+    fields["line"] = line_of(fields.get("entry"))
+    name = check_name(dataset, built.name or "+".join(built.judged_columns(column)) or column, built.rule_name)
+    return Check(fields.pop("name", name), built.rule_name, built, column, params, **fields)
+
+
+def lenient_check(dataset: str, rule: str | type[Rule], params: Entry, column: str | None, **fields: Any) -> Check:
+    """A rule that is not understood becomes a check that ends in `error`."""
+    try:
+        return strict_check(dataset, rule, params, column, **fields)
+    except registry.BadRule as error:
+        rule_name = rule if isinstance(rule, str) else rule.rule_name
+        return broken_check(dataset, rule_name, str(error), column, params=params, **fields)
+
+
+def broken_check(dataset: str, rule_name: str, problem: str, column: str | None, **fields: Any) -> Check:
+    name = fields.pop("name", check_name(dataset, column, rule_name))
+    return Check(name, rule_name, None, column, problem=problem, line=line_of(fields.get("entry")), **fields)
+
+
+def settled(checks: Iterable[Check], columns: Iterable[Property], taken: Counter[str]) -> Iterator[Check]:
+    """The checks in the file's order, without the implied ones that others replace, each with a name of its own."""
+    declared = {column.name: column.column for column in columns}
+
+    def subject(check: Check) -> tuple[str, frozenset[str]]:
+        return check.rule_name, frozenset(physical_name(name, declared) for name in check.columns)
+
+    ordered = sorted(checks, key=lambda check: check.line)
+    covered = {subject(check) for check in ordered if check.origin != "implied" and check.rule}
+    for check in ordered:
+        if check.origin == "implied":
+            if subject(check) in covered:
+                continue
+            covered.add(subject(check))
+        taken[check.name] += 1
+        yield check if taken[check.name] == 1 else replace(check, name=f"{check.name}.{taken[check.name]}")

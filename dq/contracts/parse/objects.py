@@ -1,0 +1,177 @@
+"""A schema object: its columns, and the checks that ODCS implies by describing them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from dq.contracts.model import Check, Property
+from dq.contracts.parse.checks import lenient_check
+from dq.contracts.parse.notes import Entry, Reading, check_name
+from dq.contracts.parse.quality import read_rule
+from dq.core.errors import suggest
+from dq.rules.base import Rule
+from dq.rules.odcs.length import Length
+from dq.rules.odcs.multiple_of import MultipleOf
+
+_SPELLINGS = {
+    "string": "text varchar char str uuid",
+    "integer": "int bigint smallint long",
+    "number": "decimal numeric float double real",
+    "boolean": "bool",
+    "date": "",
+    "timestamp": "datetime timestamptz timestamp_tz timestamp_ntz",
+    "time": "",
+    "array": "list vector",
+    "object": "map struct record json",
+}
+LOGICAL_TYPES = {word: name for name, others in _SPELLINGS.items() for word in (name, *others.split())}
+
+_OPEN_CLASSIFICATIONS = frozenset({"public", "internal", "none", "open", "unclassified"})
+_SENSITIVE_TAGS = frozenset({"pii", "phi", "pci", "sensitive"})
+_OBJECT_KEYS = ("properties", "quality", "relationships", "physicalName")
+_PROPERTY_KEYS = (
+    "logicalType", "logicalTypeOptions", "required", "unique", "primaryKey", "quality", "classification",
+    "relationships", "physicalName",
+)  # fmt: skip
+_HARMLESS_KEYS = ("logical_type", "physicalType", "primaryKeyPosition", "properties")
+_BOUNDS = {
+    "minimum": "mustBeGreaterOrEqualTo",
+    "maximum": "mustBeLessOrEqualTo",
+    "exclusiveMinimum": "mustBeGreaterThan",
+    "exclusiveMaximum": "mustBeLessThan",
+}
+_OPTION_RULES: tuple[tuple[str | type[Rule], tuple[str, ...]], ...] = (
+    (Length, ("minLength", "maxLength")),
+    ("pattern", ("pattern",)),
+    (MultipleOf, ("multipleOf",)),
+)
+_CHECKED_OPTIONS = {*_BOUNDS, *(option for _, options in _OPTION_RULES for option in options)}
+
+
+@dataclass
+class SchemaObject:
+    """A dataset while it is being read."""
+
+    entry: Entry
+    name: str
+    table: str
+    columns: list[tuple[Property, Entry]] = field(default_factory=list)
+    checks: list[Check] = field(default_factory=list)
+
+    @property
+    def properties(self) -> tuple[Property, ...]:
+        return tuple(column for column, _ in self.columns)
+
+
+def read_object(reading: Reading, entry: Entry, name: str, table: str) -> SchemaObject:
+    found = SchemaObject(entry, name, table)
+    reading.catch_slips(entry, _OBJECT_KEYS, _HARMLESS_KEYS, name)
+    if "columns" in entry and "properties" not in entry:
+        reading.refuse("An object's columns go under `properties`. Rename `columns`.", entry, "columns")
+    for described in reading.entries(entry, "properties"):
+        if column := _property(reading, described, name):
+            found.columns.append((column, described))
+            found.checks += _column_checks(reading, described, name, column)
+    key = [(column, described) for column, described in found.columns if reading.flag(described, "primaryKey")]
+    if key:
+        key.sort(key=lambda part: (reading.text(part[1], "primaryKeyPosition") or "").zfill(9))
+        names = [column.name for column, _ in key]
+        params, on = ({"columns": names}, None) if names[1:] else ({}, names[0])
+        found.checks.append(lenient_check(name, "unique", params, on, origin="implied", entry=key[0][1]))
+    found.checks += _rules(reading, entry, name, None, found.properties)
+    return found
+
+
+def _property(reading: Reading, entry: Entry, dataset: str) -> Property | None:
+    name = reading.text(entry, "name", "physicalName")
+    if name is None:
+        reading.refuse("This property has no `name`. Add one; a column called null needs quotes.", entry)
+        return None
+    label = check_name(dataset, name)
+    reading.catch_slips(entry, _PROPERTY_KEYS, _HARMLESS_KEYS, label)
+    stated = reading.text(entry, "logicalType", "logical_type")
+    logical_type = LOGICAL_TYPES.get((stated or "").lower().partition("(")[0])
+    if stated and not logical_type:
+        reading.skip(f"{label}.logicalType", f"The type {stated!r} is not known. {suggest(stated, _SPELLINGS)}")
+    return Property(
+        name,
+        reading.text(entry, "physicalName") or name,
+        logical_type,
+        reading.flag(entry, "required") or reading.flag(entry, "primaryKey"),
+        reading.flag(entry, "unique"),
+        _is_sensitive(reading, entry),
+    )
+
+
+def _is_sensitive(reading: Reading, entry: Entry) -> bool:
+    """Any classification counts but the plainly open ones, and so does one on a field inside the column."""
+    tags = entry["tags"] if isinstance(entry.get("tags"), list) else str(entry.get("tags")).split(",")
+    return (
+        (reading.text(entry, "classification") or "none").lower() not in _OPEN_CLASSIFICATIONS
+        or any(str(tag).strip().lower() in _SENSITIVE_TAGS for tag in tags)
+        or any(_is_sensitive(reading, inner) for _, inner in _nested(entry))
+    )
+
+
+def _column_checks(reading: Reading, entry: Entry, dataset: str, column: Property) -> Iterator[Check]:
+    for rule, implied in (("notNull", column.required), ("unique", column.unique)):
+        if implied:
+            yield lenient_check(dataset, rule, {}, column.name, origin="implied", entry=entry)
+    options = reading.mapping(entry, "logicalTypeOptions")
+    stated: list[tuple[str | type[Rule], dict[str, Any]]] = [("valueRange", _bounds(options))]
+    stated += [
+        (rule, {key: options[key] for key in keys if options.get(key) is not None}) for rule, keys in _OPTION_RULES
+    ]
+    if (enum := entry.get("enum")) is not None:
+        values = (
+            [item.get("value") if isinstance(item, dict) else item for item in enum] if isinstance(enum, list) else 0
+        )
+        stated.append(("acceptedValues", {"allowedValues": values}))
+    for kind, params in stated:
+        if params:
+            yield lenient_check(dataset, kind, params, column.name, origin="standard", entry=entry)
+    for option in options:
+        if option not in _CHECKED_OPTIONS:
+            reading.skip(check_name(dataset, column.name, option), "dq has no check for this type option.")
+    yield from _rules(reading, entry, dataset, column.name, [column])
+    _skip_nested(reading, entry, check_name(dataset, column.name))
+
+
+def _bounds(options: Entry) -> dict[str, Any]:
+    stated = {key: options[key] for key in _BOUNDS if options.get(key) is not None}
+    # In v3.0, `exclusiveMinimum: true` makes `minimum` strict.
+    for strict, inclusive in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
+        switch = str(stated.get(strict)).lower()
+        if switch in ("true", "false"):
+            del stated[strict]
+        if switch == "true" and inclusive in stated:
+            stated[strict] = stated.pop(inclusive)
+    return {_BOUNDS[key]: value for key, value in stated.items()}
+
+
+def _rules(
+    reading: Reading, entry: Entry, dataset: str, column: str | None, declared: Sequence[Property]
+) -> Iterator[Check]:
+    for rule in reading.entries(entry, "quality"):
+        if check := read_rule(reading, rule, dataset, column, declared, top_level=False):
+            yield check
+
+
+def _nested(entry: Entry) -> Iterator[tuple[str, Entry]]:
+    """The fields of a struct, the items of an array, and the keys and values of a map."""
+    fields = entry["properties"] if isinstance(entry.get("properties"), list) else []
+    halves = entry["map"].items() if isinstance(entry.get("map"), dict) else ()
+    inner = [*((str(item.get("name")), item) for item in fields if isinstance(item, dict)), *halves]
+    return ((name, item) for name, item in [*inner, ("items", entry.get("items"))] if isinstance(item, dict))
+
+
+def _skip_nested(reading: Reading, entry: Entry, label: str) -> None:
+    for name, inner in _nested(entry):
+        rules = [key for key in ("required", "unique", "primaryKey") if reading.flag(inner, key)]
+        rules += [key for key in ("logicalTypeOptions", "enum", "relationships") if inner.get(key)]
+        rules += ["quality"] * len(reading.entries(inner, "quality"))
+        for rule in rules:
+            reading.skip(check_name(label, name, rule), "It is on a field inside a column; dq checks whole columns.")
+        _skip_nested(reading, inner, check_name(label, name))

@@ -1,0 +1,116 @@
+"""From a contract's text, in ODCS or the short form, to the one model."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from dq.contracts.model import Contract, Dataset
+from dq.contracts.parse import yaml_text
+from dq.contracts.parse.checks import settled
+from dq.contracts.parse.links import read_relationships, read_sla
+from dq.contracts.parse.notes import ContractRefused, Entry, Problem, Reading
+from dq.contracts.parse.objects import SchemaObject, read_object
+from dq.contracts.parse.quality import read_rule
+from dq.core import limits
+from dq.core.names import TableName
+
+_VERSION = re.compile(r"[vV]?(\d{1,9})(?:[.-].*)?")
+_KEYS = ("dataset", "schema", "quality", "slaProperties")
+_HARMLESS_KEYS = ("$schema", "customProperties")
+
+
+def read_contract(text: str, source: str | Path = "contract") -> Contract:
+    """`source` names the text in messages. Raises `ContractRefused` with every fault and its line."""
+    try:
+        document = yaml_text.load(text)
+    except yaml_text.YamlError as error:
+        raise ContractRefused(str(source), [Problem(error.line, str(error))]) from None
+    if not isinstance(document, dict):
+        message = "This is not a contract. It starts with lines such as `id: payments` and `version: 1`."
+        raise ContractRefused(str(source), [Problem(1, message)])
+    reading = Reading(standard="apiVersion" in document)
+    custom = reading.custom(document)
+    id = reading.text(document, "id", "name")
+    if id is None:
+        reading.refuse("The contract has no `id`. Add one, such as `id: payments`.", document)
+    version, owner = _version(reading, document, custom), _owner(reading, document, custom)
+    dataset = reading.text(document, "dataset") or reading.text(custom, "dataset")
+    datasets = _datasets(reading, document, dataset, id or "")
+    if sum(len(dataset.checks) for dataset in datasets) > limits.CONTRACT_CHECKS:
+        reading.refuse(f"The contract is past the limit of {limits.CONTRACT_CHECKS:,} checks. Split it.", document)
+    if reading.problems:
+        raise ContractRefused(str(source), reading.problems)
+    path = source if isinstance(source, Path) else None
+    return Contract(id or "", version, datasets, owner, tuple(reading.skipped), document, text, path)
+
+
+def major_version(text: str) -> int | None:
+    match = _VERSION.fullmatch(text.strip())
+    return int(match[1]) if match else None
+
+
+def own_first(objects: Iterable[Entry], dataset: str | None) -> list[Entry]:
+    """The schema's objects, with the one that `dataset` names before the others."""
+
+    def is_other(entry: Entry) -> bool:
+        names = [str(entry[key]) for key in ("name", "physicalName") if entry.get(key)]
+        return bool(names) and not any(TableName.parse(dataset or "").could_be(TableName.parse(n)) for n in names)
+
+    return (sorted(objects, key=is_other) if dataset else list(objects)) or [{}]
+
+
+def _version(reading: Reading, document: Entry, custom: Entry) -> int:
+    stated = reading.text(custom, "dqVersion") or reading.text(document, "version") or "1"
+    major = major_version(stated)
+    if major is None and not reading.standard:
+        reading.refuse(f"`version` must be a number such as 1 or 1.0.0, not {stated!r}.", document, "version")
+    return 1 if major is None else major
+
+
+def _owner(reading: Reading, document: Entry, custom: Entry) -> str | None:
+    team: Any = document.get("team")
+    members = team.get("members") if isinstance(team, dict) else team
+    owners = (
+        member.get("username")
+        for member in (members if isinstance(members, list) else [])
+        if isinstance(member, dict) and str(member.get("role")).lower() == "owner" and not member.get("dateOut")
+    )
+    named = (custom.get("owner"), next(owners, None), team.get("name") if isinstance(team, dict) else None)
+    return reading.text(document, "owner") or next((str(name) for name in named if isinstance(name, str)), None)
+
+
+def _datasets(reading: Reading, document: Entry, dataset: str | None, id: str) -> tuple[Dataset, ...]:
+    reading.catch_slips(document, _KEYS, _HARMLESS_KEYS, id)
+    for key, home in (("checks", "quality"), ("rules", "quality"), ("columns", "schema"), ("properties", "schema")):
+        if key in document:
+            reading.refuse(f"`{key}` is not read here. What it holds goes under `{home}`.", document, key)
+    objects = _objects(reading, document, dataset, id)
+    declared = objects[0].properties
+    for entry in reading.entries(document, "quality"):
+        if check := read_rule(reading, entry, objects[0].name, None, declared, top_level=True):
+            objects[0].checks.append(check)
+    for owner in objects:
+        read_relationships(reading, owner, objects)
+    for entry in reading.entries(document, "slaProperties") + reading.entries(document, "sla"):
+        read_sla(reading, entry, objects, reading.text(document, "slaDefaultElement"))
+    taken: Counter[str] = Counter()
+    return tuple(
+        Dataset(item.name, item.table, item.properties, tuple(settled(item.checks, item.properties, taken)))
+        for item in objects
+    )
+
+
+def _objects(reading: Reading, document: Entry, dataset: str | None, id: str) -> list[SchemaObject]:
+    """The schema's objects, the contract's own first: the one that `dataset` names, else the first."""
+    described = []
+    for entry in own_first(reading.entries(document, "schema"), dataset):
+        name = reading.text(entry, "name", "physicalName") or dataset or id
+        described.append((entry, name, reading.text(entry, "physicalName") or name))
+    if dataset:
+        entry, name, table = described[0]
+        described[0] = entry, dataset, table if dataset == name else dataset
+    return [read_object(reading, entry, name, table) for entry, name, table in described]

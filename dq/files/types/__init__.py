@@ -1,0 +1,1 @@
+"""Giving columns of text their types."""

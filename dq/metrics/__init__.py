@@ -1,0 +1,1 @@
+"""Judging a run's figures against earlier runs."""

@@ -1,0 +1,139 @@
+"""What is usual for a run, judged from earlier runs: a trend, a level for each weekday, and the noise around them.
+
+Every step takes medians, so that earlier bad runs do not become the norm.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import combinations, pairwise
+from statistics import median
+
+from dq.core.report import Anomaly, Report, Result
+
+DAYS_REMEMBERED = 56
+DAYS_TO_LEARN = 21
+SIGMA = 3.5
+MIN_CHANGE_PERCENT = 10
+ROW_COUNT = "row_count"
+
+_FEWEST_ON_WEEKDAY = 3
+_LATEST_FOR_LEVEL = 9
+_FEWEST_MORE_FAILURES = 3
+_MAX_RISEN_RATES = 10
+_MEDIAN_TO_DEVIATION = 1.4826
+_LOG_OF_MAX_ROWS = math.log(2**63)
+
+
+@dataclass(frozen=True)
+class EarlierRun:
+    days_ago: int
+    row_count: int
+    failure_rates: Mapping[str, float] = field(default_factory=dict)
+    """By check: the share of rows that failed, where any did."""
+
+
+@dataclass(frozen=True)
+class Usual:
+    """The value that was expected, and the range that is no surprise."""
+
+    value: float
+    spread: float
+    low: float
+    high: float
+
+    def admits(self, value: float) -> bool:
+        return self.low <= value <= self.high
+
+
+def still_learning(history: Sequence[EarlierRun]) -> str | None:
+    """Why nothing can be said yet, if that is so."""
+    if len(history) < DAYS_TO_LEARN:
+        return f"still learning: {len(history)} of {DAYS_TO_LEARN} earlier days"
+    ages = [run.days_ago for run in history]
+    if min(ages) > max(ages) - min(ages):
+        return f"still learning: the last run was {min(ages)} days earlier"
+    same = sum(run.days_ago % 7 == 0 for run in history)
+    # Monthly runs never gather on a weekday, and are judged without one.
+    if same < _FEWEST_ON_WEEKDAY and _knows_weekdays(history):
+        return f"still learning: {same} of {_FEWEST_ON_WEEKDAY} earlier runs on this weekday"
+    return None
+
+
+def usual_row_count(
+    history: Sequence[EarlierRun], sigma: float = SIGMA, min_change_percent: float = MIN_CHANGE_PERCENT
+) -> Usual:
+    """Works on logarithms, where growth is a line and a weekend's dip the same step at any size."""
+    week = 7 if _knows_weekdays(history) else 1
+    points = sorted((run.days_ago, math.log1p(run.row_count)) for run in history)
+    pairs = [(b - a, y - x) for (a, x), (b, y) in combinations(points, 2) if a != b and (b - a) % week == 0]
+    slope = median(rise / days for days, rise in pairs)
+    weekdays: dict[int, list[float]] = {}
+    for ago, value in points:
+        weekdays.setdefault(ago % week, []).append(value - slope * ago)
+    levels = {weekday: median(values) for weekday, values in weekdays.items()}
+    # The latest days set the level, so that a lasting change becomes the norm within a week.
+    shift = median(value - slope * ago - levels[ago % week] for ago, value in points[:_LATEST_FOR_LEVEL])
+    centre = min(levels[0] + shift, _LOG_OF_MAX_ROWS)
+    # Differences between like days measure the noise without the bias of residuals from so few points.
+    noise = _MEDIAN_TO_DEVIATION * median(abs(rise - slope * days) for days, rise in pairs) / math.sqrt(2)
+    expected = max(math.expm1(centre), 0.0)
+    # A short history is less sure of both the level and the noise.
+    width = min(sigma * noise * (1 + 6 / len(points)), _LOG_OF_MAX_ROWS)
+    # Small counts vary by chance alone, even if so far they have not.
+    least = max(
+        min_change_percent / 100 * expected, min(2 * math.sqrt(expected), 0.45 * expected), 1.0 if expected < 1 else 0.0
+    )
+    low, high = min(math.expm1(centre - width), expected - least), max(math.expm1(centre + width), expected + least)
+    return Usual(expected, noise * expected, max(low, 0.0), high)
+
+
+def usual_failure_rate(history: Sequence[EarlierRun], check_name: str, rows: int, sigma: float = SIGMA) -> Usual:
+    """Only a rise is news. The range allows for chance among `rows`, and for a weekday that is always worse."""
+    rates = [run.failure_rates.get(check_name, 0.0) for run in history]
+    same_weekday = [rate for rate, run in zip(rates, history, strict=True) if run.days_ago % 7 == 0]
+    usual = median(rates)
+    noise = _MEDIAN_TO_DEVIATION * median(abs(rate - usual) for rate in rates)
+    if len(same_weekday) >= _FEWEST_ON_WEEKDAY:
+        usual = max(usual, median(same_weekday))
+    spread = max(noise, math.sqrt(max(usual, 1 / rows) / rows))
+    return Usual(usual, spread, 0.0, usual + max(sigma * spread, usual, _FEWEST_MORE_FAILURES / rows))
+
+
+def failure_rates(results: Sequence[Result]) -> dict[str, float]:
+    return {
+        result.check_name: result.rows_failed / result.rows_scanned
+        for result in results
+        if result.row_level and result.rows_failed and result.rows_scanned
+    }
+
+
+def find_anomalies(report: Report, history: Sequence[EarlierRun]) -> list[Anomaly]:
+    if still_learning(history):
+        return []
+    found = []
+    if report.row_count is not None and not (usual := usual_row_count(history)).admits(report.row_count):
+        found.append(Anomaly(ROW_COUNT, report.row_count, usual.value, usual.spread, in_words(report.row_count, usual)))
+    return found + risen_rates(report.results, history)
+
+
+def risen_rates(results: Sequence[Result], history: Sequence[EarlierRun], sigma: float = SIGMA) -> list[Anomaly]:
+    """The checks that failed on many more rows than usual, greatest rise first."""
+    scanned = {result.check_name: result.rows_scanned for result in results}
+    found = []
+    for name, rate in failure_rates(results).items():
+        if not (usual := usual_failure_rate(history, name, scanned[name] or 1, sigma)).admits(rate):
+            message = f"{name} failed on {100 * rate:.3g}% of rows, where {100 * usual.value:.3g}% is usual"
+            found.append(Anomaly(f"failure_rate:{name}", rate, usual.value, usual.spread, message))
+    return sorted(found, key=lambda anomaly: anomaly.baseline - anomaly.value)[:_MAX_RISEN_RATES]
+
+
+def in_words(rows: int, usual: Usual) -> str:
+    return f"{rows:,} rows, where {math.ceil(usual.low):,} to {math.floor(usual.high):,} are usual"
+
+
+def _knows_weekdays(history: Sequence[EarlierRun]) -> bool:
+    """Whether runs come often enough to meet their weekday again."""
+    return median(b - a for a, b in pairwise(sorted(run.days_ago for run in history))) <= 14

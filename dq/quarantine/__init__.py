@@ -1,0 +1,1 @@
+"""Holding bad rows back, and releasing, discarding or exporting them later."""

@@ -1,0 +1,58 @@
+"""A frame or a file under audit. It has no table beside it, so its bad rows are kept only as the store's samples."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import ExitStack
+from typing import Any, cast
+
+from sqlglot import exp
+
+from dq.backends.duckdb.backend import DuckDBBackend, DuckDBSession, Source
+from dq.backends.session import Session
+from dq.checks.request import Evaluation, Job
+from dq.checks.runner import evaluate
+from dq.checks.samples import Sampler, SampleRequest
+from dq.core import options, settings
+from dq.core.file import File
+from dq.core.report import HeldRows
+from dq.quarantine.frames import split_frame
+from dq.rules.measures import BadRows
+from dq.rules.subject import Subject
+from dq.sql import build
+
+
+class FrameBatch:
+    def __init__(self, sessions: ExitStack, session: Session, rows: Any) -> None:
+        """`session` has `rows` attached. Those opened on what is left of them last as long as `sessions`."""
+        self._sessions, self._session, self.rows = sessions, cast(DuckDBSession, session), rows
+        self.held: dict[str, HeldRows] = {}
+
+    def evaluate(self, job: Job) -> Evaluation:
+        return evaluate(self._session, job)
+
+    def set_apart(self, found: Evaluation, subject: Subject, bad_rows: Mapping[str, BadRows]) -> int:
+        session, limit = self._session, settings.get(options.QUARANTINE_LIMIT)
+        for more in sampled(session, found):
+            before = self.held.get(more.check_name) or HeldRows(more.check_name, 0)
+            total, rows = before.total + more.total, [*before.rows, *more.rows][:limit]
+            self.held[more.check_name] = HeldRows(more.check_name, total, rows)
+        if isinstance(self.rows, File):
+            everything = session.dialect.render(build.select([exp.Star()], subject.source))
+            self.rows = session.watched(lambda: session.connection.sql(everything).to_arrow_table())
+        self.rows, bad = split_frame(session, subject, bad_rows, self.rows)
+        backend = cast(DuckDBBackend, session.backend).with_sources({subject.relation.name.name: Source(self.rows)})
+        self._session = cast(DuckDBSession, self._sessions.enter_context(backend.reading()))
+        return len(bad)
+
+
+def sampled(session: Session, found: Evaluation) -> list[HeldRows]:
+    """For each check, its total and as many of its bad rows as the store keeps."""
+    totals = {result.check_name: result.rows_failed or 0 for result in found.report.results}
+    limit = settings.get(options.QUARANTINE_LIMIT)
+    samples = {
+        name: SampleRequest(bad, min(limit, totals[name])) for name, bad in found.bad_rows.items() if totals[name]
+    }
+    if found.subject and limit:
+        Sampler(session, found.subject, found.sensitive).fetch(list(samples.values()))
+    return [HeldRows(name, totals[name], sample.rows) for name, sample in samples.items()]

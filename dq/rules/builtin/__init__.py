@@ -1,0 +1,1 @@
+"""The rules that a contract may name, one in each file."""

@@ -1,0 +1,79 @@
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+
+from pydantic import Field, model_validator
+from sqlglot import exp
+
+from dq.rules import literals
+from dq.rules.base import RowRule
+from dq.rules.measures import BadRows, Measure, Values, Verdict
+from dq.rules.params import Amount, Scope
+from dq.rules.subject import Subject
+from dq.sql import build
+from dq.sql.build import Sql
+from dq.sql.columns import Column
+from dq.sql.errors import Unmeasurable
+
+# Past this a float is taken as infinite: its square would overflow in the deviation.
+_LARGEST = "1e150"
+
+
+class Anomaly(RowRule):
+    """A row fails when its value is more than `sigma` sample deviations from the baseline's mean."""
+
+    rule_name = "anomaly"
+    dimension = "distribution"
+
+    sigma: Amount = Field(Decimal(3), description="How many deviations away a value may be.")
+    baseline_where: Scope | None = Field(None, description="The baseline's rows; else those outside `where`, or all.")
+
+    @model_validator(mode="after")
+    def _has_one_baseline(self) -> Anomaly:
+        if self.group_by:
+            raise ValueError("has one baseline, so it takes no groupBy. Write a rule with `where` for each group")
+        return self
+
+    def written_sql(self) -> tuple[str | None, ...]:
+        return self.where, self.baseline_where
+
+    def requirement(self) -> str:
+        return f"within {self.sigma:f} deviations of the baseline's mean"
+
+    def test(self, subject: Subject, columns: Sequence[Column]) -> Sql:
+        [column] = columns
+        value = _value(subject, column)
+
+        def edge(toward: type[exp.Add | exp.Sub]) -> Sql:
+            reach = exp.Mul(this=build.number(self.sigma), expression=subject.dialect.deviation(value))
+            # The mean of equal floats can differ from them in the last digit, with no deviation to absorb it.
+            constant = exp.EQ(this=exp.Min(this=value), expression=exp.Max(this=value))
+            limit = build.when(constant, exp.Min(this=value), toward(this=exp.Avg(this=value), expression=reach))
+            return exp.Subquery(this=build.select([limit], subject.whole(), self._baseline(subject, column)))
+
+        outside = [exp.LT(this=value, expression=edge(exp.Sub)), exp.GT(this=value, expression=edge(exp.Add))]
+        nan = literals.is_nan(column, subject.dialect)
+        return build.any_of(outside if nan is None else [*outside, nan])
+
+    def extra_measures(self, subject: Subject, columns: Sequence[Column], bad_rows: BadRows) -> Mapping[str, Measure]:
+        source = None if subject.existing is None else subject.whole()
+        return {"baseline": Measure(scope=self._baseline(subject, columns[0]), source=source)}
+
+    def verdict(self, values: Values) -> Verdict:
+        if values["baseline"] < 2:
+            raise Unmeasurable(f"The baseline has {values['baseline']} values and needs two. Widen baselineWhere.")
+        return super().verdict(values)
+
+    def _baseline(self, subject: Subject, column: Column) -> Sql | None:
+        largest = subject.dialect.double(build.text(_LARGEST))
+        finite = exp.LT(this=exp.Abs(this=_value(subject, column)), expression=largest)
+        if self.baseline_where:
+            return build.both(subject.scope_of(self.baseline_where, subject.relation), finite)
+        if (scope := subject.scope(self.where)) is not None:
+            return build.both(build.is_null(build.when(scope, build.number(1))), finite)
+        return finite
+
+
+def _value(subject: Subject, column: Column) -> Sql:
+    return subject.dialect.double(literals.as_number(column, subject.dialect))

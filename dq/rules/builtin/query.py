@@ -1,0 +1,113 @@
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field, WithJsonSchema, model_validator
+from sqlglot import exp
+
+from dq.rules.base import Rule, Tolerances
+from dq.rules.measures import Measure, Probe, Values, Verdict
+from dq.rules.operators import Operators
+from dq.rules.subject import Subject
+from dq.sql import build, guard, results
+from dq.sql.build import Sql
+from dq.sql.columns import Column
+from dq.sql.errors import Unmeasurable
+
+_OBJECT, _PROPERTY = "dq__object", "dq__property"
+PLACEHOLDER = re.compile(r"\$?\{(?:(?P<object>object|model|table)|property|field|column)\}")
+
+
+def parseable(text: str) -> str:
+    """The query with plain names for `{object}` and `{property}`, in the spellings that other tools use too."""
+    return PLACEHOLDER.sub(lambda match: _OBJECT if match["object"] else _PROPERTY, text)
+
+
+def _query(text: str) -> str:
+    if not guard.is_query(guard.parse_any(parseable(text))):
+        raise ValueError("must be a SELECT. For a condition, use the rule `expression`")
+    return text
+
+
+class Query(Operators, Tolerances, Rule):
+    """A SELECT of your own. It returns the bad rows, or with `returns: value` one figure for the operators."""
+
+    rule_name = "query"
+    takes_column = "optional"
+
+    query: Annotated[str, AfterValidator(_query), WithJsonSchema({"type": "string", "format": "sql"})] = Field(
+        description="The SELECT. `{object}` is the table and `{property}` the column."
+    )
+    returns: Literal["rows", "value"] = Field("rows", description="The bad rows themselves, or one figure.")
+
+    @model_validator(mode="after")
+    def _has_one_way_to_judge(self) -> Query:
+        if self.group_by:
+            raise ValueError("takes no groupBy. Put GROUP BY and HAVING in the query, and return the bad groups")
+        if self.returns == "value" and not self.has_operator:
+            raise ValueError("gives one value, but nothing to compare it with. Add an operator such as mustBe")
+        if self.returns == "rows" and results.has_one_row(guard.parse_any(parseable(self.query))):
+            raise ValueError(
+                "gives one row whatever the data. Select the bad rows, or add `returns: value` and an operator"
+            )
+        if self.has_operator and self.has_tolerance:
+            raise ValueError("has both an operator and a tolerance. Keep one of the two")
+        return self
+
+    def written_sql(self) -> tuple[str | None, ...]:
+        return self.where, self.query
+
+    def expected(self) -> str:
+        if self.returns == "value":
+            return self.operators_text()
+        return f"{self.operators_text()} rows" if self.has_operator else self.with_tolerances("no rows")
+
+    def probe(self, subject: Subject, columns: Sequence[Column]) -> Probe:
+        query = self._bound(subject, columns)
+        if self.returns == "rows":
+            measures = {
+                "scanned": Measure(scope=subject.scope(self.where)),
+                "failed": Measure(source=build.derived(query, "dq_query")),
+            }
+            return Probe(measures, self._of_rows, evidence=query)
+        return Probe({"value": Measure("only", source=query)}, self._of_value)
+
+    def _bound(self, subject: Subject, columns: Sequence[Column]) -> Sql:
+        tree = subject.parsed(parseable(self.query))
+        if not columns and _PROPERTY in parseable(self.query):
+            raise Unmeasurable("The query uses {property}, but the rule is on no column. Put it under a property.")
+        names = {_OBJECT: subject.alias, _PROPERTY: columns[0].name if columns else ""}
+        for table in [table for table in tree.find_all(exp.Table) if table.name == _OBJECT]:
+            stated = build.table(subject.stated)
+            table.set("db", stated.args["db"])
+            table.set("catalog", stated.args["catalog"])
+        for node in list(tree.find_all(exp.Identifier, exp.Literal)):
+            if isinstance(node, exp.Literal):
+                node.set("this", re.sub(f"{_OBJECT}|{_PROPERTY}", lambda match: names[match[0]], node.name))
+            elif node.name in names:
+                node.replace(build.identifier(names[node.name]))
+        scope = subject.scope(self.where)
+        if scope is None:
+            return subject.redirected(tree, lambda alias: build.table(subject.relation.name, alias))
+        in_scope = build.select([exp.Star()], subject.source, scope)
+        return subject.redirected(tree, lambda alias: build.derived(in_scope, alias))
+
+    def _of_rows(self, values: Values) -> Verdict:
+        failed, scanned = values["failed"], values["scanned"]
+        if self.has_operator:
+            return Verdict("pass" if self.allows(failed) else "breach", f"{failed} rows", scanned, failed)
+        return Verdict(self.outcome(failed, scanned), f"{failed} rows", scanned, failed)
+
+    def _of_value(self, values: Values) -> Verdict:
+        value = values["value"]
+        if value is None:
+            raise Unmeasurable("The query gave NULL, so there is nothing to compare. Wrap its value in COALESCE.")
+        if not isinstance(value, int | float | Decimal) or math.isnan(value):
+            raise Unmeasurable(f"The query gave a {type(value).__name__} that is not a number. Cast it to one.")
+        # A float counts as the digits that it prints as, so that an average of 0.1 is 0.1.
+        figure = Decimal(repr(value) if isinstance(value, float) else value)
+        return Verdict.of_table(self.allows(figure), f"{figure:f}", None)

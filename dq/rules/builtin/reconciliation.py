@@ -1,0 +1,114 @@
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from datetime import date
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any, Literal
+
+from pydantic import Field
+
+from dq.rules.base import Rule
+from dq.rules.measures import Measure, Probe, Values, Verdict
+from dq.rules.params import Amount, ColumnName, DatasetName, Scope, to_instant
+from dq.rules.subject import Subject
+from dq.sql import build
+from dq.sql.build import Sql
+from dq.sql.columns import NUMBERS, Column, Relation
+from dq.sql.errors import Unmeasurable
+
+# A sum of floats depends on the order of its rows, so equal tables can differ in the last digits.
+_FLOAT_NOISE = Fraction(1, 10**12)
+
+
+class Reconciliation(Rule):
+    """The table fails when an aggregate of it differs from the other table's by more than the tolerance."""
+
+    rule_name = "reconciliation"
+    dimension = "consistency"
+    takes_column = "optional"
+
+    against: DatasetName = Field(description="The other table.")
+    metric: Literal["rowCount", "sum", "avg", "min", "max"] = Field("rowCount", description="What is compared.")
+    column: ColumnName | None = Field(None, description="The column, in both tables.")
+    tolerance_percent: Amount = Field(Decimal(0), description="The difference allowed, as a share of the other's.")
+    against_where: Scope | None = Field(None, description="The other table's rows; else `where` scopes both.")
+
+    def judged_columns(self, column: str | None) -> tuple[str, ...]:
+        name = self.column or column
+        if self.metric != "rowCount" and not name:
+            raise ValueError(f"needs a column to take the {self.metric} of. Add `column` under `params`")
+        return (name,) if name else ()
+
+    def other_datasets(self) -> tuple[str, ...]:
+        return (self.against,)
+
+    def written_sql(self) -> tuple[str | None, ...]:
+        return self.where, self.against_where
+
+    def expected(self) -> str:
+        closeness = f"within {self.tolerance_percent:f}% of" if self.tolerance_percent else "equal to"
+        return f"{self.metric} {closeness} that of {self.against}"
+
+    def probe(self, subject: Subject, columns: Sequence[Column]) -> Probe:
+        other, source = subject.other(self.against)
+        stated = [self.against_where] if self.against_where else [subject.where, self.where]
+        their_scope = build.both(*(subject.scope_of(text, other) for text in stated if text))
+        mine = self._side(subject, subject.relation, columns, subject.scope(self.where), None)
+        theirs = self._side(subject, other, columns, their_scope, source)
+        return Probe(mine | {f"their {name}": measure for name, measure in theirs.items()}, self._verdict)
+
+    def _side(
+        self, subject: Subject, relation: Relation, columns: Sequence[Column], scope: Sql | None, source: Sql | None
+    ) -> dict[str, Measure]:
+        groups = tuple(subject.dialect.key(subject.column(name, relation)) for name in self.group_by or ())
+        measures = {"rows": Measure(scope=scope, source=source, group_by=groups)}
+        if self.metric == "rowCount":
+            return measures
+        column = subject.column(columns[0].name, relation)
+        if self.metric in ("min", "max"):
+            function: Literal["min", "max"] = "min" if self.metric == "min" else "max"
+            return measures | {
+                "figure": Measure(function, subject.dialect.numeric(column), None, scope, source, groups)
+            }
+        if column.kind not in NUMBERS | {"null"}:
+            raise Unmeasurable(f"{relation.name.name}.{column.name} is {column.type}, which has no {self.metric}.")
+        return measures | {
+            "figure": Measure("sum", subject.dialect.summable(column), None, scope, source, groups),
+            "values": Measure("count", column.sql, None, scope, source, groups),
+        }
+
+    def _verdict(self, values: Values) -> Verdict:
+        mine, theirs = self._figure(values, ""), self._figure(values, "their ")
+        observed = f"{self.metric} {_shown(mine)} against {_shown(theirs)}"
+        if not (_is_finite(mine) and _is_finite(theirs)):
+            are_moments = isinstance(mine, date) and isinstance(theirs, date)
+            equal = to_instant(mine) == to_instant(theirs) if are_moments else mine == theirs
+            return Verdict.of_table(equal, observed, values["rows"])
+        gap, base = abs(Fraction(mine) - Fraction(theirs)), abs(Fraction(theirs))
+        floats = any(isinstance(values.get(name), float) for name in ("figure", "their figure"))
+        # A float beside a decimal is the same number to the last digit only by chance.
+        inexact = floats and (self.metric in ("sum", "avg") or type(mine) is not type(theirs))
+        allowed = max(Fraction(self.tolerance_percent) / 100, _FLOAT_NOISE if inexact else Fraction(0))
+        observed += f" ({float(100 * gap / base):.4g}% apart)" if gap and base else ""
+        return Verdict.of_table(gap <= base * allowed, observed, values["rows"])
+
+    def _figure(self, values: Values, side: str) -> Any:
+        if self.metric == "rowCount":
+            return values[f"{side}rows"]
+        figure = values[f"{side}figure"]
+        if self.metric == "sum":
+            return figure or 0
+        if self.metric == "avg" and _is_finite(figure):
+            # Divided here, because engines round an average of decimals each in its own way.
+            return Fraction(figure) / values[f"{side}values"]
+        return figure
+
+
+def _is_finite(figure: object) -> bool:
+    return isinstance(figure, int | float | Decimal | Fraction) and math.isfinite(figure)
+
+
+def _shown(figure: object) -> str:
+    return "none" if figure is None else f"{float(figure):.15g}" if isinstance(figure, Fraction) else str(figure)

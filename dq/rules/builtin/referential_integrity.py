@@ -1,0 +1,60 @@
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from pydantic import Field
+
+from dq.rules.base import RowRule, either_column_or_columns
+from dq.rules.measures import KeyLookup
+from dq.rules.params import ColumnNames, DatasetName, Name, Names
+from dq.rules.subject import Subject
+from dq.sql import build
+from dq.sql.build import Sql
+from dq.sql.columns import MOMENTS, NUMBERS, Column
+from dq.sql.dialect import Dialect
+
+
+class ReferentialIntegrity(RowRule):
+    """A row fails when its key is not in the other table. A key with a NULL part passes."""
+
+    rule_name = "referentialIntegrity"
+    dimension = "integrity"
+    takes_column = "optional"
+
+    ref_dataset: DatasetName = Field(description="The other table.")
+    ref_column: Name | None = Field(None, description="Its key.")
+    columns: ColumnNames | None = Field(None, description="A key of several columns, in this table.")
+    ref_columns: Names | None = Field(None, description="A key of several columns, in the other table.")
+
+    @property
+    def _their_key(self) -> tuple[str, ...]:
+        return self.ref_columns or ((self.ref_column,) if self.ref_column else ())
+
+    def judged_columns(self, column: str | None) -> tuple[str, ...]:
+        key = either_column_or_columns(column, self.columns)
+        if not self._their_key or (self.ref_column and self.ref_columns):
+            raise ValueError("needs either refColumn, or refColumns for a key of several columns")
+        if len(key) != len(self._their_key):
+            raise ValueError(f"has {len(key)} columns but {len(self._their_key)} refColumns. List as many of each")
+        return key
+
+    def other_datasets(self) -> tuple[str, ...]:
+        return (self.ref_dataset,)
+
+    def requirement(self) -> str:
+        return f"found in {self.ref_dataset}.{'+'.join(self._their_key)}"
+
+    def test(self, subject: Subject, columns: Sequence[Column]) -> KeyLookup:
+        other, source = subject.other(self.ref_dataset)
+        theirs = [subject.column(name, other) for name in self._their_key]
+        pairs = [_comparable(mine, their, subject.dialect) for mine, their in zip(columns, theirs, strict=True)]
+        listed = build.select(KeyLookup.parts([their for _, their in pairs]), source)
+        return KeyLookup([mine for mine, _ in pairs], listed, bad_if_found=False)
+
+
+def _comparable(mine: Column, theirs: Column, dialect: Dialect) -> tuple[Sql, Sql]:
+    """Keys of unlike types are compared as text, where one engine would refuse and another would guess."""
+    kinds = {mine.kind, theirs.kind}
+    if mine.type == theirs.type or kinds == {"text"} or kinds <= NUMBERS or kinds <= MOMENTS:
+        return dialect.key(mine), dialect.key(theirs)
+    return dialect.exact(dialect.text(mine)), dialect.exact(dialect.text(theirs))

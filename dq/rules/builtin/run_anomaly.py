@@ -1,0 +1,57 @@
+from __future__ import annotations
+
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Literal
+
+from pydantic import Field, model_validator
+
+from dq.core.errors import StoreError
+from dq.metrics import baselines
+from dq.rules.base import Rule
+from dq.rules.measures import Measure, Probe, Skip, Values, Verdict
+from dq.rules.params import Amount, Percent
+from dq.rules.subject import Subject
+from dq.sql.columns import Column
+
+
+class RunAnomaly(Rule):
+    """The run fails when its row count or a failure rate departs from earlier runs. Skipped while still learning."""
+
+    rule_name = "runAnomaly"
+    dimension = "volume"
+    takes_column = "never"
+
+    metric: Literal["all", "rowCount", "failureRate"] = Field("all", description="Which figures are judged.")
+    sigma: Amount = Field(Decimal(baselines.SIGMA), description="How many times the usual noise is still no surprise.")
+    min_change_percent: Percent = Field(
+        Decimal(baselines.MIN_CHANGE_PERCENT), description="A smaller change in the row count is never an anomaly."
+    )
+
+    @model_validator(mode="after")
+    def _covers_the_run(self) -> RunAnomaly:
+        if self.where or self.group_by:
+            raise ValueError("compares whole runs, so it takes no `where` or `groupBy`. Give `where` to `dq.check`")
+        return self
+
+    def expected(self) -> str:
+        return "in line with earlier runs"
+
+    def probe(self, subject: Subject, columns: Sequence[Column]) -> Probe:
+        try:
+            history = subject.history()
+        except StoreError as error:
+            raise Skip(f"earlier runs could not be read. {error}") from None
+        if reason := baselines.still_learning(history):
+            raise Skip(reason)
+        usual = baselines.usual_row_count(history, float(self.sigma), float(self.min_change_percent))
+
+        def verdict(values: Values) -> Verdict:
+            rows = int(values["rows"])
+            odd = [] if self.metric == "failureRate" or usual.admits(rows) else [baselines.in_words(rows, usual)]
+            if self.metric != "rowCount":
+                odd += [rise.message for rise in baselines.risen_rates(subject.results, history, float(self.sigma))]
+            calm = "no failure rate rose" if self.metric == "failureRate" else baselines.in_words(rows, usual)
+            return Verdict.of_table(not odd, "; ".join(odd) or calm, rows)
+
+        return Probe({"rows": Measure(scope=subject.scope(None, new_only=True))}, verdict, last=True)

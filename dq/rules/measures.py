@@ -1,0 +1,152 @@
+"""What a rule asks the engine to measure, and how it judges the answers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from sqlglot import exp
+
+from dq.core.errors import DqError
+from dq.core.names import unused
+from dq.sql import build
+from dq.sql.build import Sql
+
+Values = Mapping[str, Any]
+Outcome = Literal["pass", "breach", "warn", "fail"]
+"""A `breach` becomes `warn` or `fail` by the check's severity; the other three stand."""
+
+
+class Skip(DqError):
+    """Raised by a rule that has nothing to say yet. It is listed as not checked, never as a pass."""
+
+
+@dataclass(frozen=True, eq=False)
+class Measure:
+    """One aggregate. Those over the same source share a statement."""
+
+    function: Literal["count", "sum", "min", "max", "only"] = "count"
+    """`only` is the one value of the query in `source`."""
+    value: Sql | None = None
+    """None counts rows."""
+    when: Sql | KeyLookup | None = None
+    """Which of the rows in scope take part."""
+    scope: Sql | None = None
+    source: Sql | None = None
+    """What to select from, if not the table under check."""
+    group_by: tuple[Sql, ...] = ()
+    alone: bool = False
+    """Give it a statement of its own, with `when` in WHERE, where an index can answer it."""
+    screen: Sql | None = None
+    """A cheaper query that is tried first. Where its one value is 0, the measure is a sum of no rows."""
+    examples: tuple[Sql, ...] = ()
+    """For a sum: columns of `source` to bring a few rows of along, so that the sample needs no second search."""
+    row_hints: bool = False
+    """Its rows will be set apart, so it brings their positions or all its examples along, if those are few."""
+
+    @property
+    def condition(self) -> Sql | None:
+        return self.when.condition() if isinstance(self.when, KeyLookup) else self.when
+
+
+@dataclass(frozen=True)
+class Verdict:
+    outcome: Outcome
+    observed: str
+    rows_scanned: int | None
+    rows_failed: int
+
+    @classmethod
+    def of_table(cls, passed: bool, observed: str, rows_scanned: int | None) -> Verdict:
+        return cls("pass" if passed else "breach", observed, rows_scanned, 0 if passed else 1)
+
+
+@dataclass(frozen=True)
+class KeyLookup:
+    """A test of whether a row's key is among those that a query lists."""
+
+    key: Sequence[Sql]
+    listed: exp.Select
+    """Its columns are named by `part`."""
+    bad_if_found: bool
+
+    @staticmethod
+    def part(index: int) -> str:
+        return f"dq_key_{index}"
+
+    @classmethod
+    def parts(cls, key: Sequence[Sql]) -> list[Sql]:
+        return [build.named(value, cls.part(index)) for index, value in enumerate(key)]
+
+    def bad_given(self, found: Sql) -> Sql:
+        return found if self.bad_if_found else build.all_of([*map(build.not_null, self.key), exp.Not(this=found)])
+
+    def semi_join(self) -> exp.Join:
+        """Keeps the rows whose key is listed, or with `bad_if_found` off, is not."""
+        kind = "SEMI" if self.bad_if_found else "ANTI"
+        keys, same, _ = self.as_source("dq_keys")
+        return exp.Join(this=keys, kind=kind, on=same)
+
+    def condition(self) -> Sql:
+        keys, same, _ = self.as_source("dq_keys")
+        return self.bad_given(exp.Exists(this=build.select([build.number(1)], keys, same)))
+
+    def as_source(self, alias: str, beside: Sequence[str] = ()) -> tuple[Sql, Sql, Sql]:
+        """The listed keys under `alias`, the test that one of them is the row's own, and their first column.
+
+        None of their columns is named like the row's key or like one of `beside`, for which it would stand in.
+        """
+        listed, names = self.listed, [self.part(index) for index in range(len(self.key))]
+        taken = [*beside, *(column.name for value in self.key for column in value.find_all(exp.Column))]
+        if any(unused(name, taken) != name for name in listed.named_selects):
+            renamed = {name: unused(name, taken) for name in names}
+            values = [build.named(build.column(old), new) for old, new in renamed.items()]
+            listed, names = build.select(values, build.derived(listed, "dq_listed")), list(renamed.values())
+        pairs = zip(names, self.key, strict=True)
+        same = build.all_of(exp.EQ(this=build.column(name, alias), expression=mine) for name, mine in pairs)
+        return build.derived(listed, alias), same, build.column(names[0], alias)
+
+
+@dataclass(frozen=True)
+class BadRows:
+    """Which rows of the table break a rule. Counting, sampling and quarantine all derive from this."""
+
+    test: Sql | KeyLookup
+    scope: Sql | None
+
+    @property
+    def condition(self) -> Sql:
+        return self.test.condition() if isinstance(self.test, KeyLookup) else self.test
+
+    def where(self) -> Sql:
+        """For a WHERE clause."""
+        if self.scope is None:
+            return self.condition
+        # An engine may reorder AND, and a cast or a division may be safe only within the scope.
+        fragile = not isinstance(self.test, KeyLookup) and self.test.find(exp.Div, exp.Mod, exp.Cast, exp.Anonymous)
+        return build.all_of([self.scope, self._guarded() if fragile else self.condition])
+
+    def _guarded(self) -> Sql:
+        flag = build.when(self.scope, build.when(self.condition, build.number(1)))
+        return exp.EQ(this=flag, expression=build.number(1))
+
+
+@dataclass(frozen=True)
+class Probe:
+    measures: Mapping[str, Measure]
+    judge: Callable[[Values], Verdict]
+    """Gets each measure's value under its name; with `groupBy`, once for each group."""
+    bad_rows: BadRows | None = None
+    evidence: Sql | None = None
+    """A query whose rows are the sample, where those are not the table's own."""
+    some_bad_rows: Callable[[Sequence[Sequence[Any]]], Sql] | None = None
+    """From the examples that the measure `failed` brought, a plain condition that only bad rows meet."""
+    last: bool = False
+    """Judged after the others, whose results are then in `Subject.results`."""
+
+    @property
+    def can_give_hint(self) -> bool:
+        """Whether the measure `failed` meets the bad rows themselves, or their keys."""
+        failed = self.measures.get("failed")
+        return bool(failed and self.bad_rows and (failed.when is self.bad_rows.test or failed.examples))

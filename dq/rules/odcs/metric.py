@@ -1,0 +1,36 @@
+"""What ODCS's library metrics share: a count of rows, or their share, held to the `mustBe…` operators."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from dq.rules.base import RowRule
+from dq.rules.measures import Probe, Values, Verdict
+from dq.rules.operators import CountOperators
+from dq.rules.subject import Subject
+from dq.sql.columns import Column
+
+
+class Metric(CountOperators, RowRule):
+    """With no operator, the metric must be 0."""
+
+    def count(self, values: Values) -> int:
+        return int(values["failed"] or 0)
+
+    def expected(self) -> str:
+        if self.has_operator and not self.has_tolerance:
+            return f"{self.requirement()} {self.bounds_text()}"
+        return self.with_tolerances(f"no {self.requirement()}")
+
+    def probe(self, subject: Subject, columns: Sequence[Column]) -> Probe:
+        probe = super().probe(subject, columns)
+        # Where 0 itself would fail, the rows that are counted are not at fault, and holding them would mend nothing.
+        return probe if self.allows(0) else replace(probe, bad_rows=None)
+
+    def verdict(self, values: Values) -> Verdict:
+        verdict, count, scanned = super().verdict(values), self.count(values), values["scanned"]
+        if self.has_tolerance:
+            return verdict
+        passed = self.allows_count(count, scanned) if self.has_operator else not count
+        return replace(verdict, outcome="pass" if passed else "breach", observed=self.count_text(count, scanned))

@@ -1,0 +1,1 @@
+"""Drafting, previewing and saving contracts, for the command and the API alike."""

@@ -1,0 +1,96 @@
+"""What the authoring functions return, to the command and the API alike."""
+
+from __future__ import annotations
+
+from datetime import datetime
+
+from pydantic import BaseModel, ConfigDict
+
+from dq.contracts.diff.changes import Change as Change
+from dq.contracts.edit.draft import DraftCheck
+from dq.core.report import Status
+
+
+class _Answer(BaseModel):
+    model_config = ConfigDict(json_schema_serialization_defaults_required=True)
+
+
+class Impact(_Answer):
+    """A check of the new version that does not pass on live data."""
+
+    check_name: str
+    status: Status
+    rows_failed: int | None
+    row_level: bool
+    """Whether `rows_failed` counts rows."""
+    observed_value: str
+    status_before: Status | None
+    """None if the old version has no such check."""
+    rows_failed_before: int | None
+
+
+class Diff(_Answer):
+    is_breaking: bool
+    summary: str
+    changes: list[Change]
+    impact: list[Impact] | None = None
+    """None unless a backend was given."""
+
+
+class Rendered(_Answer):
+    yaml: str
+    diff: Diff | None
+
+
+class Saved(Rendered):
+    saved: str | None
+    """The file's path; in a proposal, its path on the branch."""
+    branch: str | None = None
+    push_error: str | None = None
+    note: str | None = None
+    """What did not go as asked, such as a proposal that was saved directly."""
+
+
+class Version(_Answer):
+    version: int
+    created_at: datetime | None = None
+    """None for a file that was not saved through dq."""
+    created_by: str | None = None
+    first_run_at: datetime | None = None
+    is_breaking: bool | None = None
+    diff_summary: str | None = None
+    has_file: bool
+    edited_after_run: bool = False
+
+
+class Column(_Answer):
+    name: str
+    type: str
+    logical_type: str
+
+
+class ProfiledColumn(Column):
+    required: bool
+    unique: bool
+    nulls: int
+    distinct: int | None
+
+
+class Profile(_Answer):
+    dataset: str
+    row_count: int
+    columns: list[ProfiledColumn]
+    checks: list[DraftCheck]
+    sampled: bool
+
+
+class Preview(_Answer):
+    status: Status
+    error: str | None = None
+    rows_failed: int | None = None
+    rows_scanned: int | None = None
+    observed_value: str | None = None
+    expected: str | None = None
+    sample_json: str | None = None
+    columns: list[str] = []
+    sql: str | None = None

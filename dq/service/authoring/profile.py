@@ -1,0 +1,111 @@
+"""A table's columns, and a contract that passes on it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal, localcontext
+from typing import Any
+
+from dq.backends.base import Backend
+from dq.backends.resolve import resolve_backend
+from dq.checks.profile import ColumnProfile, profile_table
+from dq.contracts.edit.draft import Draft, DraftCheck, DraftColumn, id_from, logical_type
+from dq.contracts.edit.editing import exact_json
+from dq.contracts.parse.yaml_text import Plain
+from dq.core.errors import UsageError
+from dq.core.file import File
+from dq.core.names import TableName
+from dq.service.authoring.answers import Column, Profile, ProfiledColumn
+from dq.service.authoring.preview import sensitive_columns
+
+# Inside these, a bound is exact in every engine's single-precision floats and decimals.
+_LARGEST, _SMALLEST = Decimal("1e30"), Decimal("1e-20")
+
+
+def columns(dataset: str, backend: str | None) -> list[Column]:
+    """Empty if there is no such table."""
+    with resolve_backend(backend).reading() as session:
+        table = session.find_named(_checked(dataset))
+    return [Column(name=c.name, type=c.type, logical_type=logical_type(c.kind)) for c in table.columns] if table else []
+
+
+def profile(dataset: str, backend: str | None) -> Profile:
+    """Empty if there is no such table."""
+    return _profile(_checked(dataset), resolve_backend(backend))
+
+
+def profile_file(file: File, dataset: str) -> Profile:
+    from dq.backends.duckdb.backend import DuckDBBackend, Source
+
+    return _profile(dataset, DuckDBBackend(None, None, {dataset: Source(file)}))
+
+
+def suggested_draft(found: Profile) -> Draft:
+    described = [DraftColumn.model_validate(column.model_dump()) for column in found.columns]
+    # The columns' flags already say notNull and unique.
+    checks = [check for check in found.checks if check.params]
+    return Draft(
+        id=id_from(TableName.parse(found.dataset).name), dataset=found.dataset, columns=described, checks=checks
+    )
+
+
+def _checked(dataset: str) -> str:
+    if not dataset or not dataset.isprintable():
+        raise UsageError("A table's name cannot be empty or hold control characters.")
+    return dataset
+
+
+def _profile(dataset: str, backend: Backend) -> Profile:
+    with backend.reading() as session:
+        table = session.find_named(dataset)
+        if table is None:
+            return Profile(dataset=dataset, row_count=0, columns=[], checks=[], sampled=False)
+        found = profile_table(session, table, sensitive_columns(dataset))
+    described = [
+        ProfiledColumn(
+            name=one.column.name,
+            type=one.column.type,
+            logical_type=logical_type(one.column.kind),
+            required=found.rows > 0 and not one.nulls,
+            unique=found.rows > 0 and one.distinct == found.rows,
+            nulls=one.nulls,
+            distinct=one.distinct,
+        )
+        for one in found.columns
+    ]
+    checks = [check for pair in zip(found.columns, described, strict=True) for check in _suggestions(*pair)]
+    if found.rows:
+        checks.append(DraftCheck(rule="rowCount", severity="warning", params={"mustBeGreaterThan": found.rows // 2}))
+    return Profile(dataset=dataset, row_count=found.rows, columns=described, checks=checks, sampled=found.sampled)
+
+
+def _suggestions(found: ColumnProfile, column: ProfiledColumn) -> Iterator[DraftCheck]:
+    """Ranges and lists only warn, since tomorrow's good data may well outgrow them."""
+    if column.required:
+        yield DraftCheck(rule="notNull", column=column.name, severity="blocking")
+    if column.unique:
+        yield DraftCheck(rule="unique", column=column.name, severity="blocking")
+    if bounds := _bounds(found):
+        yield DraftCheck(rule="valueRange", column=column.name, severity="warning", params=bounds)
+    if found.values:
+        params = {"allowedValues": found.values}
+        yield DraftCheck(rule="acceptedValues", column=column.name, severity="warning", params=params)
+
+
+def _bounds(found: ColumnProfile) -> dict[str, Any] | None:
+    """A little outside the least and the most. None where there is a NaN or an infinity."""
+    if not all(isinstance(value, int | float | Decimal) for value in (found.least, found.most)):
+        return None
+    least, most = Decimal(str(found.least)), Decimal(str(found.most))
+    if not (least.is_finite() and most.is_finite()) or max(-least, most) > _LARGEST:
+        return None
+    with localcontext() as context:
+        context.prec = 100
+        margin = Decimal(1) if least == most or least % 1 == most % 1 == 0 else max((most - least) / 100, _SMALLEST)
+        if found.column.kind == "float":
+            # A smaller margin could be rounded away.
+            margin = max(margin, max(-least, most) / 100_000)
+        step = Decimal(1).scaleb(margin.adjusted() - 1)
+        ends = (least - margin).quantize(step, ROUND_FLOOR), (most + margin).quantize(step, ROUND_CEILING)
+        texts = [Plain(f"{end.normalize():f}") for end in ends]
+    return dict(zip(("mustBeGreaterThan", "mustBeLessThan"), exact_json(texts), strict=True))

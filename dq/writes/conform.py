@@ -1,0 +1,152 @@
+"""Giving a batch the target's columns, types and defaults, so that what is checked is what is published."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from sqlglot import exp
+
+from dq.backends.publisher import BATCH, TARGET, Default, Publisher, same_key
+from dq.core.errors import BackendError, UsageError, suggest
+from dq.sql import build
+from dq.sql.build import Sql
+from dq.sql.columns import NUMBERS, Column, Kind, Relation
+from dq.writes.stage import Stage
+
+# The target's type may be no one's choice, only what fitted its first rows. A decimal's scale is a choice.
+_LOSSES: dict[tuple[Kind, Kind], str] = {
+    ("float", "integer"): "their fractions",
+    ("decimal", "integer"): "their fractions",
+    ("text", "integer"): "their spelling, such as leading zeros,",
+    ("integer", "float"): "their last digits",
+    ("timestamp", "date"): "their time of day",
+    ("timestamptz", "date"): "their time of day",
+}
+
+
+@dataclass(frozen=True)
+class Conformed:
+    table: Relation
+    given: Sequence[Column]
+    """The columns that the task supplied, which alone tell one row from another on a retry."""
+    written: Sequence[str]
+    retyped: frozenset[str] = field(default_factory=frozenset)
+    """The target's columns that take the batch's type."""
+
+    @classmethod
+    def as_it_is(cls, table: Relation) -> Conformed:
+        return cls(table, table.columns, [column.name for column in table.columns])
+
+
+def conform(
+    stage: Stage, batch: Relation, *, replacing: bool, updates_on: Sequence[str] = (), carried: str | None = None
+) -> Conformed:
+    """With `updates_on`, a row with a known key keeps the target's values where it has none. `carried` is passed by."""
+    target, publisher = stage.target, stage.publisher
+    if target is None:
+        return Conformed.as_it_is(batch)
+    defaults = publisher.defaults(target)
+    generated = {name: default for name, default in defaults.items() if default.generated}
+    values: dict[str, Sql] = {}
+    retyped = set()
+    for column in batch.columns:
+        theirs = target.find(column.name)
+        if theirs is None and not replacing and column is not batch.find(carried or ""):
+            names = [known.name for known in target.columns]
+            raise UsageError(
+                f"{target.name} has no column {column.name!r}, so nothing was added. {suggest(column.name, names)}"
+            )
+        if theirs and replacing and not holds_unchanged(publisher, batch, column, theirs):
+            retyped.add(theirs.name)
+        if theirs and not replacing:
+            _refuse_cutting(publisher, batch, column, theirs, target)
+        name = theirs.name if theirs else column.name
+        values[name] = as_type_of(publisher, column, theirs) if theirs and name not in retyped else column.sql
+    given = [name for name in values if name not in generated]
+    lacking = [c for c in target.columns if c.name not in values and (c.name in defaults or not replacing)]
+    rows = build.select([build.named(value, name) for name, value in values.items()], build.table(batch.name))
+    same_names = list(values) == [column.name for column in batch.columns]
+    if lacking or generated or not same_names or any(not isinstance(value, exp.Column) for value in values.values()):
+        whole = stage.scratch(_completed(publisher, rows, given, lacking, defaults, target, updates_on))
+        if updates_on and publisher.count(build.table(whole.name)) != publisher.count(build.table(batch.name)):
+            raise UsageError(f"{target.name} has several rows for one {'+'.join(updates_on)}. Merge on a unique key.")
+        batch = _with_generated(stage, whole, generated)
+    supplied = [column for column in batch.columns if column.name in given]
+    written = [c.name for c in batch.columns if c.name not in generated and c is not batch.find(carried or "")]
+    return Conformed(batch, supplied, written, frozenset(retyped))
+
+
+def as_type_of(publisher: Publisher, column: Column, like: Column) -> Sql:
+    if column.type == like.type or column.kind == like.kind == "text":
+        return column.sql
+    # A cast to VARCHAR(n) would cut a value that the INSERT refuses.
+    return publisher.session.dialect.text(column) if like.kind == "text" else publisher.cast(column.sql, like)
+
+
+def holds_unchanged(publisher: Publisher, table: Relation, column: Column, like: Column) -> bool:
+    """Whether `like` is a type of the column's own sort, or a wider one, that keeps each of its values as it is."""
+    if column.type == like.type:
+        return True
+    akin = (
+        column.kind == like.kind
+        or (column.kind in NUMBERS and like.kind in ("decimal", "float"))
+        or (column.kind == "text" and like.kind in ("other", "json"))
+    )
+    changed = _changed_by(publisher, column, like) if akin else build.not_null(column.sql)
+    try:
+        return not _any_row(publisher, table, changed)
+    except BackendError as error:
+        if type(error) is not BackendError:
+            raise
+        return False
+
+
+def _refuse_cutting(publisher: Publisher, batch: Relation, column: Column, theirs: Column, target: Relation) -> None:
+    loss = _LOSSES.get((column.kind, theirs.kind))
+    if loss and _any_row(publisher, batch, _changed_by(publisher, column, theirs)):
+        raise UsageError(
+            f"Values of {column.name} would lose {loss} in {target.name}, where its type is {theirs.type}, so nothing "
+            f"was added. Alter that column's type to {column.type}, or CAST the values first if the loss is meant."
+        )
+
+
+def _changed_by(publisher: Publisher, column: Column, like: Column) -> Sql:
+    there_and_back = publisher.cast(publisher.cast(column.sql, like), column)
+    return exp.NullSafeNEQ(this=there_and_back, expression=column.sql)
+
+
+def _any_row(publisher: Publisher, table: Relation, condition: Sql) -> bool:
+    query = build.select([build.number(1)], build.table(table.name), condition, limit=1)
+    return bool(publisher.session.query(query).rows)
+
+
+def _completed(
+    publisher: Publisher,
+    rows: Sql,
+    given: Sequence[str],
+    lacking: Sequence[Column],
+    defaults: Mapping[str, Default],
+    target: Relation,
+    keys: Sequence[str],
+) -> Sql:
+    values: list[Sql] = [build.column(name, BATCH) for name in given]
+    for column in lacking:
+        default = defaults.get(column.name)
+        if not (default and default.generated):
+            value = publisher.cast(default.value if default else exp.Null(), column)
+            if keys:
+                value = build.when(
+                    build.not_null(build.column(keys[0], TARGET)), build.column(column.name, TARGET), value
+                )
+            values.append(build.named(value, column.name))
+    joins = [exp.Join(this=build.table(target.name, TARGET), side="LEFT", on=same_key(keys))] if keys else []
+    return build.select(values, build.derived(rows, BATCH), joins=joins)
+
+
+def _with_generated(stage: Stage, table: Relation, generated: Mapping[str, Default]) -> Relation:
+    if not (generated and stage.target):
+        return table
+    columns = [column for column in stage.target.columns if column.name in generated]
+    values = [build.named(stage.publisher.cast(generated[c.name].value, c), c.name) for c in columns]
+    return stage.scratch(build.select([exp.Star(), *values], build.table(table.name)))
