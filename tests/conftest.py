@@ -63,3 +63,38 @@ def save_contract(tmp_path, monkeypatch):
         return path
 
     return save
+
+
+@pytest.fixture
+def sqlite_store(home):
+    return f"sqlite:///{home}/dq/results.db"
+
+
+@pytest.fixture
+def postgres_store(postgres, monkeypatch):
+    monkeypatch.setenv("DQ_RESULTS_DSN", postgres.url)
+    return postgres.url
+
+
+@pytest.fixture(params=["sqlite_store", "postgres_store"])
+def store(request):
+    """Runs the test on both engines, and gives the DSN."""
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def contracts(save_contract, tmp_path):
+    return tmp_path / "contracts"
+
+
+@pytest.fixture
+def dq(capsys):
+    """Runs the command, and returns its exit code, output and error output."""
+    from dq.cli.main import main
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main(list(map(str, arguments)))
+        return stop.value.code, *capsys.readouterr()
+
+    return run

@@ -2,4 +2,4 @@
 # Public ODCS contracts load, run and survive a save; public dbt files import.
 set -euo pipefail
 
-pytest -q tests_shared/test_corpus.py
+pytest -q tests/corpus/test_corpus.py

@@ -17,4 +17,4 @@ fi
   npm run build
 )
 
-pytest tests_browser
+pytest tests/browser

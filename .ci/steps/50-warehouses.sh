@@ -22,8 +22,8 @@ program mysql mysqld mysql-server=9.6
 # The emulators pin other versions of sqlglot than dq does, so each has an environment of its own.
 environment .tools/fakesnow 'fakesnow[server]==0.12.1' 'snowflake-connector-python<5'
 environment .tools/bqemulator bqemulator==1.4.0 numpy duckdb==1.5.5 duckdb-extension-spatial==1.5.5
-environment .venv-warehouses -e '.[trino,databricks,snowflake,bigquery,mysql,redshift,mssql]' -r tests_warehouses/requirements.txt
+environment .venv-warehouses -e '.[trino,databricks,snowflake,bigquery,mysql,redshift,mssql]' -r tests/warehouses/requirements.txt
 # Of Google's provider only the base hook is used, and MySQL's would compile a driver that dq does not use.
 environment .venv-warehouses --no-deps apache-airflow-providers-{google,mysql}
 
-exec "$python" -m pytest tests_warehouses "$@"
+exec "$python" -m pytest tests/warehouses "$@"

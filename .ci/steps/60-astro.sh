@@ -5,4 +5,4 @@ set -euo pipefail
 uv venv --quiet --allow-existing --python .venv/bin/python .venv-astro
 uv pip install --quiet --python .venv-astro/bin/python --editable '.[astro,openlineage]'
 
-pytest -q tests_astro
+pytest -q tests/astro

@@ -6,5 +6,5 @@ uv venv --quiet --allow-existing --python "$(.ci/python 3.14)" .venv-newest
 uv pip install --quiet --python .venv-newest --editable . --group dev
 
 export PATH="$PWD/.venv-newest/bin:$PATH"
-pytest -q tests/{cli,contracts} tests/engine/test_{frames,rules}.py
+pytest -q tests/{cli,contracts} tests/checks/test_frames.py tests/rules/test_rules.py
 dq demo --folder "$(mktemp -d)" | grep 'rows held'

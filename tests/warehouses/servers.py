@@ -14,9 +14,9 @@ from urllib.parse import urlencode
 import requests
 
 from tests.support.postgres import free_port
-from tests_warehouses.redshift import started as started_as_redshift
+from tests.warehouses.redshift import started as started_as_redshift
 
-TOOLS = Path(__file__).parents[1] / ".tools"
+TOOLS = Path(__file__).parents[2] / ".tools"
 PASSWORD = "wh-test-s3cret"
 
 
@@ -105,7 +105,7 @@ NODES = "SELECT count(*) FROM system.runtime.nodes WHERE state = 'active'"
 
 @contextmanager
 def databricks(folder):
-    from tests_warehouses import spark
+    from tests.warehouses import spark
 
     with spark.started(folder) as connect, patch("databricks.sql.connect", connect):
         yield f"databricks://token:{PASSWORD}@127.0.0.1?http_path=sql/protocolv1/o/0/0&schema={{schema}}"

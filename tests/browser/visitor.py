@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from playwright.sync_api import expect
 
-AXE = Path(__file__).parents[1] / "ui/node_modules/axe-core/axe.min.js"
+AXE = Path(__file__).parents[2] / "ui/node_modules/axe-core/axe.min.js"
 LAPTOP = {"width": 1366, "height": 820}
 PHONE = {"width": 390, "height": 800}
 

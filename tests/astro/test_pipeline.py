@@ -8,9 +8,9 @@ from cryptography.fernet import Fernet
 
 from dq.core.run import now
 from dq.demo.batches import write_batch
+from tests.astro.conftest import ROOT
 from tests.support.openlineage import validate
 from tests.support.warehouse import Warehouse
-from tests_astro.conftest import ROOT
 
 ON_ASTRO = (ROOT / "example_dags/astro_sdk/payments_on_astro.py").read_text()
 IMPORTS = {

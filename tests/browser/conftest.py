@@ -5,10 +5,9 @@ from contextlib import ExitStack
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.conftest import home, postgres, postgres_server  # noqa: F401
+from tests.browser.shop import Shop
+from tests.browser.visitor import LAPTOP, Visitor
 from tests.web.support import dq_serve
-from tests_browser.shop import Shop
-from tests_browser.visitor import LAPTOP, Visitor
 
 NO_CALLING_HOME = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
 PATIENCE_MS = 120_000

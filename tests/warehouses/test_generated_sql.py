@@ -24,7 +24,7 @@ from dq.service.publish import Write, publish
 from dq.sql import build
 from dq.sql.columns import Column
 from dq.writes.conform import holds_unchanged
-from tests_warehouses.recording import Recorder
+from tests.warehouses.recording import Recorder
 
 MSSQL, REDSHIFT = "mssql://ada@127.0.0.1/shop", "redshift://ada@127.0.0.1/shop"
 T = TableName("t", "dbo")

@@ -13,8 +13,8 @@ from dq.backends.resolve import resolve_backend
 from dq.core.errors import ConnectionLost, UnknownBackend
 from dq.core.names import TableName
 from tests.support.postgres import free_port
-from tests_warehouses.recording import Recorder
-from tests_warehouses.servers import PASSWORD
+from tests.warehouses.recording import Recorder
+from tests.warehouses.servers import PASSWORD
 
 KEY = rsa.generate_private_key(65537, 2048)
 DRIVERS = {

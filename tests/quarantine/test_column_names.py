@@ -6,8 +6,8 @@ import pyarrow as pa
 import pytest
 
 import dq
-from tests.publish.pipeline import POSITIVE, bag, hold, rows_sql, write
 from tests.support.checking import contract_of
+from tests.support.pipeline import POSITIVE, bag, hold, rows_sql, write
 
 NAMES = ("dq_key_0", "DQ_KEY_0", "dq_keys_0", "dq_position", "dq_fingerprint", "dq_turn", "dq_copies", "dq_batch")
 # 7 is there twice, 9 is not in `known`, and the last amount is bad.

@@ -9,7 +9,7 @@ import dq
 from dq.backends.resolve import resolve_backend
 from dq.core.errors import BackendError, UsageError
 from dq.service.publish import Write, publish, rows_of
-from tests.publish.pipeline import POSITIVE, RULES, UNIQUE, bag, hold, rows_sql, tables, write
+from tests.support.pipeline import POSITIVE, RULES, UNIQUE, bag, hold, rows_sql, tables, write
 
 UPDATE, IGNORE, REFUSE = ((["id"], how) for how in ("update", "ignore", "exception"))
 

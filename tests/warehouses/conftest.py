@@ -3,9 +3,8 @@ import uuid
 
 import pytest
 
-from tests.conftest import home, save_contract  # noqa: F401
-from tests_warehouses.place import Place
-from tests_warehouses.servers import SERVERS
+from tests.warehouses.place import Place
+from tests.warehouses.servers import SERVERS
 
 os.environ.update(
     SNOWFLAKE_DISABLE_PLATFORM_DETECTION="true",

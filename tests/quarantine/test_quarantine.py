@@ -7,8 +7,8 @@ import pytest
 import dq
 from dq.core.errors import UsageError
 from dq.store.held import find_held, held_groups
-from tests.publish.pipeline import POSITIVE, RULES, UNIQUE, bag, hold, rows_sql, tables, write
 from tests.support.checking import contract_of, verdicts
+from tests.support.pipeline import POSITIVE, RULES, UNIQUE, bag, hold, rows_sql, tables, write
 
 HELD = "t__quarantine"
 PARENT = "rule: referentialIntegrity, property: parent, params: {refDataset: t, refColumn: id}"

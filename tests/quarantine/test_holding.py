@@ -13,8 +13,8 @@ from dq.core.errors import UsageError
 from dq.quarantine import actions
 from dq.service.check import check
 from dq.store.held import EVERYTHING, held_groups
-from tests.publish.pipeline import POSITIVE, RULES, UNIQUE, bag, run_of, tables, write
 from tests.support.checking import contract_of
+from tests.support.pipeline import POSITIVE, RULES, UNIQUE, bag, run_of, tables, write
 
 ROWS = [(1, 1), (2, -2), (3, 3), (3, 4)]
 HELD = "t__quarantine"

@@ -9,9 +9,9 @@ import pytest
 from dq.checks import row_hints
 from dq.contracts.parse.reader import read_contract
 from dq.quarantine.staged_batch import StagedBatch
-from tests.publish.pipeline import RULES, bag, hold
 from tests.support import random_rules
 from tests.support.checking import NOON
+from tests.support.pipeline import RULES, bag, hold
 
 ROWS = [(1, 1), (2, -2), (2, 2), (3, 3), (4, 0), (5, 5), (5, 6), (6, 6)]
 GOOD = Counter([(1, 1), (3, 3), (6, 6)])

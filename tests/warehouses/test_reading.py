@@ -13,7 +13,7 @@ from dq.checks.profile import profile_table
 from dq.core.errors import BackendError, StatementTimeout
 from dq.sql import build, regex
 from dq.sql.errors import Unmeasurable
-from tests_warehouses.place import series
+from tests.warehouses.place import series
 
 LIVE = pytest.mark.engines("mysql", "trino", "databricks")
 NOON = datetime(2026, 3, 10, 12, tzinfo=timezone.utc)

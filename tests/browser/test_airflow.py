@@ -6,8 +6,8 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from tests.browser.shop import Shop
 from tests.support.airflow import LiveAirflow
-from tests_browser.shop import Shop
 
 DAG = """
 from airflow.sdk import dag

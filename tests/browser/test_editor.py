@@ -4,7 +4,7 @@ import textwrap
 from playwright.sync_api import expect
 
 import dq
-from tests_browser.shop import PAYMENTS
+from tests.browser.shop import PAYMENTS
 
 DBT = """\
 version: 2

@@ -8,9 +8,9 @@ import pytest
 import yaml
 
 import dq
-from tests_warehouses.servers import SERVERS
+from tests.warehouses.servers import SERVERS
 
-FILES = sorted((Path(__file__).parents[2] / "shared/cases").glob("*.yaml"))
+FILES = sorted((Path(__file__).parents[3] / "shared/cases").glob("*.yaml"))
 CASES = {case["name"]: case for file in FILES for case in yaml.safe_load(file.read_text(encoding="utf-8"))}
 
 _ODD_TYPES = "failing-row-holds-types-that-json-lacks"

@@ -21,7 +21,7 @@ from dq.core.names import TableName
 from dq.sql import build
 from tests.support.lossless import meaning, scalars, through_the_editor
 
-CORPUS = Path(__file__).resolve().parents[2] / "shared/corpus"
+CORPUS = Path(__file__).resolve().parents[3] / "shared/corpus"
 CONTRACTS = sorted(CORPUS.glob("odcs*/**/*.yaml"))
 DBT_FILES = sorted(CORPUS.glob("dbt/*.yml"))
 TYPES = {

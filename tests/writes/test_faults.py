@@ -16,7 +16,7 @@ from dq.backends.resolve import resolve_backend
 from dq.core.errors import BackendError, ConnectionLost
 from dq.service.record import record_spooled
 from dq.store.held import held_groups
-from tests.publish.pipeline import POSITIVE, RULES, bag, exit_code, hold, killed_after, process, tables, write
+from tests.support.pipeline import POSITIVE, RULES, bag, exit_code, hold, killed_after, process, tables, write
 from tests.support.postgres import free_port
 
 HELD = "t__quarantine"

@@ -12,9 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.postgres import PostgresServer
-
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 ASTRO_PYTHON = ROOT / ".venv-astro/bin/python"
 QUIET = {
     "AIRFLOW__CORE__LOAD_EXAMPLES": "False",
@@ -83,9 +81,3 @@ def astro(tmp_path_factory):
 @pytest.fixture(scope="session")
 def airflow_3(tmp_path_factory):
     return migrated(sys.executable, tmp_path_factory.mktemp("airflow-3"), {"OPENLINEAGE_DISABLED": "true"})
-
-
-@pytest.fixture(scope="session")
-def postgres_server():
-    with PostgresServer() as server:
-        yield server

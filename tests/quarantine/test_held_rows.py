@@ -16,8 +16,8 @@ from dq.core.run import now
 from dq.quarantine import actions
 from dq.store import held
 from dq.store.held import EVERYTHING, HeldFilter, find_held, held_groups
-from tests.publish.pipeline import POSITIVE, RULES, bag, hold, tables, write
 from tests.support.checking import contract_of
+from tests.support.pipeline import POSITIVE, RULES, bag, hold, tables, write
 
 HELD = "t__quarantine"
 ROWS = [(1, 1), (2, -2), (3, -3), (4, -4)]

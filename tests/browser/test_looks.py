@@ -5,7 +5,7 @@ import os
 import pytest
 from playwright.sync_api import expect
 
-from tests_browser.visitor import LAPTOP, PHONE
+from tests.browser.visitor import LAPTOP, PHONE
 
 DRAFT = "editor/draft?from=payments@v1"
 VIEWS = {
