@@ -5,6 +5,8 @@ After adding to the surface, run `python -m tests.release.test_surface`, which o
 
 import dataclasses
 import inspect
+from enum import Enum
+from functools import partial
 from pathlib import Path
 
 import dq
@@ -17,11 +19,13 @@ from dq.web.app import create_app
 LISTED = Path(__file__).with_name("surface.txt")
 MEMBERS = {
     "Contract": ["load", "id", "version", "ref", "owner", "dataset"],
-    "Report": ["status", "results", "skipped", "to_dict", "contract", "dataset", "counts", "rows_held", "scope"],
+    "Report": ["status", "to_dict", "from_dict", "contract", "counts", "problems", "summary"],
 }
 
 
-def arguments(name, function):
+def arguments(name, value):
+    # A class is listed by its `__init__`: which method gives a class's own signature depends on the Python version.
+    function = partial(value.__init__, None) if isinstance(value, type) else value
     for position, parameter in enumerate(inspect.signature(function).parameters.values()):
         plain = isinstance(parameter.default, str | int | None)
         default = "" if parameter.default is parameter.empty else f"={parameter.default!r}" if plain else "=…"
@@ -62,8 +66,11 @@ def surface():
         if name in MEMBERS:
             has = {*dir(value), *(field.name for field in dataclasses.fields(value))}
             yield from (f"dq.{name}.{member}" for member in MEMBERS[name] if member in has)
+        elif isinstance(value, type) and issubclass(value, Enum):
+            yield from (f"dq.{name}.{member.name} = {member.value!r}" for member in value)
         elif not (isinstance(value, type) and issubclass(value, Exception)):
             yield from arguments(f"dq.{name}", value)
+    yield from (f"dq.Report.{field.name}" for field in dataclasses.fields(dq.Report))
     yield from (f"result {field.name}" for field in dataclasses.fields(Result))
     for words, command in every_command().items():
         yield f"command {words}"
