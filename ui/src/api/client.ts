@@ -19,12 +19,12 @@ api.use({
   onError: () => new ApiError(0, "The server did not answer. Check that it is running and that you can reach it."),
 });
 
-/** The answer to a call. A refusal has been thrown by then. */
+/** The body of a response. An error response has already been thrown as an `ApiError`. */
 export async function answer<T>(call: Promise<{ data?: T }>): Promise<T> {
   return (await call).data as T;
 }
 
-/** The answer to a call with `parseAs: "text"`, for those that hold users' numbers. */
+/** The answer to a call with `parseAs: "text"`, for responses with users' numbers, which must keep their digits. */
 export async function exactAnswer<T>(call: Promise<{ data?: string }>): Promise<T> {
   return fromJson<T>(await answer(call));
 }

@@ -3,10 +3,10 @@ import { useQuery } from "@tanstack/react-query";
 import { answer, api, exactAnswer } from "./client";
 import type { Run } from "./types";
 
-/** A page that is left open must not go on showing an old green. */
+/** A page that is left open must not keep showing an outdated pass. */
 const LIVE = { refetchInterval: 30_000 };
 
-/** The most that the API gives. The grid is searched and paged here. */
+/** The API's maximum. The grid is searched and paged here. */
 const ALL_CHECKS = 30_000;
 
 /** Twice what the charts draw, since a DAG with a gate makes two runs each time. */

@@ -9,7 +9,7 @@ import { StatusMark } from "./StatusMark";
 interface Props {
   contract: string;
   runs: { report_id: string; executed_at: string; status: Status }[];
-  /** The run to ring. */
+  /** The run to highlight. */
   current?: string;
   size?: number;
 }

@@ -1,7 +1,7 @@
 import { Input, type InputProps } from "@chakra-ui/react";
 import { useId } from "react";
 
-/** A text box that offers these values, and takes any other. */
+/** A text box that offers these values, and accepts any other. */
 export function Suggesting({ suggestions, ...rest }: { suggestions: string[] } & InputProps) {
   const id = useId();
   return (

@@ -21,7 +21,7 @@ export const shortMoment = (iso: string) => shortMoments.format(new Date(iso));
 export const day = (iso: string) => days.format(new Date(iso));
 export const duration = (ms: number) => (ms < 1000 ? `${ms} ms` : `${(ms / 1000).toFixed(1)} s`);
 
-/** Only all is 100%, and only none is 0%: one failure among thousands is not rounded away. */
+/** Never rounds to 100% or 0%, so that one failure among thousands still shows. */
 export function percent(share: number): string {
   if (share > 0.999 && share < 1) return ">99.9%";
   if (share > 0 && share < 0.001) return "<0.1%";
@@ -53,7 +53,7 @@ export function observed(seen: { observed_value: string | null; rows_failed?: nu
     : observed_value;
 }
 
-/** A check's name where its dataset goes without saying. */
+/** A check's name without its dataset prefix. */
 export const withinDataset = (check: string, dataset: string | null) =>
   check.startsWith(`${dataset}.`) ? check.slice(`${dataset}.`.length) : check;
 

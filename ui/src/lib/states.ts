@@ -6,7 +6,7 @@ interface Look {
   icon: LucideIcon;
 }
 
-/** How each state looks, gravest first. Each has its own word and shape, and only `pass` is green. */
+/** How each state looks, worst first. Each has its own word and shape, and only `pass` is green. */
 export const STATES = {
   fail: { label: "Failed", palette: "fail", icon: X },
   error: { label: "Error", palette: "error", icon: Zap },
@@ -20,12 +20,12 @@ export const STATES = {
 
 export type State = keyof typeof STATES;
 
-/** The verdicts that a check can have, gravest first. */
+/** The verdicts that a check can have, worst first. */
 export const STATUSES = ["fail", "error", "warn", "pass"] as const;
 export type Status = (typeof STATUSES)[number];
 export type Counts = Record<Status, number>;
 
-export const gravity = (state: State) => Object.keys(STATES).indexOf(state);
+export const stateRank = (state: State) => Object.keys(STATES).indexOf(state);
 
 export function countStatuses(statuses: (Status | null | undefined)[]): Counts {
   const counts = { fail: 0, error: 0, warn: 0, pass: 0 };

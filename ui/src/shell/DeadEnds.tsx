@@ -28,7 +28,7 @@ export function Crashed() {
   return (
     <Notice
       status="error"
-      title="This page could not be shown. If dq was just upgraded, a reload mends it."
+      title="This page could not be shown. If dq was just upgraded, a reload fixes it."
       action={reload}
     >
       {String(useRouteError())}

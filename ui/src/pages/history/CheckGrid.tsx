@@ -9,7 +9,7 @@ import { SearchBox } from "../../components/SearchBox";
 import { StatusMark } from "../../components/StatusMark";
 import { matches, shortMoment } from "../../lib/format";
 import { paths } from "../../lib/paths";
-import { gravity } from "../../lib/states";
+import { stateRank } from "../../lib/states";
 import { usePageOf } from "../../lib/usePage";
 import { useUrlState } from "../../lib/useUrlState";
 
@@ -49,7 +49,7 @@ const GridTable = chakra("table", {
   },
 });
 
-const now = (check: Check) => gravity(check.statuses.at(-1) ?? "pass");
+const now = (check: Check) => stateRank(check.statuses.at(-1) ?? "pass");
 const troubles = (check: Check) => check.statuses.filter((status) => status && status !== "pass").length;
 
 /** Scrolls to the newest runs, which a narrow screen would hide, and again when the screen is turned or resized. */

@@ -24,7 +24,7 @@ export function ContractList({ contracts }: { contracts: ContractOverview[] }) {
       (!owner || contract.owner === owner) &&
       matches(url.get("q"), contract.contract_id, contract.dataset, contract.owner),
   );
-  const shown = found.filter(FILTERS[url.get("status")]?.holds ?? (() => true)).sort(mostUrgentFirst);
+  const shown = found.filter(FILTERS[url.get("status")]?.test ?? (() => true)).sort(mostUrgentFirst);
   const [onPage, page] = usePageOf(shown, 25);
   return (
     <>

@@ -28,8 +28,8 @@ export function StatusTiles({ contracts }: { contracts: ContractOverview[] }) {
   const url = useUrlState();
   return (
     <Grid role="group" aria-label="Filter by status" templateColumns="repeat(auto-fit, minmax(9.5rem, 1fr))" gap="2">
-      {Object.entries(FILTERS).map(([status, { label, palette, icon: Icon, holds }]) => {
-        const total = contracts.filter(holds).length;
+      {Object.entries(FILTERS).map(([status, { label, palette, icon: Icon, test }]) => {
+        const total = contracts.filter(test).length;
         const chosen = url.get("status") === status;
         return (
           <Tile

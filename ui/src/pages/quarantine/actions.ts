@@ -39,7 +39,7 @@ export const RELEASE: Action = {
     if (!still_failing) return { status: "success", message };
     return {
       status: "warning",
-      message: `${message} Still failing: ${count(still_failing)}. Mend them in the quarantine table, then release again.`,
+      message: `${message} Still failing: ${count(still_failing)}. Fix them in the quarantine table, then release again.`,
     };
   },
 };

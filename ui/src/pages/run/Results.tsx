@@ -9,7 +9,7 @@ import { Pager } from "../../components/Pager";
 import { SearchBox } from "../../components/SearchBox";
 import { count, matches } from "../../lib/format";
 import { paths } from "../../lib/paths";
-import { countStatuses, gravity, STATES, STATUSES } from "../../lib/states";
+import { countStatuses, stateRank, STATES, STATUSES } from "../../lib/states";
 import { usePageOf } from "../../lib/usePage";
 import { useUrlState } from "../../lib/useUrlState";
 import { PassedChecks } from "./PassedChecks";
@@ -25,7 +25,7 @@ export function Results({ run }: { run: Run }) {
   const shown = run.results
     .filter((result) => (!status || result.status === status) && (!check || result.check_name === check))
     .filter((result) => matches(url.get("q"), result.check_name, result.dimension))
-    .sort((a, b) => gravity(a.status) - gravity(b.status));
+    .sort((a, b) => stateRank(a.status) - stateRank(b.status));
   const [onPage, page] = usePageOf(shown, 50);
   const problems = onPage.filter((result) => result.status !== "pass");
   const passed = onPage.filter((result) => result.status === "pass");

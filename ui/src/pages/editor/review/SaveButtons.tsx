@@ -21,7 +21,7 @@ export function SaveButtons({ onSaved }: { onSaved: (saved: Saved) => void }) {
         title={`v${next - 1} was saved while you were editing`}
         action={<Button onClick={() => edit({ version: next })}>Make this v{next}</Button>}
       >
-        This draft does not have what it brought. Look over the changes above for anything that you would undo.
+        This draft lacks that version's changes. Check the diff above for anything that saving would undo.
       </Notice>
     );
   }

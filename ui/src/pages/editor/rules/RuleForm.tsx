@@ -95,7 +95,7 @@ export function RuleForm({ rules, check, onChange }: Props) {
 }
 
 function Fold({ title, inUse, children }: { title: string; inUse: boolean; children: ReactNode }) {
-  // Only how it starts: emptying its last field must not fold it away.
+  // Only the initial state: emptying the section's last field must not collapse it.
   const [open] = useState(inUse);
   return (
     <details open={open}>

@@ -15,7 +15,7 @@ import { useEditing } from "../editing";
 import { RuleDialog } from "./RuleDialog";
 import { RuleTable } from "./RuleTable";
 
-/** How many standard ODCS rules and rules of other engines ride along in the draft. */
+/** How many standard ODCS rules and rules of other engines the draft keeps unchanged. */
 function keptAsIs(draft: Draft): number {
   return [draft, ...draft.columns].flatMap(({ extra }) => extra?.quality ?? []).length;
 }
