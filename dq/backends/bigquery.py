@@ -16,14 +16,14 @@ from typing import Any, ClassVar
 import duckdb
 from sqlglot import exp
 
-from dq.backends.common.backend import DriverBackend, as_mapping, dotted, is_on, stated
-from dq.backends.common.dialect import WarehouseDialect
-from dq.backends.common.loader import WarehouseLoader
-from dq.backends.common.publisher import RebuildingPublisher
-from dq.backends.common.session import DriverSession
+from dq.backends.base.dialect import WarehouseDialect
+from dq.backends.base.driver_backend import DriverBackend, as_mapping, dotted, is_on, stated
+from dq.backends.base.driver_loader import DriverLoader
+from dq.backends.base.driver_session import DriverSession
+from dq.backends.base.driver_writer import RebuildingWriter
+from dq.backends.base.session import Rows
+from dq.backends.base.writer import Default
 from dq.backends.connections import ConnectionInfo
-from dq.backends.publisher import Default
-from dq.backends.session import Rows
 from dq.core import options
 from dq.core.names import TableName, matching
 from dq.sql import build
@@ -94,7 +94,7 @@ class BigQueryDialect(WarehouseDialect):
         return _exactly(value) if is_exact else super().number(value, like)
 
 
-class BigQueryLoader(WarehouseLoader):
+class BigQueryLoader(DriverLoader):
     paramstyle = "qmark"
     session: BigQuerySession
 
@@ -112,7 +112,7 @@ class BigQueryLoader(WarehouseLoader):
         return count
 
 
-class BigQueryPublisher(RebuildingPublisher):
+class BigQueryWriter(RebuildingWriter):
     max_name_bytes = 1024
     session: BigQuerySession
 
@@ -153,8 +153,8 @@ class BigQuerySession(DriverSession):
         return BigQueryLoader(self)
 
     @property
-    def publisher(self) -> BigQueryPublisher:
-        return BigQueryPublisher(self)
+    def writer(self) -> BigQueryWriter:
+        return BigQueryWriter(self)
 
     @cached_property
     def own_schema(self) -> str | None:
@@ -183,7 +183,7 @@ class BigQuerySession(DriverSession):
     def describe(self, table: TableName) -> Relation:
         return Relation(table, tuple(self.dialect.column(f.name, self._type_of(f)) for f in self.fields(table)))
 
-    def fetch(self, sql: str, parameters: Any, most: int | None) -> Rows:
+    def fetch(self, sql: str, parameters: Any, max_rows: int | None) -> Rows:
         driver, backend = self.backend.driver, self.backend
         configuration = driver.QueryJobConfig(
             use_legacy_sql=False,
@@ -196,7 +196,7 @@ class BigQuerySession(DriverSession):
             ),
         )
         self.cursor = self.connection.query(sql, configuration)
-        result = self.cursor.result(max_results=most)
+        result = self.cursor.result(max_results=max_rows)
         if (affected := self.cursor.num_dml_affected_rows) is not None and not result.schema:
             return Rows(affected=affected)
         if self.cursor.statement_type not in ("SELECT", "SCRIPT", None):

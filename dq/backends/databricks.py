@@ -16,13 +16,13 @@ from urllib.parse import urlsplit
 import duckdb
 from sqlglot import exp
 
-from dq.backends.common.backend import DriverBackend, as_mapping, dotted, stated
-from dq.backends.common.dialect import WarehouseDialect, braced_escape
-from dq.backends.common.loader import SpellingLoader
-from dq.backends.common.publisher import RebuildingPublisher
-from dq.backends.common.session import DriverSession
-from dq.backends.publisher import ColumnSpec, Default
-from dq.backends.session import Rows
+from dq.backends.base.dialect import WarehouseDialect, braced_escape
+from dq.backends.base.driver_backend import DriverBackend, as_mapping, dotted, stated
+from dq.backends.base.driver_loader import SpellingLoader
+from dq.backends.base.driver_session import DriverSession
+from dq.backends.base.driver_writer import RebuildingWriter
+from dq.backends.base.session import Rows
+from dq.backends.base.writer import ColumnSpec, Default
 from dq.core.errors import BackendError, UnknownBackend
 from dq.core.names import TableName, matching
 from dq.sql import build, regex
@@ -105,10 +105,10 @@ class DatabricksLoader(SpellingLoader):
             return
         types = {c.name: self.type_of(c) for c in columns} | {spec.name: build.raw_type(spec.type) for spec in given}
         blank = [build.named(exp.Cast(this=exp.Null(), to=type), name) for name, type in types.items()]
-        self.session.publisher.create_as(table, build.select(blank, limit=0))
+        self.session.writer.create_as(table, build.select(blank, limit=0))
 
 
-class DatabricksPublisher(RebuildingPublisher):
+class DatabricksWriter(RebuildingWriter):
     session: DatabricksSession
 
     def rename(self, table: TableName, to: TableName) -> None:
@@ -155,8 +155,8 @@ class DatabricksSession(DriverSession):
         return DatabricksLoader(self)
 
     @property
-    def publisher(self) -> DatabricksPublisher:
-        return DatabricksPublisher(self)
+    def writer(self) -> DatabricksWriter:
+        return DatabricksWriter(self)
 
     @cached_property
     def own_catalog(self) -> str:
@@ -182,8 +182,8 @@ class DatabricksSession(DriverSession):
         listed = takewhile(lambda row: row[1], rows)
         return Relation(table, tuple(self.dialect.column(name, type) for name, type, *_ in listed))
 
-    def fetch(self, sql: str, parameters: Any, most: int | None) -> Rows:
-        rows = super().fetch(sql, parameters, most)
+    def fetch(self, sql: str, parameters: Any, max_rows: int | None) -> Rows:
+        rows = super().fetch(sql, parameters, max_rows)
         return replace(rows, affected=rows.rows[0][0]) if rows.rows and rows.names[0] == "num_affected_rows" else rows
 
     def is_lost(self, error: Exception) -> bool:

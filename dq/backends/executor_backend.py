@@ -11,11 +11,12 @@ from typing import Any, NoReturn, TypeVar
 
 from sqlglot import exp
 
-from dq.backends.base import Backend
+from dq.backends.base.backend import Backend
+from dq.backends.base.capabilities import Capabilities
+from dq.backends.base.session import Rows, Session, first_line
 from dq.backends.duckdb.dialect import DuckDBDialect
 from dq.backends.executors import Factory
 from dq.backends.postgres.dialect import PostgresDialect
-from dq.backends.session import Rows, Session, first_line
 from dq.core.errors import BackendError, ConnectionLost, DqError, UsageError
 from dq.core.names import TableName
 from dq.sql import build
@@ -34,6 +35,7 @@ _KINDS: tuple[tuple[type | tuple[type, ...], Kind], ...] = (
 
 class ExecutorBackend(Backend):
     kind = "executor"
+    capabilities = Capabilities(write_modes=frozenset())
 
     def __init__(self, name: str, factory: Factory) -> None:
         super().__init__(name, "a registered executor")
@@ -101,9 +103,9 @@ class ExecutorSession(Session):
         columns = (_column(n, [row[i] for row in found_rows.rows]) for i, n in enumerate(found_rows.names))
         return Relation(name, tuple(columns))
 
-    def _run(self, sql: str, parameters: Any, most: int | None) -> Rows:
+    def _run(self, sql: str, parameters: Any, max_rows: int | None) -> Rows:
         names, rows = self._executor.query(sql)
-        return Rows(list(names), [tuple(row) for row in rows][:most])
+        return Rows(list(names), [tuple(row) for row in rows][:max_rows])
 
 
 def _dialect_named(name: object) -> Dialect:

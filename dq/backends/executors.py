@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from dq.core.errors import UsageError
 
 if TYPE_CHECKING:
-    from dq.backends.base import Backend
+    from dq.backends.base.backend import Backend
 
 Factory = Callable[..., Any]
 

@@ -14,13 +14,13 @@ from uuid import UUID
 import sqlglot
 from sqlglot import TokenType, exp
 
-from dq.backends.common.backend import DriverBackend, dotted, is_on, stated
-from dq.backends.common.dialect import BlankPaddingDialect
-from dq.backends.common.loader import SpellingLoader
-from dq.backends.common.publisher import WarehousePublisher, another, nullable, rows_of
-from dq.backends.common.session import DriverSession, sized
-from dq.backends.publisher import ColumnSpec
-from dq.backends.session import Rows
+from dq.backends.base.dialect import BlankPaddingDialect
+from dq.backends.base.driver_backend import DriverBackend, dotted, is_on, stated
+from dq.backends.base.driver_loader import SpellingLoader
+from dq.backends.base.driver_session import DriverSession, sized
+from dq.backends.base.driver_writer import DriverWriter, another, nullable, rows_of
+from dq.backends.base.session import Rows
+from dq.backends.base.writer import ColumnSpec
 from dq.core import options
 from dq.core.errors import BackendError, UsageError
 from dq.core.names import TableName, matching
@@ -180,7 +180,7 @@ class SqlServerLoader(SpellingLoader):
         return f"NVARCHAR({_LONGEST_KEY if spec.primary_key or spec.unique else 'MAX'})"
 
 
-class SqlServerPublisher(WarehousePublisher):
+class SqlServerWriter(DriverWriter):
     """All of it is done in one transaction, changes of shape too."""
 
     merge_end = ";"
@@ -325,17 +325,17 @@ class SqlServerSession(DriverSession):
         return SqlServerLoader(self)
 
     @property
-    def publisher(self) -> SqlServerPublisher:
-        return SqlServerPublisher(self)
+    def writer(self) -> SqlServerWriter:
+        return SqlServerWriter(self)
 
     def described(self, name: str, type: str, *details: Any) -> Column:
         # By its other name, since sqlglot takes FLOAT for single precision.
         return self.dialect.column(name, "double precision" if type == "float" else sized(type, *details))
 
-    def fetch(self, sql: str, parameters: Any, most: int | None) -> Rows:
+    def fetch(self, sql: str, parameters: Any, max_rows: int | None) -> Rows:
         # The driver spells parameters into the text too, but it keeps %%, drops a time's zone and takes bytes for text.
         whole = sql if parameters is None else sql % tuple(self.dialect.render(self._literal(v)) for v in parameters)
-        return super().fetch(whole, None, most)
+        return super().fetch(whole, None, max_rows)
 
     def _literal(self, value: object) -> Sql:
         if isinstance(value, datetime):

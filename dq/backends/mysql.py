@@ -15,13 +15,13 @@ from typing import Any, ClassVar
 import duckdb
 from sqlglot import exp
 
-from dq.backends.common.backend import DriverBackend, as_mapping, dotted, is_on, stated
-from dq.backends.common.dialect import WarehouseDialect, braced_escape
-from dq.backends.common.loader import WarehouseLoader
-from dq.backends.common.publisher import WarehousePublisher, another, keeps_shape, nullable
-from dq.backends.common.session import DriverSession
-from dq.backends.publisher import BATCH, TARGET, Default, Publisher, same_key
-from dq.backends.session import Rows
+from dq.backends.base.dialect import WarehouseDialect, braced_escape
+from dq.backends.base.driver_backend import DriverBackend, as_mapping, dotted, is_on, stated
+from dq.backends.base.driver_loader import DriverLoader
+from dq.backends.base.driver_session import DriverSession
+from dq.backends.base.driver_writer import DriverWriter, another, keeps_shape, nullable
+from dq.backends.base.session import Rows
+from dq.backends.base.writer import BATCH, TARGET, Default, Writer, same_key
 from dq.core.errors import BackendError, UsageError
 from dq.core.names import TableName
 from dq.core.run import in_utc
@@ -114,7 +114,7 @@ class MySQLDialect(WarehouseDialect):
         return super().timestamp(in_utc(value).replace(tzinfo=None))
 
 
-class MySQLLoader(WarehouseLoader):
+class MySQLLoader(DriverLoader):
     max_parameters = 20_000
     max_rows = 2000
 
@@ -154,7 +154,7 @@ class MySQLLoader(WarehouseLoader):
         self.session.execute("SET time_zone = @dq_zone")
 
 
-class MySQLPublisher(WarehousePublisher):
+class MySQLWriter(DriverWriter):
     max_name_bytes = 64
 
     @contextmanager
@@ -239,7 +239,7 @@ class MySQLPublisher(WarehousePublisher):
             changes = ", ".join(f"{self._names([name], TARGET)} = {self._names([name], BATCH)}" for name in updated)
             tables = f"{self._sql(build.table(target, TARGET))} JOIN {self._sql(build.derived(rows, BATCH))}"
             self.session.execute(f"UPDATE {tables} ON {self._sql(same_key(keys))} SET {changes}")
-        Publisher.merge(self, target, rows, keys, columns, ())
+        Writer.merge(self, target, rows, keys, columns, ())
 
     def fingerprint(self, columns: Sequence[Column]) -> Sql:
         # Columns of unlike collations cannot be joined as they are.
@@ -271,11 +271,11 @@ class MySQLSession(DriverSession):
         return MySQLLoader(self)
 
     @property
-    def publisher(self) -> MySQLPublisher:
-        return MySQLPublisher(self)
+    def writer(self) -> MySQLWriter:
+        return MySQLWriter(self)
 
-    def fetch(self, sql: str, parameters: Any, most: int | None) -> Rows:
-        rows = super().fetch(sql, parameters, most)
+    def fetch(self, sql: str, parameters: Any, max_rows: int | None) -> Rows:
+        rows = super().fetch(sql, parameters, max_rows)
         is_load = sql.startswith("LOAD DATA LOCAL")
         if self.cursor.warning_count and (rows.names or is_load):
             for level, code, message in self.connection.show_warnings():

@@ -10,12 +10,12 @@ from typing import Any, ClassVar
 import duckdb
 from sqlglot import exp
 
-from dq.backends.common.backend import DriverBackend, dotted, is_on, stated
-from dq.backends.common.dialect import BlankPaddingDialect, braced_escape
-from dq.backends.common.loader import WarehouseLoader
-from dq.backends.common.publisher import WarehousePublisher
-from dq.backends.common.session import DriverSession, sized
-from dq.backends.publisher import Default, Publisher
+from dq.backends.base.dialect import BlankPaddingDialect, braced_escape
+from dq.backends.base.driver_backend import DriverBackend, dotted, is_on, stated
+from dq.backends.base.driver_loader import DriverLoader
+from dq.backends.base.driver_session import DriverSession, sized
+from dq.backends.base.driver_writer import DriverWriter
+from dq.backends.base.writer import Default, Writer
 from dq.core import options, secrets
 from dq.core.errors import BackendError
 from dq.core.file import File
@@ -88,7 +88,7 @@ class RedshiftDialect(BlankPaddingDialect):
         return exp.EQ(this=self.as_text(value), expression=build.text("NaN"))
 
 
-class RedshiftLoader(WarehouseLoader):
+class RedshiftLoader(DriverLoader):
     # A statement may have 16 MB, and a character four bytes.
     max_characters = 2_000_000
     max_rows = 5000
@@ -127,11 +127,11 @@ class RedshiftLoader(WarehouseLoader):
         return f"FROM_HEX({placeholder})" if column.kind == "binary" else placeholder
 
 
-class RedshiftPublisher(WarehousePublisher):
+class RedshiftWriter(DriverWriter):
     """All of it is done in one transaction, changes of shape too."""
 
-    merge = Publisher.merge
-    rename = Publisher.rename
+    merge = Writer.merge
+    rename = Writer.rename
 
     def defaults(self, target: Relation) -> dict[str, Default]:
         # An IDENTITY column's default cannot be selected.
@@ -161,8 +161,8 @@ class RedshiftSession(DriverSession):
         return RedshiftLoader(self)
 
     @property
-    def publisher(self) -> RedshiftPublisher:
-        return RedshiftPublisher(self)
+    def writer(self) -> RedshiftWriter:
+        return RedshiftWriter(self)
 
     def schemas(self, catalog: str | None) -> list[str]:
         # INFORMATION_SCHEMA lists only those that the user owns.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pkgutil import resolve_name
 
-from dq.backends.base import Backend
+from dq.backends.base.backend import Backend
 from dq.core import options
 from dq.core.options import Option
 

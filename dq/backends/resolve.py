@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dq.backends import executors, registry
-from dq.backends.base import Backend
+from dq.backends.base.backend import Backend
 from dq.backends.connections import connection_ids, find_connection
 from dq.core import options, settings
 from dq.core.backend_urls import refuse_masked

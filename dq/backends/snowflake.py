@@ -16,14 +16,14 @@ import duckdb
 from fsspec.utils import glob_translate
 from sqlglot import exp
 
-from dq.backends.common.backend import DriverBackend, as_mapping, dotted, is_on, stated
-from dq.backends.common.dialect import WarehouseDialect
-from dq.backends.common.loader import WarehouseLoader
-from dq.backends.common.publisher import RebuildingPublisher
-from dq.backends.common.session import DriverSession
+from dq.backends.base.dialect import WarehouseDialect
+from dq.backends.base.driver_backend import DriverBackend, as_mapping, dotted, is_on, stated
+from dq.backends.base.driver_loader import DriverLoader
+from dq.backends.base.driver_session import DriverSession
+from dq.backends.base.driver_writer import RebuildingWriter
+from dq.backends.base.session import Rows
+from dq.backends.base.writer import ColumnSpec
 from dq.backends.connections import ConnectionInfo
-from dq.backends.publisher import ColumnSpec
-from dq.backends.session import Rows
 from dq.core import options, settings
 from dq.core.errors import FileError
 from dq.core.file import FILETYPES, File
@@ -116,7 +116,7 @@ class SnowflakeDialect(WarehouseDialect):
                 name.set("this", self.stored_name(name.name))
 
 
-class SnowflakeLoader(WarehouseLoader):
+class SnowflakeLoader(DriverLoader):
     max_parameters = 100_000
 
     def load_in_place(self, table: TableName, file: File, how: ReadOptions, given: Sequence[ColumnSpec]) -> int | None:
@@ -148,7 +148,7 @@ class SnowflakeLoader(WarehouseLoader):
         self._create(table, [], self._specs(inferred, how, given))
         for files in lists:
             self._copy(table, f"@{stage} FILES = ({files})", f"FORMAT_NAME = {render(build.text(form))}")
-        return self.session.publisher.count(build.table(table))
+        return self.session.writer.count(build.table(table))
 
     def fill(self, table: TableName, source: duckdb.DuckDBPyConnection, query: str, columns: Sequence[Column]) -> int:
         stage, render = self._temporary(table), self.session.dialect.render
@@ -217,7 +217,7 @@ def _is_wanted(name: str, pattern: str) -> bool:
     return name.startswith(f"{pattern}/" if PurePosixPath(pattern).suffix else pattern)
 
 
-class SnowflakePublisher(RebuildingPublisher):
+class SnowflakeWriter(RebuildingWriter):
     max_name_bytes = 255
 
     def create_words(self, *, lasting: bool) -> str:
@@ -250,12 +250,12 @@ class SnowflakeSession(DriverSession):
             finally:
                 self._in_transaction = False
 
-    def fetch(self, sql: str, parameters: Any, most: int | None) -> Rows:
+    def fetch(self, sql: str, parameters: Any, max_rows: int | None) -> Rows:
         if not (self._in_transaction and _CHANGES_SHAPE.match(sql)):
-            return super().fetch(sql, parameters, most)
+            return super().fetch(sql, parameters, max_rows)
         # Snowflake would end the transaction here by itself, and commit each later statement alone.
         super().fetch("COMMIT", None, None)
-        rows = super().fetch(sql, parameters, most)
+        rows = super().fetch(sql, parameters, max_rows)
         super().fetch("BEGIN", None, None)
         return rows
 
@@ -264,8 +264,8 @@ class SnowflakeSession(DriverSession):
         return SnowflakeLoader(self)
 
     @property
-    def publisher(self) -> SnowflakePublisher:
-        return SnowflakePublisher(self)
+    def writer(self) -> SnowflakeWriter:
+        return SnowflakeWriter(self)
 
     def describe(self, table: TableName) -> Relation:
         rows = self.query(f"DESCRIBE TABLE {self.dialect.render(build.table(table))}").rows

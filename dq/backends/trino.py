@@ -13,13 +13,13 @@ from typing import Any, ClassVar
 
 from sqlglot import exp
 
-from dq.backends.common.backend import DriverBackend, as_mapping, dotted, stated
-from dq.backends.common.dialect import WarehouseDialect, braced_escape
-from dq.backends.common.loader import SpellingLoader
-from dq.backends.common.publisher import RebuildingPublisher
-from dq.backends.common.session import DriverSession
+from dq.backends.base.dialect import WarehouseDialect, braced_escape
+from dq.backends.base.driver_backend import DriverBackend, as_mapping, dotted, stated
+from dq.backends.base.driver_loader import SpellingLoader
+from dq.backends.base.driver_session import DriverSession
+from dq.backends.base.driver_writer import RebuildingWriter
+from dq.backends.base.writer import Default
 from dq.backends.connections import ConnectionInfo
-from dq.backends.publisher import Default
 from dq.core.errors import BackendError
 from dq.core.names import TableName
 from dq.sql import build, regex
@@ -126,7 +126,7 @@ class TrinoLoader(SpellingLoader):
         return exp.Unnest(expressions=[parsed], alias=alias)
 
 
-class TrinoPublisher(RebuildingPublisher):
+class TrinoWriter(RebuildingWriter):
     def defaults(self, target: Relation) -> dict[str, Default]:
         return {}
 
@@ -174,8 +174,8 @@ class TrinoSession(DriverSession):
         return TrinoLoader(self)
 
     @property
-    def publisher(self) -> TrinoPublisher:
-        return TrinoPublisher(self)
+    def writer(self) -> TrinoWriter:
+        return TrinoWriter(self)
 
     def is_named(self, field: str, name: str) -> Sql:
         # Names are all lower case, and only a plain comparison spares Trino from listing the whole catalog.

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 
-from dq.backends.session import Session
+from dq.backends.base.session import Session
 from dq.checks import row_hints
 from dq.checks.json_values import group_key
 from dq.checks.plan import Plan, Slot, Statement
@@ -126,7 +126,7 @@ def _measure(statement: Statement, session: Session, *, screened: bool) -> None:
 
 def _answer(statement: Statement, session: Session) -> list[tuple[object, ...]]:
     first = statement.slots[0].measure
-    rows = session.query(statement.sql(), most=2 if first.function == "only" else None).rows
+    rows = session.query(statement.sql(), max_rows=2 if first.function == "only" else None).rows
     if first.function == "only" and (len(rows) != 1 or len(rows[0]) != 1):
         raise Unmeasurable(f"The query must give one value, but gave {'several' if rows else 'no row'}.")
     if len(rows) > limits.GROUPS:

@@ -10,7 +10,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from dq.backends.session import Session
+from dq.backends.base.session import Session
 from dq.checks.request import Job
 from dq.core.errors import StoreError, UsageError
 from dq.core.report import Report

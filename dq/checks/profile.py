@@ -12,7 +12,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from dq.backends.session import Session
+from dq.backends.base.session import Session
 from dq.rules import literals
 from dq.sql import build
 from dq.sql.build import Sql

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from dq.backends.session import Session
+from dq.backends.base.session import Session
 from dq.checks.row_hints import RowHint
 from dq.contracts.model import Contract, Dataset
 from dq.core.check_options import CheckOptions

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cache
 
-from dq.backends.base import Backend
-from dq.backends.session import Session
+from dq.backends.base.backend import Backend
+from dq.backends.base.session import Session
 from dq.checks.request import Evaluation, Job
 from dq.checks.results import unmeasured
 from dq.checks.schema import schema_check_name, unmeasured_schema

@@ -11,7 +11,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from dq.backends.session import Session
+from dq.backends.base.session import Session
 from dq.checks.json_values import json_safe
 from dq.checks.workers import Work, run_all
 from dq.core import limits

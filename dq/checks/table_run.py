@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from dq.backends.session import Session
+from dq.backends.base.session import Session
 from dq.checks.executor import Measuring
 from dq.checks.plan import Plan, Slot
 from dq.checks.request import Job

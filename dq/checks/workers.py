@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, suppress
 
-from dq.backends.session import Session
+from dq.backends.base.session import Session
 from dq.core import options, settings
 from dq.core.errors import BackendError
 

@@ -11,7 +11,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
-from dq.backends.session import Session
+from dq.backends.base.session import Session
 from dq.core.errors import UsageError
 from dq.core.report import TableRef
 from dq.quarantine.export import export as export
@@ -76,7 +76,7 @@ def _discard(part: Part, ref: TableRef, by: str, backend: str | None) -> int | N
         # Under the lock of the table that a release or a retry would write.
         with staged(session, replace(table.name, name=first[1].table or table.name.name)):
             waiting = build.all_of([part.condition, equals(STATE, "open")])
-            discarded = session.publisher.count(build.table(table.name), waiting)
+            discarded = session.writer.count(build.table(table.name), waiting)
             table.settle(waiting, "discarded", by)
         _tell_store(session, table, ref, part, "discarded")
     # A row that someone deleted from the table would otherwise stay open in the store for good.
@@ -99,5 +99,5 @@ def _tell_store(session: Session, table: HeldTable, ref: TableRef, part: Part, s
     for check in {group.check_name for group in waiting if group.total > group.stored}:
         is_open = build.all_of([equals(REPORT_ID, part.report_id), equals(STATE, "open"), broke(check)])
         listed = sum(group.stored for group in waiting if group.check_name == check)
-        if session.publisher.count(build.table(table.name), is_open) <= listed:
+        if session.writer.count(build.table(table.name), is_open) <= listed:
             held.settle_unlisted(replace(of_run, check=check), state)

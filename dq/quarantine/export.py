@@ -10,8 +10,8 @@ from typing import IO
 
 from sqlglot import exp
 
-from dq.backends.publisher import LABEL
-from dq.backends.session import Session
+from dq.backends.base.session import Session
+from dq.backends.base.writer import LABEL
 from dq.checks.samples import shown
 from dq.contracts import folder
 from dq.core.report import Row, TableRef

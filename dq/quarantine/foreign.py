@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from dq.backends.publisher import LABEL
-from dq.backends.session import Session
+from dq.backends.base.session import Session
+from dq.backends.base.writer import LABEL
 from dq.checks.request import Evaluation, Job
 from dq.checks.runner import evaluate
 from dq.core.errors import BackendError, UsageError
@@ -71,7 +71,7 @@ def _hand_on_good_rows(target: Target, job: Job, subject: Subject, first: Report
     with target.backend.writing() as session:
         # What only part of the contract or of the rows was checked for is good for this run alone.
         partial = options.where or options.select is not None
-        name = session.publisher.beside(source, f"__good_{job.contract.id}"[:40])
+        name = session.writer.beside(source, f"__good_{job.contract.id}"[:40])
         name = replace(name, name=session.dialect.stored_name(TEMP_PREFIX + first.id)) if partial else name
         with staged(session, name) as stage:
             session.use_utc()
@@ -99,13 +99,13 @@ def _copy(target: Target, job: Job, found: Evaluation, subject: Subject, report:
                 columns, bad = subject.relation.columns, build.derived(every_row.where(is_bad), "dq_held")
                 with timed(stage):
                     rows = stage.scratch(
-                        with_ids(stage.publisher, bad, [*(c.name for c in columns), LABEL], columns, report.id)
+                        with_ids(stage.writer, bad, [*(c.name for c in columns), LABEL], columns, report.id)
                     )
                 table.make_room(rows)
-            with stage.publisher.atomically():
+            with stage.writer.atomically():
                 table.put(rows, report, job.run, origin_of(job, found.sensitive))
             if rows:
-                counted = replace(report, rows_held=stage.publisher.count(build.table(rows.name)))
+                counted = replace(report, rows_held=stage.writer.count(build.table(rows.name)))
                 report = with_held(counted, stage, table, rows, found.sensitive)
     except (BackendError, UsageError) as error:
         return replace(report, notes=[*report.notes, f"Only the store keeps bad rows, up to quarantine_limit: {error}"])
@@ -148,7 +148,7 @@ def _was_held(session: Session, subject: Subject, condition: Sql) -> Sql:
     held = HeldTable.beside(session, subject.relation.name).select(
         [fingerprint_in(build.column(CONTENT_ID))], condition
     )
-    return exp.In(this=fingerprint(session.publisher, subject.relation.columns), query=exp.Subquery(this=held))
+    return exp.In(this=fingerprint(session.writer, subject.relation.columns), query=exp.Subquery(this=held))
 
 
 def _hold_local(target: Target, job: Job) -> Outcome:

@@ -8,8 +8,9 @@ from typing import Any, cast
 
 from sqlglot import exp
 
-from dq.backends.duckdb.backend import DuckDBBackend, DuckDBSession, Source
-from dq.backends.session import Session
+from dq.backends.base.session import Session
+from dq.backends.duckdb.backend import DuckDBBackend
+from dq.backends.duckdb.session import AttachedData, DuckDBSession
 from dq.checks.request import Evaluation, Job
 from dq.checks.runner import evaluate
 from dq.checks.samples import Sampler, SampleRequest
@@ -41,7 +42,9 @@ class FrameBatch:
             everything = session.dialect.render(build.select([exp.Star()], subject.source))
             self.rows = session.watched(lambda: session.connection.sql(everything).to_arrow_table())
         self.rows, bad = split_frame(session, subject, bad_rows, self.rows)
-        backend = cast(DuckDBBackend, session.backend).with_sources({subject.relation.name.name: Source(self.rows)})
+        backend = cast(DuckDBBackend, session.backend).with_sources(
+            {subject.relation.name.name: AttachedData(self.rows)}
+        )
         self._session = cast(DuckDBSession, self._sessions.enter_context(backend.reading()))
         return len(bad)
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from dq.backends.duckdb.backend import DuckDBSession, Source
+from dq.backends.base.writer import LABEL
 from dq.backends.duckdb.frames import to_arrow
-from dq.backends.publisher import LABEL
+from dq.backends.duckdb.session import AttachedData, DuckDBSession
 from dq.core.frames import frame_kind
 from dq.core.names import TableName, unused
 from dq.quarantine.flags import any_set, flags_for
@@ -48,7 +48,7 @@ def _bad_positions(
     if not bad_rows:
         return [], pa.array([], pa.string())
     counter = unused("dq_position", table.column_names)
-    session.attach(_NUMBERED, Source(table.append_column(counter, pa.array(np.arange(table.num_rows)))))
+    session.attach(_NUMBERED, AttachedData(table.append_column(counter, pa.array(np.arange(table.num_rows)))))
     flags = flags_for(subject.relation, list(bad_rows.values()))
     names = [build.when(build.not_null(f), build.text(name)) for f, name in zip(flags.values, bad_rows, strict=True)]
     position, source = build.column(counter), build.table(TableName(_NUMBERED), subject.alias)

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 
 from sqlglot import exp
 
-from dq.backends.publisher import LABEL
+from dq.backends.base.writer import LABEL
 from dq.quarantine.flags import any_set, flags_for
 from dq.rules.measures import BadRows
 from dq.rules.subject import Subject

@@ -11,8 +11,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from dq.backends.publisher import LABEL
-from dq.backends.session import Session
+from dq.backends.base.session import Session
+from dq.backends.base.writer import LABEL
 from dq.checks.request import Evaluation, Job, dataset_for
 from dq.contracts import folder
 from dq.contracts.model import Contract
@@ -58,7 +58,7 @@ def release_rows(
         failing = _sift(stage, landing, job, _held_for(session, table, waiting))
         landing.prepare()
         passed = build.select([build.column(CONTENT_ID)], build.table(landing.batch.name))
-        with stage.publisher.atomically():
+        with stage.writer.atomically():
             landing.land()
             table.settle(build.all_of([chosen, among(passed, table.name.name)]), "released", by)
     return landing.rows, failing

@@ -7,9 +7,9 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 
-from dq.backends.base import Backend
+from dq.backends.base.backend import Backend
+from dq.backends.base.session import Session
 from dq.backends.resolve import resolve_backend
-from dq.backends.session import Session
 from dq.core.names import TableName
 from dq.core.report import TableRef
 from dq.quarantine.labels import broke

@@ -9,7 +9,7 @@ from itertools import islice
 
 from sqlglot import exp
 
-from dq.backends.publisher import LABEL
+from dq.backends.base.writer import LABEL
 from dq.checks.request import Evaluation, Job
 from dq.checks.row_hints import RowHint, standing_at
 from dq.checks.runner import run_contract
@@ -30,10 +30,10 @@ class StagedBatch:
         """`place` is the table that reports are about."""
         self._stage, self._table, self._existing, self._place = stage, table, existing, place
         self._names = [column.name for column in table.columns]
-        self._position = stage.publisher.position_in(table)
+        self._position = stage.writer.position_in(table)
         self._moved: list[Sql] = []
         self.sensitive: frozenset[str] = frozenset()
-        stage.publisher.analyze(table.name)
+        stage.writer.analyze(table.name)
 
     def evaluate(self, job: Job) -> Evaluation:
         history, own = job.history, job.own_dataset.name
@@ -52,7 +52,7 @@ class StagedBatch:
         hints = dict(islice(found.row_hints.items(), subject.dialect.max_columns))
         moved = (hints and self._follow(subject, bad_rows, hints)) or self._move(subject, bad_rows, {})
         self._moved.append(moved)
-        return self._stage.publisher.count(moved)
+        return self._stage.writer.count(moved)
 
     @property
     def held(self) -> Sql | None:
@@ -84,19 +84,19 @@ class StagedBatch:
         return None
 
     def _move(self, subject: Subject, bad_rows: Mapping[str, BadRows], hints: Mapping[str, RowHint]) -> Sql:
-        into, publisher = self._stage.new_name(), self._stage.publisher
+        into, writer = self._stage.new_name(), self._stage.writer
         tests = {name: hints[name].rows if name in hints else rows for name, rows in bad_rows.items()}
         located = {name: hint.positions for name, hint in hints.items() if hint.positions}
         suspects = None
         if located and self._position:
             position = build.column(self._position, subject.alias)
-            suspects = standing_at(dict.fromkeys(located.values()), position, publisher.position_type)
+            suspects = standing_at(dict.fromkeys(located.values()), position, writer.position_type)
         with timed(self._stage):
-            publisher.move_rows(self._table, *labelled(subject, tests, suspects, located), into)
+            writer.move_rows(self._table, *labelled(subject, tests, suspects, located), into, LABEL)
         return build.table(into)
 
     def _put_back(self, moved: Sql) -> None:
-        self._stage.publisher.insert(self._table.name, self._names, build.select(map(build.column, self._names), moved))
+        self._stage.writer.insert(self._table.name, self._names, build.select(map(build.column, self._names), moved))
 
 
 @contextmanager

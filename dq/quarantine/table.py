@@ -9,8 +9,8 @@ from dataclasses import asdict, dataclass, field, fields
 
 from sqlglot import exp
 
-from dq.backends.publisher import LABEL
-from dq.backends.session import Session
+from dq.backends.base.session import Session
+from dq.backends.base.writer import LABEL
 from dq.checks.samples import as_row, shown
 from dq.core import options, settings
 from dq.core.errors import UsageError
@@ -76,7 +76,7 @@ def refuse_our_names(table: Relation) -> None:
 
 class HeldTable:
     def __init__(self, session: Session, name: TableName) -> None:
-        self._session, self._publisher = session, session.publisher
+        self._session, self._writer = session, session.writer
         found = session.find(name)
         self.name = found.name if found else name
         self.relation = found if found and all(map(found.find, OURS)) else None
@@ -84,7 +84,7 @@ class HeldTable:
 
     @classmethod
     def beside(cls, session: Session, table: TableName) -> HeldTable:
-        return cls(session, session.publisher.beside(table, SUFFIX))
+        return cls(session, session.writer.beside(table, SUFFIX))
 
     def select(self, values: Sequence[Sql], *conditions: Sql | None) -> exp.Select:
         return build.select(values, build.table(self.name), build.both(*conditions))
@@ -106,13 +106,13 @@ class HeldTable:
             kinds = dict.fromkeys(OURS, exp.DType.TEXT) | dict.fromkeys((HELD_AT, SETTLED_AT), exp.DType.TIMESTAMPTZ)
             ours = [build.named(build.cast(exp.Null(), kind), name) for name, kind in kinds.items()]
             blank = build.select([*(c.sql for c in own_columns(rows)), *ours], build.table(rows.name), build.never())
-            self._publisher.create_as(self.name, blank, lasting=True)
+            self._writer.create_as(self.name, blank, lasting=True)
         else:
             for column in own_columns(rows):
                 theirs = self.relation.find(column.name)
                 if theirs is None:
-                    self._publisher.add_column(self.name, column)
-                elif not holds_unchanged(self._publisher, rows, column, theirs):
+                    self._writer.add_column(self.name, column)
+                elif not holds_unchanged(self._writer, rows, column, theirs):
                     self._widen(theirs)
         self.relation = self._session.find(self.name)
 
@@ -123,20 +123,20 @@ class HeldTable:
         of_run = equals(REPORT_ID, report.id)
         still_open = build.all_of([of_run, equals(STATE, "open")])
         if rows is None:
-            self._publisher.delete(self.name, still_open)
+            self._writer.delete(self.name, still_open)
             return
         again = among(build.select([build.column(CONTENT_ID)], build.table(rows.name)), self.name.name)
-        self._publisher.delete(self.name, build.all_of([still_open, exp.Not(this=again)]))
+        self._writer.delete(self.name, build.all_of([still_open, exp.Not(this=again)]))
         pairs = [(column, self.relation.find(column.name) or column) for column in own_columns(rows)]
         texts = {STATE: "open", CONTRACT: report.contract, REPORT_ID: report.id, ORIGIN: origin.text()}
         texts |= {name: text for name, text in zip(_RUN, (run.dag_id, run.run_id, run.task_id), strict=True) if text}
-        values = {theirs.name: as_type_of(self._publisher, column, theirs) for column, theirs in pairs}
+        values = {theirs.name: as_type_of(self._writer, column, theirs) for column, theirs in pairs}
         values |= {name: build.text(text) for name, text in texts.items()}
         values |= {name: build.column(name) for name in (LABEL, CONTENT_ID)}
         values[ROW_ID] = exp.MD5(this=build.concatenated(build.text(secrets.token_hex(16)), build.column(CONTENT_ID)))
         values[HELD_AT] = self._session.dialect.timestamp(report.executed_at)
         is_new = exp.Not(this=among(self.select([build.column(CONTENT_ID)], of_run), "dq_new"))
-        self._publisher.insert(
+        self._writer.insert(
             self.name, list(values), build.select(values.values(), build.table(rows.name, "dq_new"), is_new)
         )
 
@@ -153,12 +153,12 @@ class HeldTable:
             SETTLED_BY: build.text(by),
             SETTLED_AT: self._session.dialect.timestamp(now()),
         }
-        self._publisher.update(self.name, values, build.both(which, equals(STATE, "open")))
+        self._writer.update(self.name, values, build.both(which, equals(STATE, "open")))
 
     def _widen(self, column: Column) -> None:
         if column.kind != "text" or "(" in column.type:
             text = Column(column.name, self._session.dialect.render(exp.DataType(this=exp.DType.TEXT)), "text")
-            self._publisher.retype(self.name, text, build.cast(column.sql, exp.DType.TEXT))
+            self._writer.retype(self.name, text, build.cast(column.sql, exp.DType.TEXT))
 
 
 def for_the_store(
@@ -171,6 +171,6 @@ def for_the_store(
     found: list[HeldRows] = []
     for check in checks:
         first = session.query(build.select([*cells, row_id], table, broke(check), limit=limit).order_by(row_id)).rows
-        if total := len(first) if len(first) < limit else session.publisher.count(table, broke(check)):
+        if total := len(first) if len(first) < limit else session.writer.count(table, broke(check)):
             found.append(HeldRows(check, total, [as_row(names, row) for row in first], [row[-1] for row in first]))
     return found

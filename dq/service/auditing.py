@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from dq.backends.publisher import LABEL
+from dq.backends.base.writer import LABEL
 from dq.checks.request import Job
 from dq.core.errors import BackendError
 from dq.core.names import TableName
@@ -37,7 +37,7 @@ from dq.writes.stage import Stage
 
 def publish_audited(stage: Stage, landing: Landing, job: Job, source: TableName | None = None) -> Report:
     """`source` is the table that someone else wrote, if the batch is a copy of one. The report is not yet recorded."""
-    session, publisher = stage.session, stage.publisher
+    session, writer = stage.session, stage.writer
     about = source or replace(landing.batch.name, name=stage.destination.name)
     report_id, holds = run_id_of(job), job.options.on_fail == "quarantine"
     if holds:
@@ -49,7 +49,7 @@ def publish_audited(stage: Stage, landing: Landing, job: Job, source: TableName 
     rows, refused = None, _Refused(stage, job)
     if report.published and (held := batch.held) is not None:
         names = [*(column.name for column in landing.batch.columns), LABEL]
-        rows = stage.scratch(with_ids(publisher, build.derived(held, "dq_held"), names, landing.given, report_id))
+        rows = stage.scratch(with_ids(writer, build.derived(held, "dq_held"), names, landing.given, report_id))
         held_table.make_room(rows)
         if landing.replaces and _add_released(stage, held_table, rows, landing.batch, report_id):
             report = _unless_broken(report, batch.evaluate(replace(job, only="rows", samples=False)).report)
@@ -59,7 +59,7 @@ def publish_audited(stage: Stage, landing: Landing, job: Job, source: TableName 
     landing.prepare()
     origin = origin_of(job, batch.sensitive)
     origin = replace(origin, table=stage.destination.name, keys=landing.keys, if_conflicts=landing.if_conflicts)
-    with publisher.atomically():
+    with writer.atomically():
         held_table.put(rows, report, job.run, origin)
         landing.land()
     refused.forget()
@@ -97,11 +97,11 @@ def _add_released(stage: Stage, table: HeldTable, rows: Relation, batch: Relatio
     """A retry replaces the table once more, which must not take away the rows that were released into it."""
     held_again = among(build.select([build.column(CONTENT_ID)], build.table(rows.name)), table.name.name)
     theirs = {column.name.casefold(): column for column in own_columns(table.relation or rows)}
-    values = [as_type_of(stage.publisher, theirs[column.name.casefold()], column) for column in batch.columns]
+    values = [as_type_of(stage.writer, theirs[column.name.casefold()], column) for column in batch.columns]
     still_released = equals(REPORT_ID, report_id), equals(STATE, "released"), held_again
-    if not stage.publisher.count(build.table(table.name), build.all_of(still_released)):
+    if not stage.writer.count(build.table(table.name), build.all_of(still_released)):
         return False
-    stage.publisher.insert(batch.name, [column.name for column in batch.columns], table.select(values, *still_released))
+    stage.writer.insert(batch.name, [column.name for column in batch.columns], table.select(values, *still_released))
     return True
 
 
@@ -134,20 +134,20 @@ class _Refused:
     def __init__(self, stage: Stage, job: Job) -> None:
         run, self._stage = job.run, stage
         task, this_run = digest(run.dag_id, run.task_id, run.map_index)[:6], (write_id(run) or uuid.uuid4().hex)[:6]
-        self._name = stage.publisher.beside(stage.destination, f"__refused_{task}_{this_run}")
+        self._name = stage.writer.beside(stage.destination, f"__refused_{task}_{this_run}")
 
     def keep(self, batch: StagedBatch, table: TableName, report: Report) -> Report:
-        publisher = self._stage.publisher
+        writer = self._stage.writer
         try:
             batch.make_whole()
-            for other in publisher.tables_beside(self._name):
+            for other in writer.tables_beside(self._name):
                 if other.name[:-6] == self._name.name[:-6]:
-                    publisher.drop(other)
-            publisher.rename(table, self._name)
+                    writer.drop(other)
+            writer.rename(table, self._name)
         except BackendError as error:
             return replace(report, notes=[*report.notes, f"The refused batch could not be kept: {error}"])
         note = f"{self._stage.destination} is as it was. The refused batch is in {self._name}."
         return _pointing_at(replace(report, notes=[*report.notes, note]), self._stage, table, self._name)
 
     def forget(self) -> None:
-        self._stage.publisher.drop(self._name)
+        self._stage.writer.drop(self._name)

@@ -11,11 +11,11 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
+from dq.backends.base.loader import Loader
+from dq.backends.base.session import Session
+from dq.backends.base.writer import ColumnSpec
 from dq.backends.duckdb.frames import to_arrow
-from dq.backends.loader import Loader
-from dq.backends.publisher import ColumnSpec
 from dq.backends.resolve import resolve_backend
-from dq.backends.session import Session
 from dq.core.errors import BackendError, ConnectionLost, FileError, UsageError
 from dq.core.file import File
 from dq.core.table import Table

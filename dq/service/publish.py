@@ -7,8 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from dq.backends.base import Backend
-from dq.backends.session import Session
+from dq.backends.base.backend import Backend
+from dq.backends.base.session import Session
 from dq.core import options as known_options
 from dq.core import settings
 from dq.core.check_options import CheckOptions
@@ -62,7 +62,7 @@ def publish(
     backend = target.backend if target else backend
     with backend.writing() as session, staged(session, _destination(session, write), audited=bool(target)) as stage:
         if stage.target:
-            stage.publisher.require_writable(stage.target, replacing=write.mode == "replace")
+            stage.writer.require_writable(stage.target, replacing=write.mode == "replace")
         fill(stage)
         landing, report = Landing(stage, write, write_id(run)), None
         if target:
@@ -70,7 +70,7 @@ def publish(
         else:
             landing.recall("", None)
             landing.prepare()
-            with stage.publisher.atomically():
+            with stage.writer.atomically():
                 landing.land()
     table = located(write.table, session, stage.destination)
     if report:
@@ -104,15 +104,15 @@ def _target(backend: Backend, table: Table, contract: Any, options: CheckOptions
 
 
 def _destination(session: Session, write: Write) -> TableName:
-    table, publisher = write.table, session.publisher
-    if len(table.name.encode()) > publisher.max_name_bytes:
-        raise UsageError(f"The table name {table.name!r} is over {publisher.max_name_bytes} bytes long. Shorten it.")
+    table, writer = write.table, session.writer
+    if len(table.name.encode()) > writer.max_name_bytes:
+        raise UsageError(f"The table name {table.name!r} is over {writer.max_name_bytes} bytes long. Shorten it.")
     if write.mode != "replace" and (existing := find_table(session, table)):
         return existing.name
     schema, catalog = table.metadata.schema or session.backend.default_schema(), table.metadata.database
     assumed = write.assume_schema_exists
     if not schema:
-        schema = publisher.own_schema()
+        schema = writer.own_schema()
     elif not (settings.get(known_options.ASSUME_SCHEMA_EXISTS) if assumed is None else assumed):
-        schema = publisher.ensure_schema(schema, catalog)
+        schema = writer.ensure_schema(schema, catalog)
     return TableName(session.dialect.stored_name(table.name), schema, catalog)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any, cast
 
-from dq.backends.duckdb.backend import DuckDBSession
+from dq.backends.duckdb.session import DuckDBSession
 from dq.checks.runner import evaluate
 from dq.core.check_options import CheckOptions
 from dq.core.errors import CheckError, ContractViolation, UsageError

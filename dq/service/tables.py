@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from dq.backends.base.session import Session
 from dq.backends.resolve import resolve_backend
-from dq.backends.session import Session
 from dq.core.errors import BackendError, UsageError
 from dq.core.names import TableName
 from dq.core.table import TEMP_PREFIX, Metadata, Table
@@ -52,8 +52,8 @@ def drop_table(table: Table) -> Table:
     with resolve_backend(table.conn_id).writing() as session:
         if not (found := find_table(session, table)):
             return table
-        session.publisher.drop(found.name)
-        session.publisher.drop(notes_on(session.publisher, found.name))
+        session.writer.drop(found.name)
+        session.writer.drop(notes_on(session.writer, found.name))
         return located(table, session, found.name)
 
 

@@ -9,9 +9,9 @@ from functools import partial
 from pathlib import PurePath
 from typing import Any
 
-from dq.backends.base import Backend
+from dq.backends.base.backend import Backend
+from dq.backends.base.session import Session
 from dq.backends.resolve import resolve_backend
-from dq.backends.session import Session
 from dq.checks.request import Job, dataset_for
 from dq.contracts import folder
 from dq.contracts.model import Contract, Dataset
@@ -133,7 +133,8 @@ def _backend(value: Any, contract: Contract, options: CheckOptions) -> Backend:
     if not _is_local(value) and not local:
         return resolve_backend(stated)
 
-    from dq.backends.duckdb.backend import DuckDBBackend, Source
+    from dq.backends.duckdb.backend import DuckDBBackend
+    from dq.backends.duckdb.session import AttachedData
 
     own = _dataset(value, contract)
     if _is_local(value):
@@ -150,7 +151,7 @@ def _backend(value: Any, contract: Contract, options: CheckOptions) -> Backend:
             )
         backend = DuckDBBackend(None, None)
     return backend.with_sources(
-        {_view(name): Source(data, declared_types(contract, name)) for name, data in local.items()}
+        {_view(name): AttachedData(data, declared_types(contract, name)) for name, data in local.items()}
     )
 
 

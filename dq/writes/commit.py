@@ -8,7 +8,7 @@ from typing import Literal, get_args
 
 from sqlglot import exp
 
-from dq.backends.publisher import BATCH, TARGET, has_key
+from dq.backends.base.writer import BATCH, TARGET, has_key
 from dq.core.errors import UsageError, suggest
 from dq.core.names import unused
 from dq.core.table import Table
@@ -45,7 +45,7 @@ class Landing:
     """Make one once the stage is filled, check `batch` against `existing`, then `prepare` and, atomically, `land`."""
 
     def __init__(self, stage: Stage, write: Write, write_id: str | None = None, *, carried: str | None = None) -> None:
-        self._stage, self._publisher = stage, stage.publisher
+        self._stage, self._writer = stage, stage.writer
         self.replaces = write.mode == "replace"
         staging = stage.described(stage.name)
         self.keys = [_key(name, staging, stage.target) for name in write.conflict_columns if write.mode == "merge"]
@@ -53,7 +53,7 @@ class Landing:
         self.updates, self._ignores = self.if_conflicts == "update", self.if_conflicts == "ignore"
         self._appends = Appends(stage, None if self.replaces else write_id)
         adds_blindly = write_id and not (self.replaces or self.updates or self._ignores)
-        self._digest = self._publisher.digest(staging) if adds_blindly else ""
+        self._digest = self._writer.digest(staging) if adds_blindly else ""
         updates_on = self.keys if self.updates else ()
         self._shape = conform(stage, staging, replacing=self.replaces, updates_on=updates_on, carried=carried)
         self.batch, self.given = self._shape.table, self._shape.given
@@ -69,14 +69,14 @@ class Landing:
         """Find the rows that an earlier try published, and leave out those that the merge ignores."""
         self._run = run
         if (earlier := self._appends.earlier_try()) and self._stage.target:
-            there = with_ids(self._publisher, build.table(self._stage.target.name), [], self.given, run)
+            there = with_ids(self._writer, build.table(self._stage.target.name), [], self.given, run)
             published = among(there, BATCH, self._id), held_before and self._not_among(held_before, BATCH)
             ids = build.named(build.column(self._id), CONTENT_ID)
             own = build.select([ids], self._with_ids(self.batch, BATCH), build.both(*published))
             table = build.table(self._stage.scratch(own).name)
             self._own = build.select([build.column(CONTENT_ID)], table)
             if self._digest:
-                self._require_accounted_for(earlier, self._publisher.count(table), self._stage.target)
+                self._require_accounted_for(earlier, self._writer.count(table), self._stage.target)
         if self._ignores and self._stage.target:
             known = build.derived(self._others(self._stage.target), TARGET)
             table = build.table(self.batch.name, BATCH)
@@ -97,7 +97,7 @@ class Landing:
     def prepare(self) -> None:
         if self.keys:
             self._settle_keys()
-        self.rows = self._publisher.count(build.table(self.batch.name))
+        self.rows = self._writer.count(build.table(self.batch.name))
         self._ready = self._stage.constrained(self.batch)
         self._appends.prepare()
 
@@ -107,14 +107,14 @@ class Landing:
             self._appends.forget_all()
         self._appends.note(self._digest, self.rows)
         if target is None:
-            self._publisher.rename(self._ready.name, self._stage.destination)
+            self._writer.rename(self._ready.name, self._stage.destination)
         elif self.replaces:
-            self._publisher.replace(target, self._ready, shape.written, shape.retyped)
+            self._writer.replace(target, self._ready, shape.written, shape.retyped)
         elif self.updates:
             updated = [c.name for c in self.given if c.name in shape.written and c.name not in self.keys]
-            self._publisher.merge(target.name, self._new_rows(), self.keys, shape.written, updated)
+            self._writer.merge(target.name, self._new_rows(), self.keys, shape.written, updated)
         else:
-            self._publisher.insert(target.name, shape.written, self._new_rows())
+            self._writer.insert(target.name, shape.written, self._new_rows())
 
     def _new_rows(self) -> Sql:
         columns = map(build.column, self._shape.written)
@@ -124,7 +124,7 @@ class Landing:
 
     def _others(self, target: Relation) -> Sql:
         """The target's rows, less those of an earlier try, with the batch's columns."""
-        blank = {c.name: self._publisher.cast(exp.Null(), c) for c in self.batch.columns if not target.find(c.name)}
+        blank = {c.name: self._writer.cast(exp.Null(), c) for c in self.batch.columns if not target.find(c.name)}
         columns = [build.named(blank[name], name) if name in blank else build.column(name) for name in self._names]
         if self._own is None:
             return build.select(columns, build.table(target.name))
@@ -134,14 +134,14 @@ class Landing:
         return exp.Not(this=among(ids, alias, self._id))
 
     def _with_ids(self, table: Relation, alias: str) -> Sql:
-        rows = with_ids(self._publisher, build.table(table.name), self._names, self.given, self._run, self._id)
+        rows = with_ids(self._writer, build.table(table.name), self._names, self.given, self._run, self._id)
         return build.derived(rows, alias)
 
     def _require_accounted_for(self, earlier: EarlierTry, found: int, target: Relation) -> None:
         """Either the earlier try's rows are all there and in this batch too, or they have plainly been removed."""
         if found >= earlier.rows:
             return
-        if not found and (earlier.digest == self._digest or not self._publisher.count(build.table(target.name))):
+        if not found and (earlier.digest == self._digest or not self._writer.count(build.table(target.name))):
             return
         raise UsageError(
             f"An earlier try of this task added {earlier.rows:,} rows to {target.name}, and only {found:,} of this "
@@ -154,7 +154,7 @@ class Landing:
         whole_key = build.all_of(map(build.not_null, keys))
         several = exp.GT(this=build.count_rows(), expression=build.number(1))
         repeats = build.select(keys, table, whole_key, group_by=keys, having=several)
-        repeated = self._publisher.count(build.derived(repeats, "dq_keys"))
+        repeated = self._writer.count(build.derived(repeats, "dq_keys"))
         if repeated and not self._ignores:
             raise UsageError(
                 f"The batch has {repeated:,} values of {what} more than once, so nothing was merged. "
@@ -169,7 +169,7 @@ class Landing:
             self.batch = self._stage.scratch(build.select(map(build.column, self._names), turns, kept))
         if self.if_conflicts == "exception" and (target := self._stage.target):
             known = has_key(build.derived(self._others(target), TARGET), self.keys)
-            if conflicts := self._publisher.count(build.table(self.batch.name, BATCH), known):
+            if conflicts := self._writer.count(build.table(self.batch.name, BATCH), known):
                 raise UsageError(
                     f"{conflicts:,} rows of the batch have a {what} that {target.name} has already, so nothing was "
                     'merged. Pass if_conflicts="update" or "ignore".'

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from sqlglot import exp
 
-from dq.backends.publisher import BATCH, TARGET, Default, Publisher, same_key
+from dq.backends.base.writer import BATCH, TARGET, Default, Writer, same_key
 from dq.core.errors import BackendError, UsageError, suggest
 from dq.sql import build
 from dq.sql.build import Sql
@@ -43,10 +43,10 @@ def conform(
     stage: Stage, batch: Relation, *, replacing: bool, updates_on: Sequence[str] = (), carried: str | None = None
 ) -> Conformed:
     """With `updates_on`, a row with a known key keeps the target's values where it has none. `carried` is passed by."""
-    target, publisher = stage.target, stage.publisher
+    target, writer = stage.target, stage.writer
     if target is None:
         return Conformed.as_it_is(batch)
-    defaults = publisher.defaults(target)
+    defaults = writer.defaults(target)
     generated = {name: default for name, default in defaults.items() if default.generated}
     values: dict[str, Sql] = {}
     retyped = set()
@@ -57,19 +57,19 @@ def conform(
             raise UsageError(
                 f"{target.name} has no column {column.name!r}, so nothing was added. {suggest(column.name, names)}"
             )
-        if theirs and replacing and not holds_unchanged(publisher, batch, column, theirs):
+        if theirs and replacing and not holds_unchanged(writer, batch, column, theirs):
             retyped.add(theirs.name)
         if theirs and not replacing:
-            _refuse_cutting(publisher, batch, column, theirs, target)
+            _refuse_cutting(writer, batch, column, theirs, target)
         name = theirs.name if theirs else column.name
-        values[name] = as_type_of(publisher, column, theirs) if theirs and name not in retyped else column.sql
+        values[name] = as_type_of(writer, column, theirs) if theirs and name not in retyped else column.sql
     given = [name for name in values if name not in generated]
     lacking = [c for c in target.columns if c.name not in values and (c.name in defaults or not replacing)]
     rows = build.select([build.named(value, name) for name, value in values.items()], build.table(batch.name))
     same_names = list(values) == [column.name for column in batch.columns]
     if lacking or generated or not same_names or any(not isinstance(value, exp.Column) for value in values.values()):
-        whole = stage.scratch(_completed(publisher, rows, given, lacking, defaults, target, updates_on))
-        if updates_on and publisher.count(build.table(whole.name)) != publisher.count(build.table(batch.name)):
+        whole = stage.scratch(_completed(writer, rows, given, lacking, defaults, target, updates_on))
+        if updates_on and writer.count(build.table(whole.name)) != writer.count(build.table(batch.name)):
             raise UsageError(f"{target.name} has several rows for one {'+'.join(updates_on)}. Merge on a unique key.")
         batch = _with_generated(stage, whole, generated)
     supplied = [column for column in batch.columns if column.name in given]
@@ -77,14 +77,14 @@ def conform(
     return Conformed(batch, supplied, written, frozenset(retyped))
 
 
-def as_type_of(publisher: Publisher, column: Column, like: Column) -> Sql:
+def as_type_of(writer: Writer, column: Column, like: Column) -> Sql:
     if column.type == like.type or column.kind == like.kind == "text":
         return column.sql
     # A cast to VARCHAR(n) would cut a value that the INSERT refuses.
-    return publisher.session.dialect.text(column) if like.kind == "text" else publisher.cast(column.sql, like)
+    return writer.session.dialect.text(column) if like.kind == "text" else writer.cast(column.sql, like)
 
 
-def holds_unchanged(publisher: Publisher, table: Relation, column: Column, like: Column) -> bool:
+def holds_unchanged(writer: Writer, table: Relation, column: Column, like: Column) -> bool:
     """Whether `like` is a type of the column's own sort, or a wider one, that keeps each of its values as it is."""
     if column.type == like.type:
         return True
@@ -93,36 +93,36 @@ def holds_unchanged(publisher: Publisher, table: Relation, column: Column, like:
         or (column.kind in NUMBERS and like.kind in ("decimal", "float"))
         or (column.kind == "text" and like.kind in ("other", "json"))
     )
-    changed = _changed_by(publisher, column, like) if akin else build.not_null(column.sql)
+    changed = _changed_by(writer, column, like) if akin else build.not_null(column.sql)
     try:
-        return not _any_row(publisher, table, changed)
+        return not _any_row(writer, table, changed)
     except BackendError as error:
         if type(error) is not BackendError:
             raise
         return False
 
 
-def _refuse_cutting(publisher: Publisher, batch: Relation, column: Column, theirs: Column, target: Relation) -> None:
+def _refuse_cutting(writer: Writer, batch: Relation, column: Column, theirs: Column, target: Relation) -> None:
     loss = _LOSSES.get((column.kind, theirs.kind))
-    if loss and _any_row(publisher, batch, _changed_by(publisher, column, theirs)):
+    if loss and _any_row(writer, batch, _changed_by(writer, column, theirs)):
         raise UsageError(
             f"Values of {column.name} would lose {loss} in {target.name}, where its type is {theirs.type}, so nothing "
             f"was added. Alter that column's type to {column.type}, or CAST the values first if the loss is meant."
         )
 
 
-def _changed_by(publisher: Publisher, column: Column, like: Column) -> Sql:
-    there_and_back = publisher.cast(publisher.cast(column.sql, like), column)
+def _changed_by(writer: Writer, column: Column, like: Column) -> Sql:
+    there_and_back = writer.cast(writer.cast(column.sql, like), column)
     return exp.NullSafeNEQ(this=there_and_back, expression=column.sql)
 
 
-def _any_row(publisher: Publisher, table: Relation, condition: Sql) -> bool:
+def _any_row(writer: Writer, table: Relation, condition: Sql) -> bool:
     query = build.select([build.number(1)], build.table(table.name), condition, limit=1)
-    return bool(publisher.session.query(query).rows)
+    return bool(writer.session.query(query).rows)
 
 
 def _completed(
-    publisher: Publisher,
+    writer: Writer,
     rows: Sql,
     given: Sequence[str],
     lacking: Sequence[Column],
@@ -134,7 +134,7 @@ def _completed(
     for column in lacking:
         default = defaults.get(column.name)
         if not (default and default.generated):
-            value = publisher.cast(default.value if default else exp.Null(), column)
+            value = writer.cast(default.value if default else exp.Null(), column)
             if keys:
                 value = build.when(
                     build.not_null(build.column(keys[0], TARGET)), build.column(column.name, TARGET), value
@@ -148,5 +148,5 @@ def _with_generated(stage: Stage, table: Relation, generated: Mapping[str, Defau
     if not (generated and stage.target):
         return table
     columns = [column for column in stage.target.columns if column.name in generated]
-    values = [build.named(stage.publisher.cast(generated[c.name].value, c), c.name) for c in columns]
+    values = [build.named(stage.writer.cast(generated[c.name].value, c), c.name) for c in columns]
     return stage.scratch(build.select([exp.Star(), *values], build.table(table.name)))

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
-from dq.backends.publisher import Publisher
+from dq.backends.base.writer import Writer
 from dq.core.names import TableName
 from dq.core.run import RunContext
 from dq.sql import build
@@ -34,14 +34,14 @@ def write_id(run: RunContext) -> str | None:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32] if run.dag_id and run.run_id else None
 
 
-def notes_on(publisher: Publisher, table: TableName) -> TableName:
-    return publisher.beside(table, "", prefix="_dq_writes_")
+def notes_on(writer: Writer, table: TableName) -> TableName:
+    return writer.beside(table, "", prefix="_dq_writes_")
 
 
 class Appends:
     def __init__(self, stage: Stage, id: str | None) -> None:
         self._stage, self._id = stage, id
-        self.name = notes_on(stage.publisher, stage.destination)
+        self.name = notes_on(stage.writer, stage.destination)
         self._own = exp.EQ(this=build.column("write_id"), expression=build.text(id or ""))
         self._exists = stage.session.find(self.name) is not None
 
@@ -54,16 +54,16 @@ class Appends:
     def prepare(self) -> None:
         if self._id and not self._exists:
             blank = [build.named(build.cast(exp.Null(), type), name) for name, type in _COLUMNS.items()]
-            self._stage.publisher.create_as(self.name, build.select(blank, limit=0), lasting=True)
+            self._stage.writer.create_as(self.name, build.select(blank, limit=0), lasting=True)
             self._exists = True
 
     def forget_all(self) -> None:
         """For a table that starts afresh."""
         if self._exists:
-            self._stage.publisher.delete(self.name)
+            self._stage.writer.delete(self.name)
 
     def note(self, digest: str, rows: int) -> None:
         if self._id:
-            self._stage.publisher.delete(self.name, self._own)
+            self._stage.writer.delete(self.name, self._own)
             values = build.text(self._id), build.text(digest), build.number(rows)
-            self._stage.publisher.insert(self.name, list(_COLUMNS), build.select(values))
+            self._stage.writer.insert(self.name, list(_COLUMNS), build.select(values))

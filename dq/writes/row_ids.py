@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
-from dq.backends.publisher import Publisher
+from dq.backends.base.writer import Writer
 from dq.core.names import unused
 from dq.sql import build
 from dq.sql.build import Sql
@@ -20,8 +20,8 @@ CONTENT_ID = "dq_content_id"
 _RUN_DIGITS, _PRINT_DIGITS = 12, 32
 
 
-def fingerprint(publisher: Publisher, given: Sequence[Column]) -> Sql:
-    return publisher.fingerprint(sorted(given, key=lambda column: column.name.casefold()))
+def fingerprint(writer: Writer, given: Sequence[Column]) -> Sql:
+    return writer.fingerprint(sorted(given, key=lambda column: column.name.casefold()))
 
 
 def fingerprint_in(row_id: Sql) -> Sql:
@@ -29,7 +29,7 @@ def fingerprint_in(row_id: Sql) -> Sql:
 
 
 def with_ids(
-    publisher: Publisher,
+    writer: Writer,
     source: Sql,
     names: Sequence[str],
     given: Sequence[Column],
@@ -38,7 +38,7 @@ def with_ids(
 ) -> Sql:
     """A query for the named columns of `source` and each row's id, which goes by the values of `given`."""
     columns, mark = [build.column(name) for name in names], build.column(unused("dq_fingerprint", names))
-    marked = build.select([*columns, build.named(fingerprint(publisher, given), mark.name)], source)
+    marked = build.select([*columns, build.named(fingerprint(writer, given), mark.name)], source)
     turn = exp.Window(this=exp.RowNumber(), partition_by=[mark], order=exp.Order(expressions=[mark]))
     row_id = build.concatenated(
         build.text(f"{run[:_RUN_DIGITS]}-"), mark, build.text("-"), build.cast(turn, exp.DType.TEXT)

@@ -13,8 +13,8 @@ from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
-from dq.backends.publisher import ColumnSpec
-from dq.backends.session import Session
+from dq.backends.base.session import Session
+from dq.backends.base.writer import ColumnSpec
 from dq.core.errors import BackendError, ConnectionLost
 from dq.core.names import TableName
 from dq.sql import build
@@ -23,7 +23,7 @@ from dq.sql.columns import Relation
 
 if TYPE_CHECKING:
     # The loaders bring Arrow, which checking or dropping a table does without.
-    from dq.backends.loader import Loader
+    from dq.backends.base.loader import Loader
 
 log = logging.getLogger(__name__)
 
@@ -45,17 +45,17 @@ class Stage:
     made: list[TableName] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self.publisher = self.session.publisher
+        self.writer = self.session.writer
         self.name = self.new_name()
 
     @property
     def loader(self) -> Loader:
         loader = self.session.loader
-        loader.create_words = self.publisher.create_words(lasting=self.target is None)
+        loader.create_words = self.writer.create_words(lasting=self.target is None)
         return loader
 
     def create_as(self, query: Sql | str, parameters: Any = None) -> None:
-        self.publisher.create_as(self.name, query, parameters, lasting=self.target is None)
+        self.writer.create_as(self.name, query, parameters, lasting=self.target is None)
 
     def new_name(self) -> TableName:
         name = f"_dq_stage_{_lock_key(self.destination)}_{int(time.time()):08x}_{secrets.token_hex(4)}"
@@ -63,7 +63,7 @@ class Stage:
         return self.made[-1]
 
     def scratch(self, query: Sql) -> Relation:
-        self.publisher.create_as(name := self.new_name(), query)
+        self.writer.create_as(name := self.new_name(), query)
         return self.described(name)
 
     def constrained(self, table: Relation) -> Relation:
@@ -74,7 +74,7 @@ class Stage:
         specs = [replace(waiting.get(c, ColumnSpec(c.name, c.type)), name=c.name, type=c.type) for c in table.columns]
         self.loader.create(name := self.new_name(), specs)
         rows = build.select([column.sql for column in table.columns], build.table(table.name))
-        self.publisher.insert(name, [column.name for column in table.columns], rows)
+        self.writer.insert(name, [column.name for column in table.columns], rows)
         return self.described(name)
 
     def described(self, name: TableName) -> Relation:
@@ -86,7 +86,7 @@ class Stage:
 @contextmanager
 def staged(session: Session, destination: TableName, *, audited: bool = False) -> Iterator[Stage]:
     """Waits for any other publish of that table, and clears away what killed ones left in its schema."""
-    with session.publisher.locked(_lock_key(destination)):
+    with session.writer.locked(_lock_key(destination)):
         target = session.find(destination)
         stage = Stage(session, target.name if target else destination, target, audited)
         _sweep(stage)
@@ -101,11 +101,11 @@ def _lock_key(table: TableName) -> str:
 
 
 def _sweep(stage: Stage) -> None:
-    for table in stage.publisher.tables_beside(stage.destination):
+    for table in stage.writer.tables_beside(stage.destination):
         if match := _SCRATCH.fullmatch(table.name):
             # It may be another role's, or someone may be reading it.
             with suppress(BackendError):
-                stage.publisher.sweep(table, match[1].lower(), timedelta(seconds=time.time() - int(match[2], 16)))
+                stage.writer.sweep(table, match[1].lower(), timedelta(seconds=time.time() - int(match[2], 16)))
 
 
 def _drop_scratch(stage: Stage) -> None:
@@ -121,4 +121,4 @@ def _drop_scratch(stage: Stage) -> None:
 
 def _drop(session: Session, tables: list[TableName]) -> None:
     for table in tables:
-        session.publisher.drop(table)
+        session.writer.drop(table)

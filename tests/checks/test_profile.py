@@ -48,7 +48,7 @@ def test_columns_are_listed_with_their_logical_types(warehouse):
 
 def test_a_profile_takes_two_passes_and_its_contract_passes(warehouse, caplog):
     warehouse.run(CUSTOMERS)
-    caplog.set_level(logging.DEBUG, "dq.backends.session")
+    caplog.set_level(logging.DEBUG, "dq.backends.base.session")
     found = profile("t", warehouse.url)
     assert (found.row_count, found.sampled, len(scans(caplog))) == (4, False, 2)
     assert suggestions(found) == {
@@ -96,7 +96,7 @@ def test_what_a_huge_tables_sample_suggests_is_verified_in_one_pass(warehouse, m
         "CREATE TABLE t AS SELECT i AS id, i % 500 AS repeats, NULLIF(i, 999) AS gap, CAST(i % 2 AS TEXT) AS flag, "
         "CASE WHEN i = 999 THEN 'rare' ELSE 'usual' END AS state FROM generate_series(1, 1000) AS s(i)"
     )
-    caplog.set_level(logging.DEBUG, "dq.backends.session")
+    caplog.set_level(logging.DEBUG, "dq.backends.base.session")
     found = profile("t", warehouse.url)
     assert (found.row_count, found.sampled) == (1000, True)
     assert len([sql for sql in scans(caplog) if "LIMIT 101" not in sql]) == 1

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 import dq
+from dq.backends.base.session import Session
 from dq.backends.resolve import resolve_backend
-from dq.backends.session import Session
 from dq.core import limits
 from tests.support.checking import contract_of, report_of, result_of, verdicts
 

@@ -78,7 +78,7 @@ def test_explain_prints_sql_that_runs(command, duck):
 
 
 def test_a_check_from_a_script_imports_neither_airflow_nor_the_loaders(command):
-    heavy = "{'airflow', 'dq.backends.loader'}"
+    heavy = "{'airflow', 'dq.backends.base.loader'}"
     script = f"import dq, sys; dq.check(None, 't', on_fail='warn'); print({heavy} & set(sys.modules))"
 
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"

@@ -52,7 +52,7 @@ def test_the_same_rows_are_held_for_the_same_checks_with_and_without_leads(wareh
         assert len(moves) <= 1, seed
         followed += any(moves)
         with monkeypatch.context() as patch:
-            patch.setattr("dq.backends.publisher.Publisher.position_in", lambda publisher, table: None)
+            patch.setattr("dq.backends.base.writer.Writer.position_in", lambda writer, table: None)
             assert held(f"plain{seed}", contract) == quick, seed
     assert followed > 3
 

@@ -6,8 +6,8 @@ import re
 import signal
 from collections import Counter
 
+from dq.backends.base.session import Session
 from dq.backends.resolve import resolve_backend
-from dq.backends.session import Session
 from dq.core.check_options import CheckOptions
 from dq.core.run import RunContext
 from dq.core.table import Metadata, Table
@@ -60,7 +60,7 @@ def tables(warehouse):
 def process(function, *arguments, **named):
     """Started from a server that has done the imports, so that there can be many."""
     context = multiprocessing.get_context("forkserver")
-    backends = [f"dq.backends.{kind}.{part}" for kind in ("duckdb", "postgres") for part in ("backend", "publisher")]
+    backends = [f"dq.backends.{kind}.{part}" for kind in ("duckdb", "postgres") for part in ("backend", "writer")]
     context.set_forkserver_preload([__name__, *backends, "sqlalchemy.dialects.postgresql"])
     started = context.Process(target=_at_home, args=(os.environ["AIRFLOW_HOME"], function, arguments, named))
     started.start()

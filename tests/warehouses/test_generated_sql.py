@@ -11,7 +11,7 @@ from sqlglot import exp
 
 import dq
 from dq.airflow.tasks.sql.statements import Script, run_script
-from dq.backends.publisher import ColumnSpec
+from dq.backends.base.writer import ColumnSpec
 from dq.backends.resolve import resolve_backend
 from dq.checks.profile import profile_table
 from dq.core.errors import FileError, UsageError
@@ -138,9 +138,9 @@ def test_sql_server_ends_a_merge_with_a_semicolon(mssql):
 
 def test_sql_server_makes_and_renames_tables_in_its_own_way(mssql):
     with resolve_backend(MSSQL).writing() as session:
-        session.publisher.create_as(T, "WITH c AS (SELECT 1 AS n FROM a) SELECT n FROM c UNION SELECT 2")
-        session.publisher.rename(T, TableName("it's"))
-        session.publisher.insert(T, ["v"], build.select([exp.MD5(this=build.text("a"))]))
+        session.writer.create_as(T, "WITH c AS (SELECT 1 AS n FROM a) SELECT n FROM c UNION SELECT 2")
+        session.writer.rename(T, TableName("it's"))
+        session.writer.insert(T, ["v"], build.select([exp.MD5(this=build.text("a"))]))
     assert mssql.matching("INTO|^EXEC") == [
         "WITH c AS (SELECT 1 AS n FROM a) SELECT n \nINTO [dbo].[t] FROM c UNION SELECT 2",
         "EXEC [sys].[sp_rename] N'[dbo].[t]', N'it''s'",
@@ -170,7 +170,7 @@ def test_sql_server_spells_values_as_others_do(type, text):
 
 def test_sql_server_joins_texts_of_any_length_and_collation(mssql):
     with resolve_backend(MSSQL).writing() as session:
-        sql = session.dialect.render(session.publisher.fingerprint([Column(n, "varchar(9)", "text") for n in "ab"]))
+        sql = session.dialect.render(session.writer.fingerprint([Column(n, "varchar(9)", "text") for n in "ab"]))
     assert "END AS NVARCHAR(MAX)) COLLATE DATABASE_DEFAULT + CAST(CASE WHEN NOT [b] IS NULL" in sql
     assert sql.count("COLLATE DATABASE_DEFAULT") == 2
     assert "CAST(':' AS NVARCHAR(MAX)) + [a]" in sql
@@ -215,7 +215,7 @@ def test_sql_server_changes_a_columns_kind_by_copying_all_its_digits(mssql):
     with resolve_backend(MSSQL).writing() as session:
         for name in "xv":
             wide = Column(name, "NVARCHAR(MAX)", "text")
-            session.publisher.retype(T, wide, build.cast(wide.sql, exp.DType.TEXT))
+            session.writer.retype(T, wide, build.cast(wide.sql, exp.DType.TEXT))
     assert mssql.matching("^(BEGIN|ALTER|UPDATE|EXEC|COMMIT)") == [
         "BEGIN TRANSACTION",
         "ALTER TABLE [dbo].[t] ADD [dq_retyped] NVARCHAR(MAX)",
@@ -231,9 +231,7 @@ def test_sql_server_passes_no_identity_on_to_a_transforms_table(mssql):
     mssql.answers["identity_columns"] = [("id",)]
     stage = TableName("_dq_stage_" + "0" * 32, "dbo")
     with resolve_backend(MSSQL).writing() as session:
-        session.publisher.create_as(
-            stage, "SELECT id, IIF(1 = 1, 1, 0), CASE WHEN a IS DISTINCT FROM b THEN 1 END FROM a"
-        )
+        session.writer.create_as(stage, "SELECT id, IIF(1 = 1, 1, 0), CASE WHEN a IS DISTINCT FROM b THEN 1 END FROM a")
     first, _, blank, *rest = mssql.matching("INTO|^(BEGIN|DROP|EXEC|COMMIT)")
     assert first.endswith("THEN 1 END \nINTO [dbo].[_dq_stage] FROM a")
     assert re.fullmatch(r"SELECT \[dq_rows\].\* \nINTO \[dbo\].\[_dq_stage\] FROM .* LEFT JOIN .* WHERE 1 = 0", blank)
@@ -278,7 +276,7 @@ def test_sql_server_refuses_text_that_a_code_page_would_turn_into_question_marks
 def test_redshift_has_no_is_distinct_from(redshift):
     with resolve_backend(REDSHIFT).writing() as session:
         table = session.find(T)
-        assert holds_unchanged(session.publisher, table, table.find("id"), Column("id", "integer", "integer"))
+        assert holds_unchanged(session.writer, table, table.find("id"), Column("id", "integer", "integer"))
     back = '(CAST(CAST("id" AS integer) AS bigint))'
     assert redshift.statements[-1] == (
         f'SELECT 1 FROM "dbo"."t" WHERE (CASE WHEN {back} = ("id") OR ({back} IS NULL AND ("id") IS NULL) '
@@ -300,7 +298,7 @@ def test_redshift_keeps_held_json_when_its_column_becomes_text(redshift):
     ]
     with resolve_backend(REDSHIFT).writing() as session:
         wide = Column("v", "VARCHAR(MAX)", "text")
-        session.publisher.retype(T, wide, build.cast(wide.sql, exp.DType.TEXT))
+        session.writer.retype(T, wide, build.cast(wide.sql, exp.DType.TEXT))
         assert session.describe(T).find("n").type == "numeric"
     assert redshift.matching("^UPDATE") == ['UPDATE "dbo"."t" SET "dq_retyped" = JSON_SERIALIZE("v")']
 

@@ -11,7 +11,7 @@ import psycopg2
 import pytest
 
 import dq
-from dq.backends.publisher import Publisher
+from dq.backends.base.writer import Writer
 from dq.backends.resolve import resolve_backend
 from dq.core.errors import BackendError, ConnectionLost
 from dq.service.record import record_spooled
@@ -123,14 +123,14 @@ def test_threads_take_turns_too(warehouse):
 
 @pytest.mark.parametrize("step", ["move_rows", "insert", "reshape"])
 def test_a_dropped_connection_is_an_error_that_leaves_nothing_behind(postgres, monkeypatch, step):
-    def dropped(publisher, *arguments):
-        postgres.run(f"SELECT pg_terminate_backend({publisher.session.connection.get_backend_pid()}, 30000)")
-        return real(publisher, *arguments)
+    def dropped(writer, *arguments):
+        postgres.run(f"SELECT pg_terminate_backend({writer.session.connection.get_backend_pid()}, 30000)")
+        return real(writer, *arguments)
 
-    real = getattr(Publisher, step)
+    real = getattr(Writer, step)
     write(postgres, OLD)
     with monkeypatch.context() as patched:
-        patched.setattr(Publisher, step, dropped)
+        patched.setattr(Writer, step, dropped)
         with pytest.raises(ConnectionLost):
             hold(postgres, NEW, *RULES, run="r")
     assert bag(postgres) == Counter(OLD)

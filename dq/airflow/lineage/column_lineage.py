@@ -8,7 +8,7 @@ from sqlglot.lineage import lineage
 from sqlglot.optimizer.qualify import qualify
 from sqlglot.optimizer.scope import build_scope, traverse_scope
 
-from dq.backends.session import Session
+from dq.backends.base.session import Session
 from dq.core.names import TableName, matching
 from dq.sql.columns import Relation
 

@@ -21,7 +21,7 @@ from openlineage.client.facet_v2 import schema_dataset, sql_job
 from dq.airflow.attempt import Attempt
 from dq.airflow.lineage.column_lineage import trace
 from dq.airflow.lineage.events import harmless
-from dq.backends.base import Backend
+from dq.backends.base.backend import Backend
 from dq.backends.resolve import resolve_backend
 from dq.contracts.model import Contract
 from dq.core import options, settings

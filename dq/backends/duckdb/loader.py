@@ -10,7 +10,7 @@ import duckdb
 import pyarrow as pa
 from sqlglot import exp
 
-from dq.backends.loader import Loader
+from dq.backends.base.loader import Loader
 from dq.core.errors import BackendError
 from dq.core.names import TableName
 from dq.files import sql as duck
@@ -18,7 +18,7 @@ from dq.sql import build
 from dq.sql.columns import Column, Relation
 
 if TYPE_CHECKING:
-    from dq.backends.duckdb.backend import DuckDBSession
+    from dq.backends.duckdb.session import DuckDBSession
 
 
 class DuckDBLoader(Loader):

@@ -16,7 +16,7 @@ from typing import Any
 
 import duckdb
 
-from dq.backends.session import first_line
+from dq.backends.base.session import first_line
 from dq.core import options, settings
 from dq.core.errors import BackendError, ConnectionLost
 

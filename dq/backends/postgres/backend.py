@@ -8,18 +8,18 @@ import psycopg2
 from psycopg2 import errors
 from sqlalchemy.engine import URL
 
+from dq.backends.base.pooled import PooledBackend, PooledSession, parsed_url
+from dq.backends.base.session import Session, first_line
 from dq.backends.connections import ConnectionInfo
-from dq.backends.pooled import PooledBackend, PooledSession, parsed_url
 from dq.backends.postgres.dialect import PostgresDialect
-from dq.backends.session import Session, first_line
 from dq.core import options
 from dq.core.errors import BackendError, ConnectionLost, UnknownBackend
 from dq.core.names import TableName
 from dq.sql.columns import Relation
 
 if TYPE_CHECKING:
-    from dq.backends.loader import Loader
-    from dq.backends.publisher import Publisher
+    from dq.backends.base.loader import Loader
+    from dq.backends.base.writer import Writer
 
 _DRIVER = "postgresql+psycopg2"
 _LIBPQ_EXTRAS = [
@@ -132,10 +132,10 @@ class PostgresSession(PooledSession):
         return PostgresLoader(self)
 
     @property
-    def publisher(self) -> Publisher:
-        from dq.backends.postgres.publisher import PostgresPublisher
+    def writer(self) -> Writer:
+        from dq.backends.postgres.writer import PostgresWriter
 
-        return PostgresPublisher(self)
+        return PostgresWriter(self)
 
     def tables(self, like: TableName | None = None) -> list[TableName]:
         name, schema, catalog = (like.name, like.schema, like.catalog) if like else (None, None, None)

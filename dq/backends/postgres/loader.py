@@ -13,9 +13,9 @@ import pyarrow as pa
 import pyarrow.csv
 from sqlglot import exp
 
+from dq.backends.base.loader import Loader
+from dq.backends.base.writer import ColumnSpec
 from dq.backends.duckdb.dialect import DuckDBDialect
-from dq.backends.loader import Loader
-from dq.backends.publisher import ColumnSpec
 from dq.core.errors import BackendError, UsageError
 from dq.core.names import TableName
 from dq.files import sql as duck

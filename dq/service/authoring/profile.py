@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal, localcontext
 from typing import Any
 
-from dq.backends.base import Backend
+from dq.backends.base.backend import Backend
 from dq.backends.resolve import resolve_backend
 from dq.checks.profile import ColumnProfile, profile_table
 from dq.contracts.edit.draft import Draft, DraftCheck, DraftColumn, id_from, logical_type
@@ -35,9 +35,10 @@ def profile(dataset: str, backend: str | None) -> Profile:
 
 
 def profile_file(file: File, dataset: str) -> Profile:
-    from dq.backends.duckdb.backend import DuckDBBackend, Source
+    from dq.backends.duckdb.backend import DuckDBBackend
+    from dq.backends.duckdb.session import AttachedData
 
-    return _profile(dataset, DuckDBBackend(None, None, {dataset: Source(file)}))
+    return _profile(dataset, DuckDBBackend(None, None, {dataset: AttachedData(file)}))
 
 
 def suggested_draft(found: Profile) -> Draft:

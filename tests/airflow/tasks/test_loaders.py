@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dq
-from dq.backends.loader import Loader
+from dq.backends.base.loader import Loader
 from dq.backends.resolve import resolve_backend
 from dq.core.check_options import CheckOptions
 from dq.core.errors import BackendError, DqError, FileError, UsageError

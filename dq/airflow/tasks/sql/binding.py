@@ -10,7 +10,7 @@ from typing import Any
 from sqlglot import Dialect, Token, TokenType
 from sqlglot.errors import TokenError
 
-from dq.backends.session import Session
+from dq.backends.base.session import Session
 from dq.core.errors import UsageError
 
 _OPENS_TRANSACTION = (";", "TRANSACTION", "TRAN", "WORK", "ISOLATION", "READ")

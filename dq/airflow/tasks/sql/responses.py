@@ -12,7 +12,7 @@ from uuid import UUID
 from sqlalchemy.engine import Row
 from sqlalchemy.engine.result import IteratorResult, SimpleResultMetaData
 
-from dq.backends.session import Rows
+from dq.backends.base.session import Rows
 from dq.core.frames import frame_kind
 
 log = logging.getLogger(__name__)

@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from dq.airflow.tasks.sql.binding import Parameter, bound, split
+from dq.backends.base.session import Rows, Session
 from dq.backends.resolve import resolve_backend
-from dq.backends.session import Rows, Session
 from dq.core import options, settings
 from dq.core.errors import BackendError
 from dq.core.frames import frame_kind
@@ -60,7 +60,7 @@ def run_script(script: Script, conn_id: str | None, most: int | None = None) -> 
         with ExitStack() as stack:
             if len(statements) > 1 and not own:
                 stack.enter_context(session.transaction())
-            return [session.query(sql, parameters, most=most) for sql, parameters in statements][-1]
+            return [session.query(sql, parameters, max_rows=most) for sql, parameters in statements][-1]
 
 
 @contextmanager
@@ -105,7 +105,7 @@ def _dropped_afterwards(session: Session, table: TableName) -> Iterator[None]:
         yield
     finally:
         with suppress(BackendError):
-            session.publisher.drop(table)
+            session.writer.drop(table)
 
 
 def _make_default_schema(session: Session, tables: list[Table]) -> None:
@@ -113,4 +113,4 @@ def _make_default_schema(session: Session, tables: list[Table]) -> None:
     default = session.backend.default_schema()
     wanted = any(table.metadata.schema == default for table in tables)
     if default and wanted and not settings.get(options.ASSUME_SCHEMA_EXISTS):
-        session.publisher.ensure_schema(default, None)
+        session.writer.ensure_schema(default, None)

@@ -11,8 +11,8 @@ from typing import Any, ClassVar
 import sqlglot
 from sqlglot import exp
 
-from dq.backends.common.session import DriverSession
-from dq.backends.publisher import BATCH, TARGET, Default, Publisher, same_key
+from dq.backends.base.driver_session import DriverSession
+from dq.backends.base.writer import BATCH, TARGET, Default, Writer, same_key
 from dq.core.errors import UsageError
 from dq.core.names import TableName
 from dq.sql import build
@@ -42,7 +42,7 @@ def nullable(query: Sql) -> Sql:
     )
 
 
-class WarehousePublisher(Publisher):
+class DriverWriter(Writer):
     session: DriverSession
     max_name_bytes = 127
     merge_end: ClassVar[str] = ""
@@ -129,7 +129,7 @@ class WarehousePublisher(Publisher):
         return ", ".join(self._sql(build.column(name, of)) for name in columns)
 
 
-class RebuildingPublisher(WarehousePublisher, ABC):
+class RebuildingWriter(DriverWriter, ABC):
     """For engines with CREATE OR REPLACE TABLE. Either way of replacing is one statement, which readers see whole."""
 
     def replace(self, target: Relation, staging: Relation, columns: Sequence[str], retyped: Collection[str]) -> None:

@@ -12,7 +12,7 @@ from datetime import timedelta
 
 from sqlglot import exp
 
-from dq.backends.publisher import Default, Publisher
+from dq.backends.base.writer import Default, Writer
 from dq.core.errors import BackendError, UsageError
 from dq.core.names import TableName
 from dq.sql import build
@@ -32,7 +32,7 @@ _DEPENDANTS = """
     FROM pg_catalog.pg_class c WHERE c.oid = %s::regclass"""
 
 
-class PostgresPublisher(Publisher):
+class PostgresWriter(Writer):
     position = "ctid"
     position_type = "tid"
     insert_words = "OVERRIDING SYSTEM VALUE "

@@ -6,15 +6,17 @@ from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, ClassVar
 
+from dq.backends.base.capabilities import Capabilities
 from dq.core import options, settings
+from dq.core.errors import UsageError
 from dq.core.names import TableName
 from dq.core.options import Option
 from dq.core.report import TableRef
 from dq.sql.dialect import Dialect
 
 if TYPE_CHECKING:
+    from dq.backends.base.session import Session
     from dq.backends.connections import ConnectionInfo
-    from dq.backends.session import Session
 
 
 class Backend(ABC):
@@ -24,6 +26,7 @@ class Backend(ABC):
     """Its key in `dq.backends.registry`."""
     default_schema_option: ClassVar[Option[str] | None] = None
     dialect: Dialect
+    capabilities = Capabilities()
     is_scratch = False
     """Whether it holds nothing but the frames and files that were handed to it."""
 
@@ -55,6 +58,17 @@ class Backend(ABC):
     @property
     def description(self) -> str:
         return self.address if self.name == self.address else f"{self.name} ({self.address})"
+
+    def require_write_mode(self, name: str) -> None:
+        """Refuse a write mode, such as "merge", that this backend does not have."""
+        modes = self.capabilities.write_modes
+        if name not in modes:
+            fix = (
+                f"Use one of: {', '.join(sorted(modes))}."
+                if modes
+                else "It can only be read: write to another backend."
+            )
+            raise UsageError(f"The backend {self.name!r} does not support the write mode {name!r}. {fix}")
 
     def default_schema(self) -> str | None:
         """Where a `dq.Table` with no schema is written; None is the connection's own."""

@@ -22,7 +22,7 @@ from dq.sql.build import Sql
 from dq.sql.columns import Column, Relation
 
 if TYPE_CHECKING:
-    from dq.backends.session import Session
+    from dq.backends.base.session import Session
 
 BATCH, TARGET = "dq_batch", "dq_target"
 LABEL = "dq_failed_checks"
@@ -54,7 +54,7 @@ class ColumnSpec:
         return self.not_null or self.unique or self.primary_key
 
 
-class Publisher:
+class Writer:
     max_name_bytes: ClassVar[int] = 63
     position: ClassVar[str | None] = None
     """The pseudo-column that tells a table's rows apart, where the engine has one."""
@@ -203,8 +203,8 @@ class Publisher:
         """None too where a column of the table's own hides it."""
         return self.position if self.position and not table.find(self.position) else None
 
-    def move_rows(self, table: Relation, labelled: exp.Select, bad: Sql, into: TableName) -> None:
-        """Move the rows for which `bad` holds. `labelled` gives each row's columns and LABEL, NULL for a good row.
+    def move_rows(self, table: Relation, labelled: exp.Select, bad: Sql, into: TableName, label: str) -> None:
+        """Move the rows for which `bad` is true. `labelled` selects each row, with a `label` that is NULL if good.
 
         The condition is worked out once, so that no row is lost or doubled even if it reads the clock.
         """
@@ -216,11 +216,12 @@ class Publisher:
                 moved = build.select([build.column(name)], build.table(into))
                 self.delete(table.name, exp.In(this=exp.column(position), query=exp.Subquery(this=moved)))
             return
-        names, label = [column.name for column in table.columns], build.column(LABEL)
+        names = [column.name for column in table.columns]
+        is_good = build.is_null(build.column(label))
         self.create_as(into, labelled)
         self.delete(table.name)
-        self.insert(table.name, names, build.select(map(build.column, names), build.table(into), build.is_null(label)))
-        self.delete(into, build.is_null(label))
+        self.insert(table.name, names, build.select(map(build.column, names), build.table(into), is_good))
+        self.delete(into, is_good)
 
     def fingerprint(self, columns: Sequence[Column]) -> Sql:
         """32 hex digits for a row's values. They are stored, so they must be the same in every release."""

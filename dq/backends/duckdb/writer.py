@@ -11,7 +11,7 @@ from typing import Any
 import sqlglot
 from sqlglot import exp
 
-from dq.backends.publisher import Default, Publisher
+from dq.backends.base.writer import Default, Writer
 from dq.core.errors import BackendError, UsageError
 from dq.core.names import TableName
 from dq.sql import build
@@ -29,7 +29,7 @@ _VIEWS = "SELECT view_name, schema_name, database_name FROM duckdb_views() WHERE
 _turns: dict[str, threading.Lock] = {}
 
 
-class DuckDBPublisher(Publisher):
+class DuckDBWriter(Writer):
     max_name_bytes = 255
     position = "rowid"
 
@@ -100,7 +100,7 @@ class DuckDBPublisher(Publisher):
         with self.session.backend.reading() as other:
             for view in (TableName(*row) for row in other.query(_VIEWS).rows):
                 try:
-                    DuckDBPublisher(other)._bind(view)
+                    DuckDBWriter(other)._bind(view)
                 except BackendError:
                     continue
                 sound.append(view)

@@ -16,15 +16,15 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from dq.airflow import compat
 from dq.backends import registry
-from dq.backends.base import Backend
+from dq.backends.base.backend import Backend
+from dq.backends.base.pooled import parsed_url
+from dq.backends.base.session import Session, first_line
 from dq.backends.connections import ConnectionInfo
-from dq.backends.pooled import parsed_url
-from dq.backends.session import Session, first_line
 from dq.core import options, secrets
 from dq.core.errors import ConnectionLost, DqError, UnknownBackend
 
 if TYPE_CHECKING:
-    from dq.backends.common.session import DriverSession
+    from dq.backends.base.driver_session import DriverSession
 
 _SECRET_PARAMETER = re.compile(r"token|secret|pass|pwd|base64|private_key(?!_file)|credential$", re.I)
 

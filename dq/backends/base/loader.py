@@ -16,9 +16,9 @@ import duckdb
 import pyarrow as pa
 from sqlglot import exp
 
+from dq.backends.base.writer import ColumnSpec
 from dq.backends.duckdb.dialect import DuckDBDialect
 from dq.backends.duckdb.frames import to_arrow
-from dq.backends.publisher import ColumnSpec
 from dq.core.errors import BackendError
 from dq.core.names import TableName, matching
 from dq.files import sql as duck
@@ -26,7 +26,7 @@ from dq.sql import build
 from dq.sql.columns import MOMENTS, NESTED, NUMBERS, Column, Kind, Relation
 
 if TYPE_CHECKING:
-    from dq.backends.session import Session
+    from dq.backends.base.session import Session
     from dq.core.file import File
     from dq.files.reader import FileRows, ReadOptions
 
@@ -185,7 +185,7 @@ class Loader:
             query = f"SELECT {', '.join(named)} FROM ({query})"
             columns = [replace(column, name=name) for column, name in zip(columns, names, strict=True)]
         wanted = [spec for spec in given if not spec.optional or spec in specs.values()]
-        self.session.publisher.drop(table)
+        self.session.writer.drop(table)
         self._create(table, columns, wanted)
         return (self.fill if native else self.insert)(table, source, query, columns)
 

@@ -11,8 +11,8 @@ from typing import Any, ClassVar
 import sqlalchemy
 from sqlalchemy.engine import URL, Engine, make_url
 
-from dq.backends.base import Backend
-from dq.backends.session import Rows, Session, first_line
+from dq.backends.base.backend import Backend
+from dq.backends.base.session import Rows, Session, first_line
 from dq.core import secrets
 from dq.core.errors import ConnectionLost, UnknownBackend
 
@@ -64,12 +64,12 @@ class PooledSession(Session):
     def cancel(self) -> None:
         self.cursor.cancel()
 
-    def _run(self, sql: str, parameters: Any, most: int | None) -> Rows:
+    def _run(self, sql: str, parameters: Any, max_rows: int | None) -> Rows:
         with closing(self.connection.cursor()) as self.cursor:
             self.cursor.execute(*((sql,) if parameters is None else (sql, parameters)))
             if not self.cursor.description:
                 return Rows(affected=self.cursor.rowcount)
-            rows = self.cursor.fetchall() if most is None else self.cursor.fetchmany(most)
+            rows = self.cursor.fetchall() if max_rows is None else self.cursor.fetchmany(max_rows)
             return Rows([column[0] for column in self.cursor.description], list(map(tuple, rows)), self.cursor.rowcount)
 
 

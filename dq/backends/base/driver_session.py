@@ -10,10 +10,10 @@ from typing import Any, ClassVar
 
 from sqlglot import exp
 
-from dq.backends.common.backend import DriverBackend
-from dq.backends.common.dialect import WarehouseDialect
-from dq.backends.pooled import PooledSession
-from dq.backends.session import Rows, Session, first_line
+from dq.backends.base.dialect import WarehouseDialect
+from dq.backends.base.driver_backend import DriverBackend
+from dq.backends.base.pooled import PooledSession
+from dq.backends.base.session import Rows, Session, first_line
 from dq.core.errors import BackendError, ConnectionLost
 from dq.core.names import TableName
 from dq.sql import build
@@ -70,8 +70,8 @@ class DriverSession(PooledSession):
     def interrupt(self) -> None:
         self.cursor.cancel()
 
-    def fetch(self, sql: str, parameters: Any, most: int | None) -> Rows:
-        return super()._run(sql, parameters, most)
+    def fetch(self, sql: str, parameters: Any, max_rows: int | None) -> Rows:
+        return super()._run(sql, parameters, max_rows)
 
     @cached_property
     def own_schema(self) -> str | None:
@@ -131,12 +131,12 @@ class DriverSession(PooledSession):
             return ConnectionLost(f"{self.backend.description} cannot be reached: {cause}")
         return BackendError(cause)
 
-    def _run(self, sql: str, parameters: Any, most: int | None) -> Rows:
+    def _run(self, sql: str, parameters: Any, max_rows: int | None) -> Rows:
         self._cancelled = False
         if self.limit_statement and self._applied_limit_s != self.server_limit_s:
             self.fetch(self.limit_statement.format(1000 * self.server_limit_s), None, None)
             self._applied_limit_s = self.server_limit_s
-        rows = self.fetch(sql, parameters, most)
+        rows = self.fetch(sql, parameters, max_rows)
         # Some drivers answer a cancelled statement with the rows that it had so far.
         if self._cancelled:
             raise BackendError("The statement was cancelled.")

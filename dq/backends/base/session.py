@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from sqlglot import exp
 
-from dq.backends.base import Backend
+from dq.backends.base.backend import Backend
 from dq.core import options, settings
 from dq.core.errors import BackendError, DqError, StatementTimeout
 from dq.core.names import TableName, matching
@@ -24,8 +24,8 @@ from dq.sql.build import Sql
 from dq.sql.columns import Relation
 
 if TYPE_CHECKING:
-    from dq.backends.loader import Loader
-    from dq.backends.publisher import Publisher
+    from dq.backends.base.loader import Loader
+    from dq.backends.base.writer import Writer
 
 T = TypeVar("T")
 
@@ -49,12 +49,12 @@ class Session(ABC):
         self.writes = writes
         self.timeout_s = 0.0 if writes else settings.get(options.STATEMENT_TIMEOUT_S)
 
-    def query(self, statement: Sql | str, parameters: Any = None, *, most: int | None = None) -> Rows:
+    def query(self, statement: Sql | str, parameters: Any = None, *, max_rows: int | None = None) -> Rows:
         """`parameters` are in the driver's own style; with None, `%` and `:` in the text mean nothing to it."""
         sql = statement if isinstance(statement, str) else self.dialect.render(statement)
         log.debug("%s: %s", self.backend.name, sql)
         try:
-            return self.watched(lambda: self._run(sql, parameters, most))
+            return self.watched(lambda: self._run(sql, parameters, max_rows))
         except BackendError:
             with suppress(Exception):
                 self._recover()
@@ -111,15 +111,15 @@ class Session(ABC):
 
     @property
     def loader(self) -> Loader:
-        from dq.backends.loader import Loader
+        from dq.backends.base.loader import Loader
 
         return Loader(self)
 
     @property
-    def publisher(self) -> Publisher:
-        from dq.backends.publisher import Publisher
+    def writer(self) -> Writer:
+        from dq.backends.base.writer import Writer
 
-        return Publisher(self)
+        return Writer(self)
 
     def find(self, name: TableName) -> Relation | None:
         """The table or view of exactly this name, else the only one that differs in case."""
@@ -170,7 +170,7 @@ class Session(ABC):
         """Stop the running statement. Called from another thread."""
 
     @abstractmethod
-    def _run(self, sql: str, parameters: Any, most: int | None) -> Rows: ...
+    def _run(self, sql: str, parameters: Any, max_rows: int | None) -> Rows: ...
 
     def _recover(self) -> None:  # noqa: B027
         """Make the session usable again after a statement failed."""

@@ -10,8 +10,8 @@ from tempfile import TemporaryDirectory
 import duckdb
 from sqlglot import exp
 
-from dq.backends.common.session import DriverSession
-from dq.backends.loader import Loader
+from dq.backends.base.driver_session import DriverSession
+from dq.backends.base.loader import Loader
 from dq.backends.postgres.dialect import PostgresDialect
 from dq.core.names import TableName
 from dq.files import sql as duck
@@ -22,7 +22,7 @@ from dq.sql.columns import Column
 _PARQUET_FILE_SIZE = "128MB"
 
 
-class WarehouseLoader(Loader):
+class DriverLoader(Loader):
     session: DriverSession
 
     def type_of(self, column: Column) -> exp.DataType:
@@ -62,7 +62,7 @@ class WarehouseLoader(Loader):
         return f"CAST({name} AS {widest})" if widest else self.sent(column)
 
 
-class SpellingLoader(WarehouseLoader):
+class SpellingLoader(DriverLoader):
     """Sends each value as text for the engine to cast, where a statement takes too few parameters to be of use."""
 
     def insert(self, table: TableName, source: duckdb.DuckDBPyConnection, query: str, columns: Sequence[Column]) -> int:

@@ -1,0 +1,1 @@
+"""What every warehouse is built on: a backend, its sessions, and their loader and writer."""

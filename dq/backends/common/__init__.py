@@ -1,1 +1,0 @@
-"""What Trino, Databricks, Snowflake, BigQuery, MySQL, Redshift and SQL Server share."""
