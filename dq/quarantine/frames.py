@@ -9,9 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from dq.backends.base.writer import LABEL
-from dq.backends.duckdb.frames import to_arrow
 from dq.backends.duckdb.session import AttachedData, DuckDBSession
-from dq.core.frames import frame_kind
+from dq.core.frames import frame_kind, to_arrow
 from dq.core.names import TableName, unused
 from dq.quarantine.flags import any_set, flags_for
 from dq.rules.measures import BadRows

@@ -14,10 +14,10 @@ import pyarrow as pa
 from dq.backends.base.loader import Loader
 from dq.backends.base.session import Session
 from dq.backends.base.writer import ColumnSpec
-from dq.backends.duckdb.frames import to_arrow
 from dq.backends.resolve import resolve_backend
 from dq.core.errors import BackendError, ConnectionLost, FileError, UsageError
 from dq.core.file import File
+from dq.core.frames import to_arrow
 from dq.core.table import Table
 from dq.files import storage, writer
 from dq.files.reader import ReadOptions, open_rows

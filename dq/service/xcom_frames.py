@@ -16,7 +16,7 @@ from typing import Any, ClassVar
 from dq.core import options, settings
 from dq.core.errors import FileError, UsageError
 from dq.core.file import File
-from dq.core.frames import frame_kind
+from dq.core.frames import frame_kind, from_arrow_unchanged, to_arrow_unchanged
 from dq.core.run import RunContext
 
 
@@ -44,7 +44,7 @@ class XComFrame:
         if version > XComFrame.__version__:
             raise UsageError("This frame was put in XCom by a newer release of dq. Upgrade airflow-dq-toolkit.")
         if "parquet" in data:
-            return _from_arrow(pq.read_table(io.BytesIO(base64.b64decode(data["parquet"]))), data["kind"])
+            return from_arrow_unchanged(pq.read_table(io.BytesIO(base64.b64decode(data["parquet"]))), data["kind"])
         file = File(data["path"], data["conn_id"])
         if not storage.exists(file):
             raise FileError(
@@ -52,7 +52,7 @@ class XComFrame:
                 "if that task ran on another machine, set xcom_storage_url to a place that all workers share."
             )
         with tempfile.TemporaryDirectory() as folder:
-            return _from_arrow(pq.read_table(storage.fetch(file, Path(folder))[0].path), data["kind"])
+            return from_arrow_unchanged(pq.read_table(storage.fetch(file, Path(folder))[0].path), data["kind"])
 
 
 def for_xcom(value: Any, run: RunContext) -> Any:
@@ -82,7 +82,7 @@ def _store(frame: Any, kind: str, run: RunContext, number: int) -> dict[str, Any
 
     from dq.files import storage
 
-    table = _to_arrow(frame, kind)
+    table = to_arrow_unchanged(frame)
     size = frame.memory_usage(deep=True).sum() if kind == "pandas" else table.nbytes
     small = size <= settings.get(options.MAX_DATAFRAME_MEM_FOR_XCOM_DB) * 1024
     if small or settings.get(options.DATAFRAME_ALLOW_UNSAFE_STORAGE):
@@ -105,25 +105,3 @@ def in_storage(run: RunContext, name: str) -> File:
         root = str(private)
     path = f"{root}/dq-frames-{fingerprint(run.dag_id, run.run_id)}/{name}"
     return File(path, settings.get(options.XCOM_STORAGE_CONN_ID) or None)
-
-
-def _to_arrow(frame: Any, kind: str) -> Any:
-    import pyarrow as pa
-
-    if kind == "polars":
-        return frame.lazy().collect().to_arrow()
-    try:
-        return pa.Table.from_pandas(frame) if kind == "pandas" else pa.table(frame)
-    except (pa.ArrowException, ValueError, OverflowError) as error:
-        raise UsageError(
-            f"The frame cannot be passed on as Parquet: {'; '.join(map(str, error.args))}. "
-            "Give each column a name of its own and values of one type, as with astype('string')."
-        ) from None
-
-
-def _from_arrow(table: Any, kind: str) -> Any:
-    if kind == "polars":
-        import polars
-
-        return polars.from_arrow(table)
-    return table.to_pandas() if kind == "pandas" else table

@@ -69,7 +69,7 @@ class DataframeOperator(FunctionTask):
         return self.write(table, guard, fill, context, **how).table
 
     def _as_frame(self, value: Any, library: str) -> Any:
-        from dq.files.frames import to_frame
+        from dq.core.frames import to_frame
         from dq.service import loading
 
         if isinstance(value, Sequence) and not isinstance(value, str | bytes):

@@ -63,7 +63,7 @@ class LoadFileOperator(Task):
         if fallback is None:
             fallback = settings.get(options.LOAD_FILE_ENABLE_NATIVE_FALLBACK)
         if self.output_table is None:
-            from dq.files.frames import to_frame
+            from dq.core.frames import to_frame
 
             declared = loading.declared_by(self.guards[0].contract, "") if self.guards else {}
             return to_frame(loading.file_rows(file, replace(how, declared=declared), fallback=fallback))

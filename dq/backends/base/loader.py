@@ -18,8 +18,8 @@ from sqlglot import exp
 
 from dq.backends.base.writer import ColumnSpec
 from dq.backends.duckdb.dialect import DuckDBDialect
-from dq.backends.duckdb.frames import to_arrow
 from dq.core.errors import BackendError
+from dq.core.frames import to_arrow
 from dq.core.names import TableName, matching
 from dq.files import sql as duck
 from dq.sql import build

@@ -12,6 +12,7 @@ import duckdb
 from dq.backends.base.backend import Backend
 from dq.backends.base.session import Rows, Session
 from dq.core.file import File
+from dq.core.frames import to_arrow
 from dq.core.names import TableName
 from dq.sql import build
 from dq.sql.columns import Relation
@@ -62,8 +63,6 @@ class DuckDBSession(Session):
 
             self.watched(lambda: attach(self.connection, name, source.data, source.declared))
         else:
-            from dq.backends.duckdb.frames import to_arrow
-
             table = to_arrow(source.data)
             self._untyped |= {(name, column.name) for column in table.schema if str(column.type) == "null"}
             self.watched(lambda: self.connection.register(name, table))

@@ -15,8 +15,8 @@ from dq.backends.base.loader import Loader
 from dq.backends.resolve import resolve_backend
 from dq.core.check_options import CheckOptions
 from dq.core.errors import BackendError, DqError, FileError, UsageError
+from dq.core.frames import to_frame
 from dq.core.names import TableName
-from dq.files.frames import to_frame
 from dq.files.reader import ReadOptions
 from dq.service import loading
 from dq.service.publish import Write, publish
