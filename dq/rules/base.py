@@ -7,22 +7,59 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal, cast
 
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
+from sqlglot import exp
 
+from dq.core.errors import DqError
+from dq.core.names import TableName
 from dq.rules.measures import BadRows, KeyLookup, Measure, Outcome, Probe, Values, Verdict
-from dq.rules.params import Amount, ColumnNames, Name, Percent, Scope
+from dq.rules.params import TOKEN, Amount, ColumnNames, Name, Percent, Scope
+from dq.rules.roles import TOLERANCES, Role, Roles
 from dq.rules.subject import Subject
+from dq.sql import guard
 from dq.sql.build import Sql
 from dq.sql.columns import Column
+
+Level = Literal["row", "table", "run"]
+"""What a rule gives a verdict on: each row, the table as a whole, or this run beside earlier ones."""
+
+
+class _DefaultLevel:
+    """Hidden on the class, where pydantic would take it for the default of a plugin's own parameter `level`."""
+
+    def __init__(self, level: Level) -> None:
+        self._level = level
+
+    def __get__(self, rule: Rule | None, owner: type) -> Level:
+        if rule is None:
+            raise AttributeError("level")
+        return self._level
 
 
 class Params(BaseModel):
     model_config = ConfigDict(
         frozen=True, extra="forbid", alias_generator=to_camel, coerce_numbers_to_str=True, defer_build=True
     )
+
+    parameter_roles: ClassVar[Roles] = {}
+    """How two versions compare. Each class lists its own parameters, and inherits the roles of the rest."""
+
+    @classmethod
+    def role_of(cls, parameter: str) -> Role:
+        """The role of the parameter that a contract calls by this name."""
+        for base in cls.__mro__:
+            declared: Roles = vars(base).get("parameter_roles", {})
+            for name, role in declared.items():
+                if cls.model_fields[name].alias == parameter:
+                    return role
+        return Role.UNKNOWN
+
+    def implied_bounds(self) -> Mapping[Role, Decimal]:
+        """The bounds that apply because none is stated."""
+        return {}
 
 
 class Rule(Params):
@@ -31,6 +68,13 @@ class Rule(Params):
     rule_name: ClassVar[str]
     dimension: ClassVar[str] = "validity"
     takes_column: ClassVar[Literal["required", "optional", "never"]] = "required"
+    level: ClassVar[Level] = cast(Level, _DefaultLevel("table"))
+    """A rule whose level depends on its parameters makes this a property."""
+    compares_keys: ClassVar[bool] = False
+    """Whether it looks for duplicate keys, so that a row which stays in the target can make a new row bad."""
+    counts_nulls: ClassVar[bool] = False
+    """Whether its bad rows are exactly those where the column is NULL."""
+    parameter_roles: ClassVar[Roles] = {"name": Role.LABEL}
 
     name: Name | None = Field(None, description="The check's label, in place of its column.")
     where: Scope | None = Field(None, description="A SQL condition: only these rows are looked at.")
@@ -49,6 +93,29 @@ class Rule(Params):
         """The SQL that the user wrote in it, which is the first suspect when a shared statement times out."""
         return (self.where,)
 
+    def reads_other_rows(self, own: Sequence[TableName]) -> bool:
+        """Whether a row's verdict looks up other rows of its own table, whose names are `own`.
+
+        Holding some rows can then make others bad, such as the children of a held parent.
+        """
+        if any(name.could_be(TableName.parse(other)) for other in self.other_datasets() for name in own):
+            return True
+        return any(_selects_from(text, own) for text in self.written_sql() if text)
+
+    @property
+    def tolerates_bad_rows(self) -> bool:
+        return any(self.role_of(name) in TOLERANCES for name in self.effective_parameters())
+
+    def effective_parameters(self) -> dict[str, Any]:
+        """The parameters that have a value, stated or by default, under their names in a contract."""
+        values = {field.alias or name: getattr(self, name) for name, field in type(self).model_fields.items()}
+        sql = self.written_sql()
+        return {
+            name: value.strip() if isinstance(value, str) and value in sql else value
+            for name, value in values.items()
+            if value is not None
+        }
+
     @abstractmethod
     def expected(self) -> str:
         """What a pass means, in a few words."""
@@ -66,6 +133,13 @@ class Rule(Params):
 
 
 class Tolerances(Params):
+    parameter_roles: ClassVar[Roles] = {
+        "warn_if_greater_than": Role.WARN_TOLERANCE,
+        "fail_if_greater_than": Role.FAIL_TOLERANCE,
+        "warn_if_percent_greater_than": Role.WARN_TOLERANCE,
+        "fail_if_percent_greater_than": Role.FAIL_TOLERANCE,
+    }
+
     warn_if_greater_than: Amount | None = Field(None, description="Warn above this many bad rows.")
     fail_if_greater_than: Amount | None = Field(None, description="Fail above this many bad rows.")
     warn_if_percent_greater_than: Percent | None = Field(None, description="Warn above this share of bad rows.")
@@ -100,6 +174,9 @@ class Tolerances(Params):
 class RowRule(Tolerances, Rule):
     """A rule that judges each row. NULL is `notNull`'s business: a test that comes out NULL passes the row."""
 
+    level: ClassVar[Level] = cast(Level, _DefaultLevel("row"))
+    parameter_roles: ClassVar[Roles] = {"where": Role.ROW_FILTER}
+
     @abstractmethod
     def requirement(self) -> str:
         """What each row must be."""
@@ -127,6 +204,19 @@ class RowRule(Tolerances, Rule):
     def verdict(self, values: Values) -> Verdict:
         failed, scanned = int(values["failed"] or 0), int(values["scanned"])
         return Verdict(self.outcome(failed, scanned), str(failed), scanned, failed)
+
+
+def _selects_from(sql: str, names: Sequence[TableName]) -> bool:
+    """Where the parsed SQL cannot tell, any mention of a name counts: one check too many only costs time."""
+    mentioned = any(name.name.casefold() in sql.casefold() for name in names)
+    try:
+        tables = list(guard.parse_any(TOKEN.sub("0", sql)).find_all(exp.Table))
+    except DqError:
+        return mentioned
+    if mentioned and not all(isinstance(table.this, exp.Identifier) for table in tables):
+        return True  # A table function, such as DuckDB's query_table('orders').
+    read = [TableName(table.name, table.db or None, table.catalog or None) for table in tables]
+    return any(name.could_be(table) for table in read for name in names)
 
 
 def either_column_or_columns(column: str | None, columns: Sequence[str] | None) -> tuple[str, ...]:

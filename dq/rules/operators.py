@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from decimal import Decimal
 from fractions import Fraction
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field
 
 from dq.rules.base import Params
 from dq.rules.params import Number
+from dq.rules.roles import Role, Roles
 
 _OPERATORS: dict[str, tuple[str, Callable[[Any, Any], bool]]] = {
     "must_be": ("=", operator.eq),
@@ -26,6 +27,17 @@ _OPERATORS: dict[str, tuple[str, Callable[[Any, Any], bool]]] = {
 
 
 class Operators(Params):
+    parameter_roles: ClassVar[Roles] = {
+        "must_be": Role.RANGE,
+        "must_not_be": Role.EXTRA_TEST,
+        "must_be_greater_than": Role.EXCLUSIVE_MINIMUM,
+        "must_be_greater_or_equal_to": Role.MINIMUM,
+        "must_be_less_than": Role.EXCLUSIVE_MAXIMUM,
+        "must_be_less_or_equal_to": Role.MAXIMUM,
+        "must_be_between": Role.RANGE,
+        "must_not_be_between": Role.EXTRA_TEST,
+    }
+
     must_be: Number | None = Field(None, description="Exactly this.")
     must_not_be: Number | None = Field(None, description="Anything but this.")
     must_be_greater_than: Number | None = Field(None, description="More than this.")
@@ -42,6 +54,9 @@ class Operators(Params):
     @property
     def has_operator(self) -> bool:
         return bool(self._stated())
+
+    def implied_bounds(self) -> Mapping[Role, Decimal]:
+        return {} if self.has_operator else {Role.RANGE: Decimal(0)}
 
     @property
     def greatest_operand(self) -> Decimal:

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import logging
 import pkgutil
 from collections.abc import Iterator, Mapping
 from functools import cache
 from importlib import import_module
-from importlib.metadata import entry_points
+from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
 from pydantic import ValidationError
 
 from dq.core.errors import suggest
 from dq.rules.base import Rule
+
+log = logging.getLogger(__name__)
 
 ENTRY_POINT_GROUP = "dq.rules"
 
@@ -27,9 +30,30 @@ class BadRule(ValueError):
 
 @cache
 def rules() -> Mapping[str, type[Rule]]:
-    """The rules that a contract may name."""
-    added = {point.name: point.load() for point in entry_points(group=ENTRY_POINT_GROUP)}
+    """The rules that a contract may name. A plugin that fails to load is logged and left out."""
+    added = {}
+    for point in entry_points(group=ENTRY_POINT_GROUP):
+        try:
+            added[point.name] = _load(point)
+        except BadRule as error:
+            log.warning("%s", error)
     return _built_in() | added
+
+
+@cache
+def shipped_rules() -> Mapping[str, type[Rule]]:
+    """Every rule that comes with dq, including those that a contract can only write the ODCS way."""
+    return _built_in() | {rule.rule_name: rule for rule in _defined_in("dq.rules.odcs")}
+
+
+def why_not_loaded(name: str) -> str | None:
+    """Why the plugin with this rule name failed to load. None if it loads, or if there is none."""
+    for point in entry_points(group=ENTRY_POINT_GROUP, name=name):
+        try:
+            _load(point)
+        except BadRule as error:
+            return str(error)
+    return None
 
 
 def find(name: str) -> type[Rule] | None:
@@ -47,7 +71,7 @@ def build(rule: str | type[Rule], params: Mapping[str, Any], column: str | None)
     if rule == "schema":
         raise BadRule("The check `schema` comes from the columns under `properties`. Declare those, and remove this.")
     if kind is None:
-        raise BadRule(f"There is no rule {rule!r}. {suggest(str(rule), rules())}")
+        raise BadRule(why_not_loaded(str(rule)) or f"There is no rule {rule!r}. {suggest(str(rule), rules())}")
     try:
         built = kind.model_validate(params)
         built.judged_columns(column)
@@ -56,6 +80,19 @@ def build(rule: str | type[Rule], params: Mapping[str, Any], column: str | None)
     except ValueError as error:
         raise BadRule(f"{kind.rule_name} {error}.") from None
     return built
+
+
+def _load(point: EntryPoint) -> type[Rule]:
+    try:
+        rule = point.load()
+        if not (isinstance(rule, type) and issubclass(rule, Rule)):
+            raise TypeError("it is not a subclass of dq.rules.base.Rule")
+    except Exception as error:  # Importing someone else's code can raise anything.
+        raise BadRule(
+            f"The plugin {point.value} for the rule {point.name!r} failed to load ({type(error).__name__}: {error}). "
+            "Fix or reinstall its package."
+        ) from error
+    return rule
 
 
 def _explained(rule: type[Rule], error: ValidationError) -> BadRule:

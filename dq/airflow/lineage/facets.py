@@ -31,6 +31,7 @@ from dq.core.names import TableName
 from dq.core.report import Report, Result, Skipped
 from dq.core.secrets import redact
 from dq.core.table import Table
+from dq.rules.registry import shipped_rules
 from dq.service.tables import find_table
 from dq.sql.columns import Relation
 
@@ -164,11 +165,12 @@ def _checked(report: Report, file: File | None, backend: Backend | None) -> Iter
             name = _file_name(file) if file and is_target else ("inmemory://", dataset)
         skipped = report.skipped if is_target else []
         rows = report.row_count if is_target else None
+        counting_nulls = {name for name, rule in shipped_rules().items() if rule.counts_nulls}
         # A check with a `where` of its own counted the NULLs of only some of the rows.
         nulls = {
             result.columns[0]: metrics.ColumnMetrics(nullCount=result.rows_failed)
             for result in results
-            if result.rule in ("notNull", "nullValues") and result.columns and result.rows_scanned == rows
+            if result.rule in counting_nulls and result.columns and result.rows_scanned == rows
         }
         verdicts = [*map(_assertion, results), *map(_skipped_assertion, skipped)]
         facets: dict[str, Any] = {

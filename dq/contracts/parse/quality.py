@@ -121,7 +121,8 @@ class _RuleEntry:
         rule = METRICS.get(name) or registry.find(name)
         if rule is None:
             choices = suggest(name, [*METRICS, *registry.rules()])
-            return self._broken(name, f"dq does not know the library rule {name!r}. {choices}")
+            unknown = f"dq does not know the library rule {name!r}. {choices}"
+            return self._broken(name, registry.why_not_loaded(name) or unknown)
         params = self._params(self.entry, rule)
         return self._lenient(rule, params, standard=name in METRICS)
 

@@ -3,6 +3,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from decimal import Decimal
 from functools import lru_cache
+from typing import ClassVar
 
 from pydantic import Field
 from sqlglot import exp
@@ -10,6 +11,7 @@ from sqlglot import exp
 from dq.rules import literals
 from dq.rules.base import RowRule
 from dq.rules.params import Value, to_number
+from dq.rules.roles import Role, Roles
 from dq.rules.subject import Subject
 from dq.sql import build
 from dq.sql.build import Sql
@@ -22,6 +24,7 @@ class AcceptedValues(RowRule):
     """A row fails when its value is not in the list. Case counts."""
 
     rule_name = "acceptedValues"
+    parameter_roles: ClassVar[Roles] = {"allowed_values": Role.ALLOWED_VALUES}
 
     allowed_values: tuple[Value, ...] = Field(min_length=1, description="The values that pass.")
 

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
+from typing import ClassVar
 
 from pydantic import Field, model_validator
 from sqlglot import exp
@@ -10,6 +11,7 @@ from dq.rules import literals
 from dq.rules.base import RowRule
 from dq.rules.measures import BadRows, Measure, Values, Verdict
 from dq.rules.params import Amount, Scope
+from dq.rules.roles import Role, Roles
 from dq.rules.subject import Subject
 from dq.sql import build
 from dq.sql.build import Sql
@@ -25,6 +27,8 @@ class Anomaly(RowRule):
 
     rule_name = "anomaly"
     dimension = "distribution"
+    # Adding a `where` also changes the baseline.
+    parameter_roles: ClassVar[Roles] = {"sigma": Role.MAXIMUM, "where": Role.UNKNOWN}
 
     sigma: Amount = Field(Decimal(3), description="How many deviations away a value may be.")
     baseline_where: Scope | None = Field(None, description="The baseline's rows; else those outside `where`, or all.")

@@ -2,13 +2,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import Field
 
 from dq.rules.base import RowRule
 from dq.rules.measures import BadRows, Measure, Values, Verdict
 from dq.rules.params import Condition
+from dq.rules.roles import Role, Roles
 from dq.rules.subject import Subject
 from dq.sql import build
 from dq.sql.build import Sql
@@ -20,6 +21,7 @@ class Expression(RowRule):
 
     rule_name = "expression"
     takes_column = "optional"
+    parameter_roles: ClassVar[Roles] = {"nulls": Role.LENIENT_BY_DEFAULT}
 
     expression: Condition = Field(description="A SQL condition that is TRUE for a bad row.")
     nulls: Literal["pass", "fail"] = Field("pass", description="What becomes of rows where the condition is NULL.")

@@ -3,15 +3,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from datetime import timedelta
 from decimal import Decimal
-from typing import Annotated, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field, model_validator
 from sqlglot import exp
 
-from dq.rules.base import Rule, Tolerances
+from dq.rules.base import Level, Rule, Tolerances
 from dq.rules.clock import Clock, Zone, age_text, span, span_text, unit_named
 from dq.rules.measures import BadRows, Measure, Probe, Values, Verdict
 from dq.rules.params import Amount, Moment
+from dq.rules.roles import Role, Roles
 from dq.rules.subject import Subject
 from dq.sql import build
 from dq.sql.columns import Column
@@ -24,6 +25,11 @@ class Freshness(Tolerances, Rule):
 
     rule_name = "freshness"
     dimension = "freshness"
+    parameter_roles: ClassVar[Roles] = {
+        "must_be_less_than": Role.EXCLUSIVE_MAXIMUM,
+        "must_be_at_least": Role.MINIMUM,
+        "unit": Role.TIME_UNIT,
+    }
 
     must_be_less_than: Amount | None = Field(None, description="The age must be under this; 1 if no bound is given.")
     must_be_at_least: Amount | None = Field(None, description="The age must be this or more.")
@@ -39,6 +45,13 @@ class Freshness(Tolerances, Rule):
             raise ValueError("counts bad rows only with `mode: row_age`. Add that, or remove the tolerance")
         self._ages()
         return self
+
+    @property
+    def level(self) -> Level:  # type: ignore[override]
+        return "row" if self.mode == "row_age" else "table"
+
+    def effective_parameters(self) -> dict[str, Any]:
+        return super().effective_parameters() | ({} if self._under is None else {"mustBeLessThan": self._under})
 
     @property
     def _under(self) -> Decimal | None:

@@ -14,6 +14,7 @@ class NotNull(RowRule):
 
     rule_name = "notNull"
     dimension = "completeness"
+    counts_nulls = True
 
     def requirement(self) -> str:
         return "not NULL"

@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field, WithJsonSchema, model_validator
 from sqlglot import exp
 
+from dq.core.names import TableName
 from dq.rules.base import Rule, Tolerances
 from dq.rules.measures import Measure, Probe, Values, Verdict
 from dq.rules.operators import Operators
@@ -60,6 +61,9 @@ class Query(Operators, Tolerances, Rule):
 
     def written_sql(self) -> tuple[str | None, ...]:
         return self.where, self.query
+
+    def reads_other_rows(self, own: Sequence[TableName]) -> bool:
+        return False  # It gives no row a verdict.
 
     def expected(self) -> str:
         if self.returns == "value":

@@ -5,13 +5,15 @@ from collections.abc import Sequence
 from datetime import date
 from decimal import Decimal
 from fractions import Fraction
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
+from dq.core.names import TableName
 from dq.rules.base import Rule
 from dq.rules.measures import Measure, Probe, Values, Verdict
 from dq.rules.params import Amount, ColumnName, DatasetName, Scope, to_instant
+from dq.rules.roles import Role, Roles
 from dq.rules.subject import Subject
 from dq.sql import build
 from dq.sql.build import Sql
@@ -28,6 +30,7 @@ class Reconciliation(Rule):
     rule_name = "reconciliation"
     dimension = "consistency"
     takes_column = "optional"
+    parameter_roles: ClassVar[Roles] = {"column": Role.COLUMNS, "tolerance_percent": Role.MAXIMUM}
 
     against: DatasetName = Field(description="The other table.")
     metric: Literal["rowCount", "sum", "avg", "min", "max"] = Field("rowCount", description="What is compared.")
@@ -46,6 +49,9 @@ class Reconciliation(Rule):
 
     def written_sql(self) -> tuple[str | None, ...]:
         return self.where, self.against_where
+
+    def reads_other_rows(self, own: Sequence[TableName]) -> bool:
+        return False  # It gives no row a verdict.
 
     def expected(self) -> str:
         closeness = f"within {self.tolerance_percent:f}% of" if self.tolerance_percent else "equal to"

@@ -1,12 +1,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 from pydantic import Field
 
 from dq.rules.base import RowRule, either_column_or_columns
 from dq.rules.measures import KeyLookup
 from dq.rules.params import ColumnNames, DatasetName, Name, Names
+from dq.rules.roles import Role, Roles
 from dq.rules.subject import Subject
 from dq.sql import build
 from dq.sql.build import Sql
@@ -20,6 +22,7 @@ class ReferentialIntegrity(RowRule):
     rule_name = "referentialIntegrity"
     dimension = "integrity"
     takes_column = "optional"
+    parameter_roles: ClassVar[Roles] = {"columns": Role.COLUMNS}
 
     ref_dataset: DatasetName = Field(description="The other table.")
     ref_column: Name | None = Field(None, description="Its key.")

@@ -1,12 +1,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
 from functools import partial
 
 from dq.rules.base import Rule
 from dq.rules.measures import Measure, Probe, Values, Verdict
 from dq.rules.operators import CountOperators
+from dq.rules.roles import Role
 from dq.rules.subject import Subject
 from dq.sql.columns import Column
 
@@ -19,6 +21,9 @@ class RowCount(CountOperators, Rule):
     rule_name = "rowCount"
     dimension = "volume"
     takes_column = "never"
+
+    def implied_bounds(self) -> Mapping[Role, Decimal]:
+        return {} if self.has_operator else {Role.EXCLUSIVE_MINIMUM: Decimal(0)}
 
     def expected(self) -> str:
         return f"{self.bounds_text() or '> 0'} rows"

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from decimal import Decimal
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import Field, model_validator
 
@@ -11,6 +11,7 @@ from dq.metrics import baselines
 from dq.rules.base import Rule
 from dq.rules.measures import Measure, Probe, Skip, Values, Verdict
 from dq.rules.params import Amount, Percent
+from dq.rules.roles import Role, Roles
 from dq.rules.subject import Subject
 from dq.sql.columns import Column
 
@@ -21,6 +22,8 @@ class RunAnomaly(Rule):
     rule_name = "runAnomaly"
     dimension = "volume"
     takes_column = "never"
+    level = "run"
+    parameter_roles: ClassVar[Roles] = {"sigma": Role.MAXIMUM}
 
     metric: Literal["all", "rowCount", "failureRate"] = Field("all", description="Which figures are judged.")
     sigma: Amount = Field(Decimal(baselines.SIGMA), description="How many times the usual noise is still no surprise.")

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 from sqlglot import exp
@@ -11,6 +11,7 @@ from dq.rules import literals
 from dq.rules.base import RowRule, either_column_or_columns
 from dq.rules.measures import BadRows, KeyLookup, Measure, Probe
 from dq.rules.params import ColumnNames
+from dq.rules.roles import Role, Roles
 from dq.rules.subject import Subject
 from dq.sql import build
 from dq.sql.build import Sql
@@ -25,6 +26,8 @@ class Unique(RowRule):
     rule_name = "unique"
     dimension = "uniqueness"
     takes_column = "optional"
+    compares_keys = True
+    parameter_roles: ClassVar[Roles] = {"columns": Role.COLUMNS, "across": Role.LENIENT_BY_DEFAULT}
 
     columns: ColumnNames | None = Field(None, description="A key of several columns.")
     across: Literal["scope", "table"] = Field("scope", description="What the rows in `where` are compared with.")

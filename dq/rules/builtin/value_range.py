@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from decimal import Decimal
+from typing import ClassVar
 
 from pydantic import Field, model_validator
 from sqlglot import exp
@@ -9,6 +10,7 @@ from sqlglot import exp
 from dq.rules import literals
 from dq.rules.base import RowRule
 from dq.rules.params import Bound
+from dq.rules.roles import Role, Roles
 from dq.rules.subject import Subject
 from dq.sql import build
 from dq.sql.build import Sql
@@ -19,6 +21,12 @@ class ValueRange(RowRule):
     """A row fails when its value is outside a bound: a number, a date or a timestamp. NaN is outside every range."""
 
     rule_name = "valueRange"
+    parameter_roles: ClassVar[Roles] = {
+        "must_be_greater_than": Role.EXCLUSIVE_MINIMUM,
+        "must_be_greater_or_equal_to": Role.MINIMUM,
+        "must_be_less_than": Role.EXCLUSIVE_MAXIMUM,
+        "must_be_less_or_equal_to": Role.MAXIMUM,
+    }
 
     must_be_greater_than: Bound | None = Field(None, description="More than this.")
     must_be_greater_or_equal_to: Bound | None = Field(None, description="This or more.")

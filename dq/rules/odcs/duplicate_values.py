@@ -20,6 +20,7 @@ class DuplicateValues(Metric):
     rule_name = "duplicateValues"
     dimension = "uniqueness"
     takes_column = "optional"
+    compares_keys = True
 
     properties: ColumnNames | None = None
 

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 from pydantic import model_validator
 
@@ -9,6 +10,7 @@ from dq.rules.builtin.freshness import Unit
 from dq.rules.clock import Clock, Zone, span, span_text
 from dq.rules.measures import Measure, Probe, Values, Verdict
 from dq.rules.params import Amount
+from dq.rules.roles import Role, Roles
 from dq.rules.subject import Subject
 from dq.sql import build
 from dq.sql.columns import Column
@@ -18,6 +20,7 @@ class Frequency(Rule):
     """The SLA that needs a row in the run's interval or, where there is none, in the last `value` `unit`s."""
 
     rule_name = "frequency"
+    parameter_roles: ClassVar[Roles] = {"value": Role.MAXIMUM, "unit": Role.TIME_UNIT}
 
     value: Amount
     unit: Unit = "day"

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 from pydantic import model_validator
 
@@ -8,6 +9,7 @@ from dq.rules.builtin.accepted_values import not_among
 from dq.rules.builtin.pattern import mismatch
 from dq.rules.odcs.metric import Metric
 from dq.rules.params import Regex, Value
+from dq.rules.roles import Role, Roles
 from dq.rules.subject import Subject
 from dq.sql import build
 from dq.sql.build import Sql
@@ -18,6 +20,7 @@ class InvalidValues(Metric):
     """Counts values, other than NULL, that are not in the list or do not match the pattern."""
 
     rule_name = "invalidValues"
+    parameter_roles: ClassVar[Roles] = {"valid_values": Role.ALLOWED_VALUES, "pattern": Role.EXTRA_TEST}
 
     valid_values: tuple[Value, ...] | None = None
     pattern: Regex | None = None

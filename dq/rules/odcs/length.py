@@ -1,11 +1,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 from sqlglot import exp
 
 from dq.rules.base import RowRule
 from dq.rules.params import Amount
+from dq.rules.roles import Role, Roles
 from dq.rules.subject import Subject
 from dq.sql import build
 from dq.sql.build import Sql
@@ -16,6 +18,7 @@ class Length(RowRule):
     """A row fails when its value has too few or too many characters."""
 
     rule_name = "length"
+    parameter_roles: ClassVar[Roles] = {"min_length": Role.MINIMUM, "max_length": Role.MAXIMUM}
 
     min_length: Amount | None = None
     max_length: Amount | None = None

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from dq.rules.base import RowRule
+from dq.rules.base import Level, RowRule
 from dq.rules.measures import Probe, Values, Verdict
 from dq.rules.operators import CountOperators
 from dq.rules.subject import Subject
@@ -14,6 +14,11 @@ from dq.sql.columns import Column
 
 class Metric(CountOperators, RowRule):
     """With no operator, the metric must be 0."""
+
+    @property
+    def level(self) -> Level:  # type: ignore[override]
+        # Where a count of 0 would fail too, the counted rows are not at fault, and holding them would fix nothing.
+        return "row" if self.allows(0) else "table"
 
     def count(self, values: Values) -> int:
         return int(values["failed"] or 0)
@@ -25,8 +30,7 @@ class Metric(CountOperators, RowRule):
 
     def probe(self, subject: Subject, columns: Sequence[Column]) -> Probe:
         probe = super().probe(subject, columns)
-        # Where 0 itself would fail, the rows that are counted are not at fault, and holding them would mend nothing.
-        return probe if self.allows(0) else replace(probe, bad_rows=None)
+        return probe if self.level == "row" else replace(probe, bad_rows=None)
 
     def verdict(self, values: Values) -> Verdict:
         verdict, count, scanned = super().verdict(values), self.count(values), values["scanned"]

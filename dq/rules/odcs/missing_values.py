@@ -1,10 +1,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 from dq.rules import literals
 from dq.rules.odcs.metric import Metric
 from dq.rules.params import Value
+from dq.rules.roles import Role, Roles
 from dq.rules.subject import Subject
 from dq.sql import build
 from dq.sql.build import Sql
@@ -16,6 +18,7 @@ class MissingValues(Metric):
 
     rule_name = "missingValues"
     dimension = "completeness"
+    parameter_roles: ClassVar[Roles] = {"missing_values": Role.REJECTED_VALUES}
 
     missing_values: tuple[Value, ...] = ()
 

@@ -14,6 +14,7 @@ class NullValues(Metric):
 
     rule_name = "nullValues"
     dimension = "completeness"
+    counts_nulls = True
 
     def requirement(self) -> str:
         return "NULLs"
