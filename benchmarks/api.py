@@ -19,6 +19,7 @@ import requests
 
 from benchmarks.store_seed import CHECKS, GOAL_MS, WIDE_CHECKS, seed
 from dq.contracts import folder
+from dq.contracts.contract import load_path
 from dq.core.run import now
 from dq.store import tables
 from dq.store.database import writing
@@ -41,7 +42,7 @@ def write_contracts() -> None:
         if number % 10:
             with writing() as connection:
                 own = tables.runs.update().where(tables.runs.c.contract_id == id)
-                connection.execute(own.values(contract_checksum=folder.load_path(path).checksum))
+                connection.execute(own.values(contract_checksum=load_path(path).checksum))
 
 
 def routes() -> list[str]:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from dq.airflow.tasks.sql.transform import transform as transform
     from dq.airflow.tasks.sql.transform import transform_file as transform_file
     from dq.backends.executors import register_executor as register_executor
-    from dq.contracts.model import Contract as Contract
+    from dq.contracts.contract import Contract as Contract
     from dq.core.errors import CheckError as CheckError
     from dq.core.errors import ContractError as ContractError
     from dq.core.errors import ContractViolation as ContractViolation
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "CheckError": "dq.core.errors",
-    "Contract": "dq.contracts.model",
+    "Contract": "dq.contracts.contract",
     "ContractError": "dq.core.errors",
     "ContractViolation": "dq.core.errors",
     "DqError": "dq.core.errors",

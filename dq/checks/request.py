@@ -8,7 +8,8 @@ from typing import Literal
 
 from dq.backends.base.session import Session
 from dq.checks.row_hints import RowHint
-from dq.contracts.model import Contract, Dataset
+from dq.contracts.contract import Contract
+from dq.contracts.model import Dataset
 from dq.core.check_options import CheckOptions
 from dq.core.names import TableName, matching
 from dq.core.report import Report

@@ -12,7 +12,7 @@ from dq.backends.base.backend import Backend
 from dq.backends.base.session import Session
 from dq.checks.request import Evaluation, Job
 from dq.checks.results import unmeasured
-from dq.checks.schema import schema_check_name, unmeasured_schema
+from dq.checks.schema_check import schema_check_name, unmeasured_schema
 from dq.checks.table_run import TableRun
 from dq.contracts.model import Check, Dataset
 from dq.core.errors import BackendError, FileError, UsageError, suggest

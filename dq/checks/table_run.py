@@ -14,7 +14,7 @@ from dq.checks.request import Job
 from dq.checks.results import Pending, unmeasured, without_values
 from dq.checks.row_hints import RowHint
 from dq.checks.samples import Sampler, SampleRequest
-from dq.checks.schema import schema_result
+from dq.checks.schema_check import schema_result
 from dq.contracts.model import Check, Dataset
 from dq.core import options, settings
 from dq.core.names import matching

@@ -9,7 +9,7 @@ import typer
 
 from dq.cli.main import EXIT_REFUSED
 from dq.cli.progress import progress
-from dq.contracts.model import Contract
+from dq.contracts.contract import Contract
 from dq.service.authoring.answers import Diff, Impact
 from dq.service.authoring.versions import compare
 

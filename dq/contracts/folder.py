@@ -4,22 +4,16 @@ from __future__ import annotations
 
 import os
 import re
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from dq.contracts.model import Contract
-from dq.contracts.parse.notes import ContractRefused, Problem
-from dq.contracts.parse.reader import read_contract
-from dq.contracts.parse.yaml_text import line_of
-from dq.core import limits, options, settings
+from dq.core import options, settings
 from dq.core.errors import ContractError, ContractNotFound, suggest
 
 _ID = re.compile(r"\w[\w.:-]{0,199}")
 _REF = re.compile(r"(?P<id>[^@]*)(?:@v?(?P<version>[0-9]{1,9}))?")
 _FILE_NAME = re.compile(r"(?P<id>.+)\.v(?P<version>[0-9]{1,9})\.ya?ml")
-_SUFFIXES = (".yaml", ".yml", ".json")
 
 
 @dataclass(frozen=True, order=True)
@@ -78,14 +72,6 @@ def all_files() -> list[ContractFile]:
     return [file for id in _listing(root) for file in _files_in(root, id)]
 
 
-def newest_loading(id: str) -> Contract | None:
-    """The newest version that is not broken."""
-    for file in reversed(versions(id)) if _ID.fullmatch(id) else ():
-        with suppress(ContractError):
-            return load_file(file)
-    return None
-
-
 def find(ref: str) -> ContractFile:
     id, version = parse_ref(ref)
     found = versions(id)
@@ -100,45 +86,11 @@ def find(ref: str) -> ContractFile:
     )
 
 
-def load(ref_or_path: str | os.PathLike[str]) -> Contract:
-    """For a ref that comes from outside, call `load_ref`: this also opens any path."""
-    text = os.fspath(ref_or_path)
-    if isinstance(ref_or_path, os.PathLike) or text.lower().endswith(_SUFFIXES) or os.sep in text:
-        return load_path(Path(text))
-    return load_ref(text)
-
-
-def load_ref(ref: str) -> Contract:
-    return load_file(find(ref))
-
-
-def load_file(file: ContractFile) -> Contract:
+def require_unambiguous(file: ContractFile) -> None:
+    """Refuse two files for one version, such as `orders.v1.yaml` and `orders.v1.yml`."""
     for name in _listing(file.path.parent):
         if name != file.path.name and (other := ContractFile.at(Path(name))) and other.ref == file.ref:
             raise ContractError(f"{file.path} and {name} are both {file.ref}. Remove or rename one of them.")
-    contract = load_path(file.path)
-    if contract.version != file.version:
-        message = f"The file is named {file.ref} but says that it is version {contract.version}. Make the two agree."
-        raise ContractRefused(str(file.path), [Problem(line_of(contract.document, "version"), message)])
-    # ODCS ids are often UUIDs; results are kept under the name that people use.
-    return contract if contract.id == file.id else replace(contract, id=file.id)
-
-
-def load_path(path: Path) -> Contract:
-    try:
-        if path.stat().st_size > limits.CONTRACT_BYTES:
-            raise ContractError(f"{path} is larger than the limit of {limits.CONTRACT_BYTES:,} bytes. Split it.")
-        return _read(path.read_text(encoding="utf-8-sig"), path)
-    except FileNotFoundError:
-        raise ContractNotFound(f"There is no contract file {path}. Check the path, or give a ref.") from None
-    except OSError as error:
-        raise ContractError(f"{path} cannot be read: {error.strerror}.") from None
-    except UnicodeDecodeError as error:
-        line = error.object[: error.start].count(b"\n") + 1
-        raise ContractRefused(str(path), [Problem(line, "The file is not UTF-8. Save it again as UTF-8.")]) from None
-
-
-_read = lru_cache(maxsize=2048)(read_contract)
 
 
 def _files_in(root: Path, id: str) -> tuple[ContractFile, ...]:

@@ -7,17 +7,17 @@ from contextlib import suppress
 from pathlib import Path
 
 from dq.contracts import folder
+from dq.contracts.contract import Contract, load_file, load_path
 from dq.contracts.edit.to_odcs import listed
-from dq.contracts.model import Contract
 from dq.contracts.parse import odcs_schema, yaml_text
-from dq.contracts.parse.links import MEASURABLE_SLAS
 from dq.contracts.parse.notes import ContractRefused, Problem
+from dq.contracts.parse.references import MEASURABLE_SLAS
 from dq.core.errors import ContractError, nearest
 
 
 def problems_in(path: Path) -> list[Problem]:
     try:
-        contract = folder.load_path(path)
+        contract = load_path(path)
     except ContractRefused as refusal:
         with suppress(ValueError):
             return sorted({*refusal.problems, *_departures(yaml_text.load(path.read_text(encoding="utf-8-sig")))})
@@ -34,7 +34,7 @@ def _departures(document: object) -> list[Problem]:
 def _misnamed(path: Path) -> Iterator[Problem]:
     try:
         if file := folder.ContractFile.at(path):
-            folder.load_file(file)
+            load_file(file)
     except ContractRefused as refusal:
         yield from refusal.problems
     except ContractError as error:

@@ -1,16 +1,12 @@
-"""A contract, whichever form it was written in."""
+"""The parts of a contract, whichever form it was written in."""
 
 from __future__ import annotations
 
-import hashlib
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
-from pathlib import Path
 from typing import Any, Literal
 
-from dq.core.report import Severity, Skipped
+from dq.core.report import Severity
 from dq.rules.base import Rule
 
 Origin = Literal["rule", "implied", "standard", "sla"]
@@ -67,42 +63,3 @@ class Dataset:
     properties: tuple[Property, ...] = ()
     checks: tuple[Check, ...] = ()
     """Without `schema`, which `properties` imply."""
-
-
-@dataclass(frozen=True, repr=False)
-class Contract:
-    id: str
-    version: int
-    datasets: tuple[Dataset, ...]
-    """The contract's own dataset comes first."""
-    owner: str | None = None
-    skipped: tuple[Skipped, ...] = ()
-    document: Mapping[str, Any] = field(default_factory=dict)
-    text: str = ""
-    path: Path | None = None
-
-    @classmethod
-    def load(cls, ref_or_path: str | os.PathLike[str] | Contract) -> Contract:
-        """Read `payments@v1`, the newest `payments`, or a file. Raises `ContractError` with file, line and fix."""
-        from dq.contracts import folder
-
-        return ref_or_path if isinstance(ref_or_path, Contract) else folder.load(ref_or_path)
-
-    @property
-    def ref(self) -> str:
-        return f"{self.id}@v{self.version}"
-
-    @property
-    def dataset(self) -> str:
-        return self.datasets[0].table
-
-    @property
-    def checks(self) -> list[Check]:
-        return [check for dataset in self.datasets for check in dataset.checks]
-
-    @cached_property
-    def checksum(self) -> str:
-        return hashlib.sha256(self.text.encode()).hexdigest()
-
-    def __repr__(self) -> str:
-        return f"<Contract {self.ref}>"

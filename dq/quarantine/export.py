@@ -13,7 +13,7 @@ from sqlglot import exp
 from dq.backends.base.session import Session
 from dq.backends.base.writer import LABEL
 from dq.checks.samples import shown
-from dq.contracts import folder
+from dq.contracts.contract import load_newest_valid
 from dq.core.report import Row, TableRef
 from dq.quarantine.selection import Part, Which, backend_of, held_table, listed_rows, parts
 from dq.quarantine.table import ORIGIN, OURS, REPORT_ID, ROW_ID, STATE, HeldTable, own_columns
@@ -107,7 +107,7 @@ def _sensitive(table: HeldTable, part: Part) -> set[str]:
         return set()
     ref, origin = first
     names = list(origin.sensitive)
-    if newest := folder.newest_loading(ref.partition("@")[0]):
+    if newest := load_newest_valid(ref.partition("@")[0]):
         names += [p.column for dataset in newest.datasets for p in dataset.properties if p.sensitive]
     return {name.casefold() for name in names}
 

@@ -14,8 +14,7 @@ from typing import Any
 from dq.backends.base.session import Session
 from dq.backends.base.writer import LABEL
 from dq.checks.request import Evaluation, Job, dataset_for
-from dq.contracts import folder
-from dq.contracts.model import Contract
+from dq.contracts.contract import Contract, load_ref
 from dq.core.check_options import CheckOptions
 from dq.core.errors import CheckError, ContractError, ContractViolation, UsageError
 from dq.core.run import RunContext
@@ -96,7 +95,7 @@ def _contract(ref: str, origin: Origin) -> Contract:
         with suppress(ContractError):
             if (contract := Contract.load(Path(origin.contract_path))).ref == ref:
                 return contract
-    return folder.load_ref(ref)
+    return load_ref(ref)
 
 
 def _job(contract: Contract, origin: Origin) -> Job:

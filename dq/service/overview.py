@@ -12,6 +12,7 @@ from typing import Literal, get_args
 from pydantic import ConfigDict, with_config
 
 from dq.contracts import folder
+from dq.contracts.contract import load_file
 from dq.core import limits
 from dq.core.errors import ContractError
 from dq.core.report import Status
@@ -148,7 +149,7 @@ def _checksum(path: Path, _stamp: tuple[int, ...]) -> str | None:
 @lru_cache(_REMEMBERED_FILES)
 def _read(file: folder.ContractFile, _stamp: tuple[int, ...]) -> _Reading:
     try:
-        contract = folder.load_file(file)
+        contract = load_file(file)
     except ContractError as error:
         return _Reading(problem=redact(str(error)))
     return _Reading(contract.dataset, contract.owner)

@@ -14,7 +14,8 @@ from dq.backends.base.session import Session
 from dq.backends.resolve import resolve_backend
 from dq.checks.request import Job, dataset_for
 from dq.contracts import folder
-from dq.contracts.model import Contract, Dataset
+from dq.contracts.contract import Contract, load_file
+from dq.contracts.model import Dataset
 from dq.core.check_options import CheckOptions
 from dq.core.errors import ContractError, UsageError
 from dq.core.file import File, as_file
@@ -81,7 +82,7 @@ def contract_for(target: Any, stated: Any) -> Contract:
     name = _name(target)
     found = [file for file in newest.values() if name and _describes(file, name)]
     if len(found) == 1:
-        return folder.load_file(found[0])
+        return load_file(found[0])
     problem = f"Several contracts describe {name}" if found else f"No contract describes {name or 'this target'}"
     candidates = ", ".join(file.ref for file in (found or list(newest.values()))[:50]) or f"none in {folder.folder()}"
     raise ContractError(f"{problem}. Name the one to check it with. Candidates: {candidates}.")
@@ -89,7 +90,7 @@ def contract_for(target: Any, stated: Any) -> Contract:
 
 def _describes(file: folder.ContractFile, name: TableName) -> bool:
     try:
-        return any(name.could_be(TableName.parse(dataset.table)) for dataset in folder.load_file(file).datasets)
+        return any(name.could_be(TableName.parse(dataset.table)) for dataset in load_file(file).datasets)
     except ContractError:
         # A broken contract stops no other, unless it is plainly the one that is meant.
         return file.id.casefold() == name.name.casefold()

@@ -9,7 +9,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from dq.contracts.edit.saving import SaveFailed, VersionConflict
+from dq.contracts.edit.new_version import SaveFailed, VersionConflict
 from dq.core import errors
 from dq.core.secrets import redact
 

@@ -4,7 +4,7 @@ from unittest import mock
 
 import pytest
 
-from dq.contracts.parse.reader import read_contract
+from dq.contracts.contract import read_contract
 from dq.store.marks import HighWater
 from tests.support.checking import contract_of, report_of
 

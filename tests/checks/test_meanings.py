@@ -2,7 +2,7 @@
 
 import pytest
 
-from dq.contracts.parse.reader import read_contract
+from dq.contracts.contract import read_contract
 from dq.core.errors import ContractError
 from tests.support.checking import contract_of, report_of, result_of, verdicts
 

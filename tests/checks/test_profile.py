@@ -5,8 +5,8 @@ from datetime import timedelta
 import pytest
 
 from dq.checks import profile as engine
+from dq.contracts.contract import read_contract
 from dq.contracts.edit.editing import from_draft
-from dq.contracts.parse.reader import read_contract
 from dq.core.check_options import CheckOptions
 from dq.core.errors import UnknownBackend
 from dq.core.file import File

@@ -7,10 +7,10 @@ import pytest
 from dq.backends.resolve import resolve_backend
 from dq.checks.request import Job
 from dq.checks.runner import run_contract
+from dq.contracts.contract import read_contract
 from dq.contracts.edit.editing import from_draft
 from dq.contracts.importers.dbt.importer import import_dbt
 from dq.contracts.parse.odcs_schema import departures
-from dq.contracts.parse.reader import read_contract
 from dq.core.errors import ContractError
 
 PROJECT = """

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from dq.contracts.contract import read_contract
 from dq.contracts.diff.changes import compare, summary
-from dq.contracts.parse.reader import read_contract
 
 
 def changes(old, new):

@@ -3,11 +3,11 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
+from dq.contracts.contract import read_contract
 from dq.contracts.diff.changes import compare
 from dq.contracts.edit.draft import Draft, DraftCheck, DraftColumn
 from dq.contracts.edit.editing import from_draft, to_draft
 from dq.contracts.parse.odcs_schema import departures
-from dq.contracts.parse.reader import read_contract
 from dq.core.errors import ContractError
 from tests.support.lossless import meaning, scalars, through_the_editor
 

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 import dq
+from dq.contracts.contract import read_contract
 from dq.contracts.parse import yaml_text
-from dq.contracts.parse.reader import read_contract
 from dq.core import limits
 from tests.support.checking import contract_of
 

@@ -11,10 +11,10 @@ from jsonschema import Draft201909Validator
 from dq.backends.resolve import resolve_backend
 from dq.checks.request import Job
 from dq.checks.runner import run_contract
+from dq.contracts.contract import Contract
 from dq.contracts.diff.changes import compare
 from dq.contracts.edit.editing import from_draft
 from dq.contracts.importers.dbt.importer import import_dbt
-from dq.contracts.model import Contract
 from dq.contracts.parse import yaml_text
 from dq.contracts.parse.odcs_schema import departures
 from dq.core.names import TableName

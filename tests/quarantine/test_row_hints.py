@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from dq.checks import row_hints
-from dq.contracts.parse.reader import read_contract
+from dq.contracts.contract import read_contract
 from dq.quarantine.staged_batch import StagedBatch
 from tests.support import random_rules
 from tests.support.checking import NOON

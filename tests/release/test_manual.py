@@ -13,7 +13,7 @@ import pytest
 from airflow.sdk import DAG
 
 from docs import generate
-from dq.contracts.parse.reader import read_contract
+from dq.contracts.contract import read_contract
 from dq.rules import registry
 from tests.support.airflow import load_dags, run_dag
 from tests.support.checking import result_of

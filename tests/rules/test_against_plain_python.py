@@ -8,7 +8,7 @@ import pytest
 from dq.backends.resolve import resolve_backend
 from dq.checks.request import Job
 from dq.checks.runner import run_contract
-from dq.contracts.parse.reader import read_contract
+from dq.contracts.contract import read_contract
 from dq.core.check_options import CheckOptions
 from tests.support.checking import NOON
 from tests.support.random_rules import READINGS, random_check, random_table

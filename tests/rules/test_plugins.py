@@ -5,8 +5,8 @@ import sys
 import pytest
 
 import dq
+from dq.contracts.contract import read_contract
 from dq.contracts.diff.changes import compare
-from dq.contracts.parse.reader import read_contract
 from dq.rules import registry
 from tests.support.checking import contract_of, result_of
 

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta, timezone
 
 import pytest
 
-from dq.contracts.parse.reader import read_contract
+from dq.contracts.contract import read_contract
 from dq.core.check_options import CheckOptions
 from dq.core.errors import CheckError
 from dq.core.run import RunContext

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from dq.contracts.edit.draft import Draft
-from dq.contracts.edit.saving import SaveFailed, VersionConflict, write_version
+from dq.contracts.edit.new_version import SaveFailed, VersionConflict, write_version
 from dq.core.check_options import CheckOptions
 from dq.core.errors import ContractError, ContractNotFound
 from dq.core.run import RunContext

@@ -3,7 +3,7 @@
 from datetime import datetime, timezone
 
 import dq
-from dq.contracts.parse.reader import read_contract
+from dq.contracts.contract import read_contract
 
 NOON = datetime(2026, 3, 10, 12, tzinfo=timezone.utc)
 

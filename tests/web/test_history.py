@@ -3,7 +3,7 @@ from datetime import timedelta
 
 import pytest
 
-from dq.contracts.model import Contract
+from dq.contracts.contract import Contract
 from dq.core.report import Skipped
 from dq.core.run import RunContext, now
 from dq.store.saving import save

@@ -23,7 +23,7 @@ from dq.airflow.lineage.column_lineage import trace
 from dq.airflow.lineage.events import harmless
 from dq.backends.base.backend import Backend
 from dq.backends.resolve import resolve_backend
-from dq.contracts.model import Contract
+from dq.contracts.contract import Contract
 from dq.core import options, settings
 from dq.core.errors import ContractError
 from dq.core.file import File

@@ -8,9 +8,10 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from dq.contracts.contract import Contract
 from dq.contracts.diff.strictness import Direction, can_fail, changed_parameters, parameters_of
 from dq.contracts.edit import to_odcs
-from dq.contracts.model import Check, Contract, Dataset, Property
+from dq.contracts.model import Check, Dataset, Property
 from dq.contracts.parse.notes import Entry
 from dq.contracts.parse.yaml_text import resolved
 

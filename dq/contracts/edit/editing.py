@@ -6,15 +6,14 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
+from dq.contracts.contract import Contract, read_contract
 from dq.contracts.edit import to_odcs
 from dq.contracts.edit.draft import UNTYPED, Draft, DraftCheck, DraftColumn, DraftSla
 from dq.contracts.edit.to_odcs import Document, custom_values, listed, with_custom
-from dq.contracts.model import Contract
 from dq.contracts.parse import yaml_text
 from dq.contracts.parse.notes import ContractRefused, Entry
 from dq.contracts.parse.objects import LOGICAL_TYPES
 from dq.contracts.parse.quality import ENGINES
-from dq.contracts.parse.reader import read_contract
 from dq.contracts.parse.yaml_text import Plain
 from dq.core import limits
 from dq.core.errors import ContractError, suggest

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dq.contracts import folder
-from dq.contracts.edit.saving import VersionConflict, require_next
+from dq.contracts.edit.new_version import VersionConflict, require_next
 from dq.core import options, settings
 from dq.core.errors import DqError
 from dq.core.secrets import MASK, redact

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from dq.contracts.model import Check, Contract
+from dq.contracts.contract import Contract
+from dq.contracts.model import Check
+from dq.contracts.parse.document import major_version, own_first
 from dq.contracts.parse.notes import Entry, Reading
 from dq.contracts.parse.objects import LOGICAL_TYPES
 from dq.contracts.parse.odcs_schema import keys_of
 from dq.contracts.parse.quality import ENGINES, METRICS
-from dq.contracts.parse.reader import major_version, own_first
 from dq.rules import registry
 
 Document = dict[str, Any]

@@ -11,7 +11,8 @@ from dq.backends.resolve import resolve_backend
 from dq.checks.request import Job
 from dq.checks.runner import run_contract
 from dq.contracts import folder
-from dq.contracts.model import Contract, Dataset, Property
+from dq.contracts.contract import Contract, load_newest_valid
+from dq.contracts.model import Dataset, Property
 from dq.contracts.parse.checks import strict_check
 from dq.contracts.parse.notes import Reading
 from dq.core.check_options import CheckOptions
@@ -83,7 +84,7 @@ def impact(old: Contract, new: Contract, backend: str, *, untrusted: bool) -> li
 def sensitive_columns(dataset: str) -> set[str]:
     """The columns, case folded, that any contract marks as sensitive in that table. A broken version unmasks none."""
     wanted = TableName.parse(dataset)
-    contracts = filter(None, map(folder.newest_loading, {file.id for file in folder.all_files()}))
+    contracts = filter(None, map(load_newest_valid, {file.id for file in folder.all_files()}))
     described = (d for contract in contracts for d in contract.datasets if wanted.could_be(TableName.parse(d.table)))
     return {column.column.casefold() for d in described for column in d.properties if column.sensitive}
 

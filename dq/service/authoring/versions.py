@@ -8,12 +8,11 @@ from dataclasses import replace
 from functools import lru_cache
 
 from dq.contracts import folder
+from dq.contracts.contract import Contract, load_file, load_path, load_ref, read_contract
 from dq.contracts.diff import changes as diff
-from dq.contracts.edit import proposals, saving
+from dq.contracts.edit import new_version, proposals
 from dq.contracts.edit.draft import Draft
 from dq.contracts.edit.editing import from_draft, to_draft
-from dq.contracts.model import Contract
-from dq.contracts.parse.reader import read_contract
 from dq.core import options, settings
 from dq.core.errors import ContractError, ContractNotFound, StoreError
 from dq.core.secrets import redact
@@ -24,7 +23,7 @@ log = logging.getLogger(__name__)
 
 
 def draft_of(ref: str) -> Draft:
-    return to_draft(folder.load_ref(ref))
+    return to_draft(load_ref(ref))
 
 
 def render(draft: Draft, backend: str | None = None) -> Rendered:
@@ -33,7 +32,7 @@ def render(draft: Draft, backend: str | None = None) -> Rendered:
 
 
 def save(draft: Draft, *, propose: bool = False, actor: str | None = None) -> Saved:
-    saving.require_next(draft.id, draft.version)
+    new_version.require_next(draft.id, draft.version)
     contract = _contract_of(draft)
     rendered = _rendered(contract, None)
     actor = actor or "unknown"
@@ -43,7 +42,7 @@ def save(draft: Draft, *, propose: bool = False, actor: str | None = None) -> Sa
             return _proposed(draft, rendered, actor)
         except proposals.GitFailed as error:
             notes.append(f"No proposal could be made, so the version was saved directly. {error}")
-    path = saving.write_version(draft.id, draft.version, rendered.yaml)
+    path = new_version.write_version(draft.id, draft.version, rendered.yaml)
     try:
         registry.register(
             draft.id,
@@ -118,7 +117,7 @@ def _rendered(contract: Contract, backend: str | None) -> Rendered:
 def _version(id: str, version: int) -> Contract:
     """From its file or, where that is gone, from the registry."""
     try:
-        return folder.load_ref(f"{folder.checked_id(id)}@v{version}")
+        return load_ref(f"{folder.checked_id(id)}@v{version}")
     except ContractNotFound:
         with suppress(StoreError):
             for row in registry.saved_versions(id):
@@ -138,7 +137,7 @@ def _version_before(contract: Contract) -> Contract | None:
     """None also where that version is broken, since saving the next one is how it is mended."""
     earlier = [file for file in folder.versions(contract.id) if file.version < contract.version]
     try:
-        return folder.load_file(earlier[-1]) if earlier else None
+        return load_file(earlier[-1]) if earlier else None
     except ContractError:
         return None
 
@@ -157,6 +156,6 @@ def _proposed(draft: Draft, rendered: Rendered, actor: str) -> Saved:
 
 def _checksum_of(file: folder.ContractFile) -> str:
     try:
-        return folder.load_path(file.path).checksum
+        return load_path(file.path).checksum
     except ContractError:
         return "no longer loads"

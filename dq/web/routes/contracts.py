@@ -8,6 +8,7 @@ from fastapi import Query
 from pydantic import BaseModel
 
 from dq.contracts import folder
+from dq.contracts.contract import load_ref
 from dq.contracts.edit.draft import Draft, ImportedDraft
 from dq.contracts.importers.dbt.importer import import_dbt
 from dq.rules import registry
@@ -57,7 +58,7 @@ def contract(ref: str) -> Draft:
 @router.get("/contract/yaml")
 def contract_yaml(ref: str) -> ContractText:
     """A version's file."""
-    return ContractText(yaml=folder.load_ref(ref).text)
+    return ContractText(yaml=load_ref(ref).text)
 
 
 @router.get("/contracts/{id}/versions")

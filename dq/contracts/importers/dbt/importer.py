@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from dq.contracts.edit.draft import UNTYPED, DraftCheck, DraftColumn, ImportedDraft, SkippedTest, id_from, logical_type
 from dq.contracts.edit.editing import exact_json
 from dq.contracts.importers.dbt.generic_tests import Checks
-from dq.contracts.importers.dbt.properties import Column, Dataset, Properties, known
+from dq.contracts.importers.dbt.properties import DbtColumn, DbtDataset, Properties, known
 from dq.contracts.importers.dbt.translation import Translator
 from dq.contracts.parse import yaml_text
 from dq.contracts.parse.odcs_schema import line_at
@@ -68,7 +68,7 @@ def import_dbt(text: str, dataset: str | None = None, source: str = "schema_yml"
     )
 
 
-def _datasets(text: str, source: str) -> list[Dataset]:
+def _datasets(text: str, source: str) -> list[DbtDataset]:
     try:
         document = yaml_text.load(text.removeprefix("\ufeff"))
         found = list(Properties.model_validate(exact_json(document) if isinstance(document, dict) else {}).datasets())
@@ -84,7 +84,7 @@ def _datasets(text: str, source: str) -> list[Dataset]:
     return found
 
 
-def _chosen(datasets: list[Dataset], wanted: str, source: str) -> Dataset:
+def _chosen(datasets: list[DbtDataset], wanted: str, source: str) -> DbtDataset:
     for name_of in map(attrgetter, ("full_name", "node.name", "table")):
         names = matching(wanted, map(name_of, datasets))
         found = [item for item in datasets if name_of(item) in names]
@@ -99,7 +99,7 @@ def _is_unconditional(check: DraftCheck) -> bool:
     return check.rule in _FLAGS and check.severity == "blocking" and not check.params
 
 
-def _column(column: Column, flags: set[tuple[str | None, str]]) -> DraftColumn:
+def _column(column: DbtColumn, flags: set[tuple[str | None, str]]) -> DraftColumn:
     data_type = known(column.data_type)
     kind = Dialect().column(column.name, data_type).kind if data_type else "other"
     return DraftColumn(

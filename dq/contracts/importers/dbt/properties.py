@@ -38,7 +38,7 @@ class _Tested(_Entry):
     constraints: list[dict[str, Any]] = []
 
 
-class Column(_Tested):
+class DbtColumn(_Tested):
     data_type: str | None = None
 
 
@@ -51,13 +51,13 @@ class _Loaded(_Entry):
 class Node(_Tested, _Loaded):
     """A model, seed, snapshot or source table."""
 
-    columns: list[Column] = []
+    columns: list[DbtColumn] = []
     alias: str | None = None
     identifier: str | None = None
     versions: list[dict[str, Any]] = []
 
 
-class Source(_Loaded):
+class DbtSource(_Loaded):
     name: str
     database: str | None = None
     schema_name: str | None = Field(None, alias="schema")
@@ -65,9 +65,9 @@ class Source(_Loaded):
 
 
 @dataclass(frozen=True)
-class Dataset:
+class DbtDataset:
     node: Node
-    source: Source | None = None
+    source: DbtSource | None = None
 
     @property
     def full_name(self) -> str:
@@ -101,11 +101,11 @@ class Properties(_Entry):
     models: list[Node] = []
     seeds: list[Node] = []
     snapshots: list[Node] = []
-    sources: list[Source] = []
+    sources: list[DbtSource] = []
 
-    def datasets(self) -> Iterator[Dataset]:
-        yield from map(Dataset, [*self.models, *self.seeds, *self.snapshots])
-        yield from (Dataset(table, source) for source in self.sources for table in source.tables)
+    def datasets(self) -> Iterator[DbtDataset]:
+        yield from map(DbtDataset, [*self.models, *self.seeds, *self.snapshots])
+        yield from (DbtDataset(table, source) for source in self.sources for table in source.tables)
 
 
 def known(text: str | None) -> str | None:

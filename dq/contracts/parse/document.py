@@ -5,33 +5,42 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterable
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from dq.contracts.model import Contract, Dataset
+from dq.contracts.model import Dataset
 from dq.contracts.parse import yaml_text
 from dq.contracts.parse.checks import settled
-from dq.contracts.parse.links import read_relationships, read_sla
 from dq.contracts.parse.notes import ContractRefused, Entry, Problem, Reading
 from dq.contracts.parse.objects import SchemaObject, read_object
 from dq.contracts.parse.quality import read_rule
+from dq.contracts.parse.references import read_relationships, read_sla
 from dq.core import limits
 from dq.core.names import TableName
+from dq.core.report import Skipped
 
 _VERSION = re.compile(r"[vV]?(\d{1,9})(?:[.-].*)?")
 _KEYS = ("dataset", "schema", "quality", "slaProperties")
 _HARMLESS_KEYS = ("$schema", "customProperties")
 
 
-def read_contract(text: str, source: str | Path = "contract") -> Contract:
+class ParsedDocument(NamedTuple):
+    id: str
+    version: int
+    datasets: tuple[Dataset, ...]
+    owner: str | None
+    skipped: tuple[Skipped, ...]
+    document: Entry
+
+
+def parse_document(text: str, source: str) -> ParsedDocument:
     """`source` names the text in messages. Raises `ContractRefused` with every fault and its line."""
     try:
         document = yaml_text.load(text)
     except yaml_text.YamlError as error:
-        raise ContractRefused(str(source), [Problem(error.line, str(error))]) from None
+        raise ContractRefused(source, [Problem(error.line, str(error))]) from None
     if not isinstance(document, dict):
         message = "This is not a contract. It starts with lines such as `id: payments` and `version: 1`."
-        raise ContractRefused(str(source), [Problem(1, message)])
+        raise ContractRefused(source, [Problem(1, message)])
     reading = Reading(standard="apiVersion" in document)
     custom = reading.custom(document)
     id = reading.text(document, "id", "name")
@@ -43,9 +52,8 @@ def read_contract(text: str, source: str | Path = "contract") -> Contract:
     if sum(len(dataset.checks) for dataset in datasets) > limits.CONTRACT_CHECKS:
         reading.refuse(f"The contract is past the limit of {limits.CONTRACT_CHECKS:,} checks. Split it.", document)
     if reading.problems:
-        raise ContractRefused(str(source), reading.problems)
-    path = source if isinstance(source, Path) else None
-    return Contract(id or "", version, datasets, owner, tuple(reading.skipped), document, text, path)
+        raise ContractRefused(source, reading.problems)
+    return ParsedDocument(id or "", version, datasets, owner, tuple(reading.skipped), document)
 
 
 def major_version(text: str) -> int | None:
