@@ -19,12 +19,14 @@ import sqlalchemy as sa
 
 from dq.core.report import HeldRows, Report, Result, Status, TableRef
 from dq.core.run import RunContext, now
-from dq.store import held, holding, summaries, tables
-from dq.store.database import insert_many, writing
+from dq.store import current_state, held, holding, summaries, tables
+from dq.store.database import writing
 from dq.store.history import earlier_runs
+from dq.store.report_rows import as_rows
 from dq.store.results import check_history, find_results
 from dq.store.runs import find_run, grid, trends
-from dq.store.saving import as_rows, save
+from dq.store.saving import save
+from dq.store.statements import insert_many
 
 CHECKS = 25
 WIDE_CHECKS = 2500
@@ -76,7 +78,7 @@ def seed(contracts: int = 1000, results: int = 1_000_000) -> None:
                     holding.hold(connection, replace(report, held=[rows], rows_held=10), run)
             insert_many(connection, tables.runs, run_rows)
             insert_many(connection, tables.results, result_rows)
-            summaries.refresh(connection, contract_id)
+            current_state.refresh(connection, contract_id)
         if connection.dialect.name == "postgresql":
             connection.execute(sa.select(sa.func.setval(sa.func.pg_get_serial_sequence("dq.runs", "number"), number)))
             connection.exec_driver_sql("ANALYZE")

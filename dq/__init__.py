@@ -42,7 +42,7 @@ _HOMES = {
     "File": "dq.core.file",
     "Metadata": "dq.core.table",
     "Report": "dq.core.report",
-    "Table": "dq.core.table",
+    "Table": "dq.airflow.table",
     "register_executor": "dq.backends.executors",
     "split": "dq.service.split",
     "asset": "dq.airflow.assets",

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from dq.airflow import assets, compat
 from dq.airflow.attempt import attempt_of, stopping_when_killed, without_futile_retries
 from dq.airflow.compat import BaseOperator
-from dq.airflow.contracts.check import check_produced
 from dq.airflow.contracts.guard import Guard, guard_of, peel
+from dq.airflow.contracts.running import check_produced
 from dq.airflow.lineage import events
 from dq.core.backend_urls import HiddenUrl, named_in_dag
 from dq.core.errors import CheckError, ContractViolation, UsageError
@@ -37,6 +37,10 @@ class DqOperator(BaseOperator):
     guards: tuple[Guard, ...] = ()
     """The contracts from `@dq.contract`, innermost first."""
     stops_when_killed: ClassVar[bool] = True
+    announces_reports: ClassVar[bool] = True
+    """It passes its reports to Assets and OpenLineage when it ends, so an inline check need not."""
+    packs_frames: bool = False
+    """Whether the frames that it returns cross XCom as Parquet, rather than as Airflow would store them."""
     conn_id_is_backend: ClassVar[bool] = False
     """Its `conn_id` may be a URL, so it reads that through `unhidden`."""
 

@@ -1,4 +1,4 @@
-"""What a `dq.Table` gains where DAGs are built. `dq.Table(...)` picks its class here; all go by the name `Table`."""
+"""The subclasses that `dq.Table(...)` gives in a DAG file. Importing this module, as `dq.Table` does, turns them on."""
 
 from __future__ import annotations
 
@@ -7,17 +7,20 @@ from typing import Any
 
 from dq.airflow import compat
 from dq.airflow.assets import asset, asset_uri
-from dq.core.table import Table
+from dq.core.table import Table as Table
 
 
-def table_class(*, named: bool) -> type[Table]:
-    if named:
+def _table_class(has_name: bool) -> type[Table]:
+    if has_name:
         return _schedulable() if compat.can_build_dags() else Table
     return _NamedAtParse if compat.parsing_dag_file() else Table
 
 
+Table.choose_class = _table_class
+
+
 def _known_as_table(cls: type[Table]) -> type[Table]:
-    # XCom stores a value's class by name.
+    # XCom stores a value's class by name, so every subclass must have Table's.
     cls.__module__, cls.__name__, cls.__qualname__ = Table.__module__, Table.__name__, Table.__qualname__
     return cls
 
@@ -31,7 +34,7 @@ def _schedulable() -> type[Table]:
 
 @_known_as_table
 class _NamedAtParse(Table):
-    """Its name is drawn anew at each parse. Airflow must not see it there, or each parse would be a new DAG version."""
+    """A table with a random name. The name is hidden outside tasks, or each parse would be a new DAG version."""
 
     def serialize(self) -> dict[str, Any]:
         return super().serialize() | ({} if compat.task_context() else {"name": ""})

@@ -16,7 +16,7 @@ from pathlib import Path
 from dq.alerts.errors import Undelivered
 from dq.alerts.incident import Incident
 from dq.alerts.message import Audience, Message, audience_of, broken
-from dq.alerts.routing import address_for, any_routes
+from dq.alerts.route_lookup import address_for, any_routes
 from dq.core import options, settings
 from dq.core.errors import DqError, SettingsError, StoreError
 from dq.core.report import Report

@@ -12,7 +12,7 @@ from dq.alerts.channels import mail, opsgenie, pagerduty, teams, webhook
 from dq.alerts.errors import Undelivered
 from dq.alerts.message import Message
 from dq.alerts.route import Channel, Route
-from dq.alerts.routing import route_for
+from dq.alerts.route_lookup import route_for
 from dq.core.errors import DqError
 
 _CHANNELS: dict[Channel, Callable[[Message, Route], None]] = {

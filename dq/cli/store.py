@@ -49,17 +49,18 @@ def prune(
 
 
 @command.command("import")
-def import_history(
+def import_command(
     source: Annotated[
         str | None, typer.Option("--from", metavar="DSN", help="airflow-dq's database, if not the store's own.")
     ] = None,
 ) -> None:
     """Import airflow-dq's history. Its tables stay as they are, and nothing is imported twice."""
-    from dq.store import airflow_dq
+    from dq.store.airflow_dq import Imported
+    from dq.store.import_history import import_history
 
     with progress("Importing") as say:
-        imported = airflow_dq.import_history(source, actor=getpass.getuser(), say=say)
-    if imported == airflow_dq.Imported():
+        imported = import_history(source, actor=getpass.getuser(), say=say)
+    if imported == Imported():
         print("Nothing new: airflow-dq's history is in the store.")
     else:
         print(f"Imported {imported}.")

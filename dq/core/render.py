@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from html import escape
+from typing import TYPE_CHECKING
 
-from dq.core.report import Report, Result
+if TYPE_CHECKING:
+    from dq.core.report import Report, Result
 
 _HEADER = ("status", "check", "observed", "expected")
 _MAX_IN_SUMMARY = 5

@@ -9,6 +9,7 @@ from datetime import datetime
 from functools import cache
 from typing import TYPE_CHECKING, Any, Literal
 
+from dq.core import render
 from dq.core.run import now
 
 if TYPE_CHECKING:
@@ -146,9 +147,7 @@ class Report:
 
     def summary(self) -> str:
         """The verdict and its chief causes, in a few lines."""
-        from dq.core.render import summary
-
-        return summary(self)
+        return render.summary(self)
 
     def to_dict(self) -> dict[str, Any]:
         """The report as plain JSON."""
@@ -161,17 +160,13 @@ class Report:
         return _adapter().validate_python({f.name: data[f.name] for f in fields(cls) if f.name in data})
 
     def __str__(self) -> str:
-        from dq.core.render import as_text
-
-        return as_text(self)
+        return render.as_text(self)
 
     def __repr__(self) -> str:
         return f"<Report {self.contract} {self.status}>"
 
     def _repr_html_(self) -> str:
-        from dq.core.render import as_html
-
-        return as_html(self)
+        return render.as_html(self)
 
 
 @cache

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
@@ -36,6 +35,8 @@ class Table:
 
     __version__: ClassVar[int] = 1
     template_fields: ClassVar[tuple[str, ...]] = ("name",)
+    choose_class: ClassVar[Callable[[bool], type[Table]]] = lambda has_name: Table
+    """Gives the class of each new table. The Airflow layer sets it, so that a DAG can be scheduled on a table."""
 
     name: str = ""
     conn_id: str = ""
@@ -47,11 +48,7 @@ class Table:
     """The options that `dq.contract(ref, ...)(table)` bound along with the contract."""
 
     def __new__(cls, name: str = "", *_others: Any, **_named: Any) -> Table:
-        if cls is Table and "airflow" in sys.modules:
-            from dq.airflow.table import table_class
-
-            return object.__new__(table_class(named=bool(name)))
-        return object.__new__(cls)
+        return object.__new__(Table.choose_class(bool(name)) if cls is Table else cls)
 
     def __post_init__(self) -> None:
         if self.metadata is None or isinstance(self.metadata, dict):

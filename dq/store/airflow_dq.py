@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from itertools import groupby
@@ -13,22 +12,20 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.engine import Connection
 
-from dq.core.errors import StoreError
 from dq.core.report import STATUSES
 from dq.core.secrets import redact
-from dq.store import audit, summaries, tables
-from dq.store.database import insert_if_absent, insert_many, insert_one, lock, read_fact, write_fact, writing
-from dq.store.engines import connected, describe, store_url
+from dq.store import current_state, tables
 from dq.store.holding import NO_ROWS, fingerprints, lock_held, recount
 from dq.store.identity import digest
 from dq.store.paging import among
-from dq.store.saving import tally
+from dq.store.report_rows import tally
+from dq.store.statements import add_audit_entry, insert_if_absent, insert_many, insert_one, lock, read_fact, write_fact
 
 log = logging.getLogger(__name__)
 
 Old = Mapping[Any, Any]
 
-_RESULTS = "dq_check_results"
+RESULTS_TABLE = "dq_check_results"
 _RUN_KEY = ("contract_id", "contract_version", "dag_id", "run_id")
 _COPIED = ("result_id", "observed_value", "expected", "rows_scanned", "rows_failed", "task_id", "duration_ms")
 # Every column of airflow-dq's but the key may be NULL.
@@ -54,11 +51,11 @@ class Imported:
 
 def import_on_first_use(connection: Connection) -> None:
     """Part of the first migration. If it fails, the store still opens."""
-    if not _has_history(connection):
+    if not has_history(connection):
         return
     try:
         with connection.begin_nested():
-            imported = _Import(connection, connection, lambda step: None).run("dq")
+            imported = HistoryImport(connection, connection, lambda step: None).run("dq")
     except sa.exc.DBAPIError as error:
         if error.connection_invalidated:
             raise
@@ -68,29 +65,15 @@ def import_on_first_use(connection: Connection) -> None:
         log.info("Imported airflow-dq's history: %s.", imported)
 
 
-def import_history(source_dsn: str | None, *, actor: str, say: Callable[[str], None] = lambda step: None) -> Imported:
-    """Imports what is new since the last import, from the store's own database or from another."""
-    url = store_url(source_dsn)
-    if url.drivername == "sqlite":
-        raise StoreError(
-            f"airflow-dq kept its history in PostgreSQL, and {describe(url)} is SQLite. "
-            "Name its database with --from postgresql://user@host/database."
-        )
-    with connected(url, write=False) if source_dsn else nullcontext() as other, writing() as store:
-        if not _has_history(other or store):
-            raise StoreError(f"{describe(url)} has no table dq.{_RESULTS}. Name airflow-dq's database with --from.")
-        return _Import(other or store, store, say).run(actor)
-
-
-def _has_history(connection: Connection) -> bool:
-    return connection.dialect.name == "postgresql" and sa.inspect(connection).has_table(_RESULTS, tables.SCHEMA)
+def has_history(connection: Connection) -> bool:
+    return connection.dialect.name == "postgresql" and sa.inspect(connection).has_table(RESULTS_TABLE, tables.SCHEMA)
 
 
 def _report_id(result: Old) -> str:
     return digest("airflow-dq", *(result[name] for name in _RUN_KEY))
 
 
-class _Import:
+class HistoryImport:
     def __init__(self, source: Connection, store: Connection, say: Callable[[str], None]) -> None:
         self.source, self.store, self.say = source, store, say
         old = sa.MetaData(schema=tables.SCHEMA)
@@ -111,7 +94,7 @@ class _Import:
         self._versions()
         write_fact(self.store, fact, reached)
         if self.imported != Imported():
-            audit.add(self.store, actor, "imported", "airflow-dq's history", vars(self.imported))
+            add_audit_entry(self.store, actor, "imported", "airflow-dq's history", vars(self.imported))
         return self.imported
 
     def _rows(self, name: str, narrow: Callable[[Any, Any], Any] = lambda query, columns: query) -> Iterator[Old]:
@@ -124,7 +107,7 @@ class _Import:
         anomalies: dict[tuple[Any, ...], list[Old]] = {}
         for row in self._rows("dq_metric_anomalies"):
             anomalies.setdefault((row["contract_id"], row["dag_id"], row["run_id"]), []).append(row)
-        rows = self._rows(_RESULTS, lambda query, c: query.order_by(*(c[name] for name in _RUN_KEY), c.result_id))
+        rows = self._rows(RESULTS_TABLE, lambda query, c: query.order_by(*(c[name] for name in _RUN_KEY), c.result_id))
         highest, contracts = reached, set()
         for (contract_id, _, *dag_run), group in groupby(rows, lambda row: [row[name] for name in _RUN_KEY]):
             old_results = list(group)
@@ -135,8 +118,8 @@ class _Import:
                 self.say(f"{self.imported.results:,} results")
         self.results.finish()
         for contract_id in sorted(contracts):
-            summaries.lock_contract(self.store, contract_id)
-            summaries.refresh(self.store, contract_id)
+            current_state.lock_contract(self.store, contract_id)
+            current_state.refresh(self.store, contract_id)
         return highest
 
     def _run(self, old_results: Sequence[Old], anomalies: Sequence[Old]) -> str:
@@ -155,7 +138,7 @@ class _Import:
             return reached
         lock_held(self.store)
         keys = ("dag_id", "run_id", "check_name")
-        result = self.old[_RESULTS].c
+        result = self.old[RESULTS_TABLE].c
 
         def with_contracts(query: Any, c: Any) -> Any:
             same = [sa.func.coalesce(result[name], "") == sa.func.coalesce(c[name], "") for name in keys]

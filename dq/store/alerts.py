@@ -8,7 +8,7 @@ from datetime import datetime
 import sqlalchemy as sa
 from sqlalchemy.engine import Connection
 
-from dq.store.database import insert_if_absent, lock, upsert
+from dq.store.statements import insert_if_absent, lock, upsert
 from dq.store.tables import alert_incidents, alerts
 
 _WAITING = alerts.c.state == "undelivered"

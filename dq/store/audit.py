@@ -7,11 +7,10 @@ from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.engine import Connection
 
-from dq.core.run import now
-from dq.store.database import insert_one, reading, writing
+from dq.store.database import reading, writing
 from dq.store.paging import Page
+from dq.store.statements import add_audit_entry
 from dq.store.tables import audit
 
 
@@ -25,17 +24,10 @@ class AuditEntry:
     details: dict[str, Any]
 
 
-def add(connection: Connection, actor: str, action: str, subject: str, details: dict[str, Any]) -> None:
-    """An entry that stands or falls with the change itself."""
-    insert_one(
-        connection, audit, {"at": now(), "actor": actor, "action": action, "subject": subject, "details": details}
-    )
-
-
 def note(actor: str, action: str, subject: str, **details: Any) -> None:
     """An entry for a change that was made outside the store."""
     with writing() as connection:
-        add(connection, actor, action, subject, details)
+        add_audit_entry(connection, actor, action, subject, details)
 
 
 def audit_trail(*, limit: int = 100, offset: int = 0) -> Page[AuditEntry]:

@@ -12,10 +12,10 @@ from sqlalchemy.engine import Connection
 
 from dq.core.report import Row, TableRef
 from dq.core.run import now
-from dq.store import audit
-from dq.store.database import equal_to, in_parts, reading, writing
+from dq.store.database import reading, writing
 from dq.store.holding import STATES, HeldState, lock_held, recount
 from dq.store.paging import Page, among, window
+from dq.store.statements import add_audit_entry, equal_to, in_parts
 from dq.store.tables import held_checks, held_rows, held_runs
 
 SETTLED: tuple[HeldState, ...] = ("resolved", "released", "discarded")
@@ -158,7 +158,7 @@ def settle(which: Sequence[int] | HeldFilter, state: HeldState, *, by: str, acto
         else:
             changed, details = _settle_listed(connection, [_with_ids(which)], state, by), {"ids": list(which)}
         if changed:
-            audit.add(connection, actor or by, state, "held rows", details | {"rows": changed, "by": by})
+            add_audit_entry(connection, actor or by, state, "held rows", details | {"rows": changed, "by": by})
     return changed
 
 
@@ -173,7 +173,7 @@ def settle_rows(table: TableRef, row_ids: Sequence[str], state: HeldState, *, by
         )
         if row_ids:
             details = {"quarantine_table": asdict(table), "rows": len(row_ids), "by": by}
-            audit.add(connection, actor or by, state, "held rows", details)
+            add_audit_entry(connection, actor or by, state, "held rows", details)
     return changed
 
 

@@ -12,9 +12,9 @@ from sqlalchemy.engine import Connection
 
 from dq.core.report import HeldRows, Report, Row
 from dq.core.run import RunContext
-from dq.store.database import insert_many, insert_one, lock
 from dq.store.identity import digest
 from dq.store.paging import among
+from dq.store.statements import insert_many, insert_one, lock
 from dq.store.tables import held_checks, held_rows, held_runs
 
 HeldState = Literal["open", "resolved", "released", "discarded"]

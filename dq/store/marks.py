@@ -15,8 +15,9 @@ from sqlalchemy.engine import Connection
 from dq.core.errors import UsageError
 from dq.core.report import TableRef
 from dq.core.run import now
-from dq.store.database import lock, reading, upsert, writing
+from dq.store.database import reading, writing
 from dq.store.identity import digest
+from dq.store.statements import lock, upsert
 from dq.store.tables import marks
 
 Mark = int | float | Decimal | datetime | date | str

@@ -17,8 +17,8 @@ from sqlalchemy.engine import URL, Connection, make_url
 from dq.core import settings
 from dq.core.errors import SettingsError
 from dq.store import airflow_dq, tables
-from dq.store.database import lock, revision_of
 from dq.store.engines import LOCK_WAIT_S, StoreRefused, connected, describe, schema_of
+from dq.store.statements import lock, revision_of
 
 log = logging.getLogger(__name__)
 

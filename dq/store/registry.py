@@ -8,8 +8,8 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from dq.core.run import now
-from dq.store import audit
-from dq.store.database import reading, upsert, writing
+from dq.store.database import reading, writing
+from dq.store.statements import add_audit_entry, upsert
 from dq.store.tables import checksums, versions
 
 
@@ -39,7 +39,7 @@ def register(
     saved = SavedVersion(contract_id, version, checksum, now(), is_breaking, diff_summary, saved_by, yaml)
     with writing() as connection:
         upsert(connection, versions, vars(saved))
-        audit.add(connection, saved_by, "saved", f"{contract_id}@v{version}", {"checksum": checksum})
+        add_audit_entry(connection, saved_by, "saved", f"{contract_id}@v{version}", {"checksum": checksum})
 
 
 def saved_versions(contract_id: str) -> list[SavedVersion]:

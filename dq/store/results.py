@@ -9,8 +9,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from dq.core.report import Status
-from dq.store.database import equal_to, reading
+from dq.store.database import reading
 from dq.store.paging import Page, among, as_dicts, window
+from dq.store.statements import equal_to
 from dq.store.tables import alerts, results, runs
 
 _COUNT_OF = {None: runs.c.total, "pass": runs.c.passed, "warn": runs.c.warned, "fail": runs.c.failed}

@@ -10,11 +10,12 @@ import sqlalchemy as sa
 from sqlalchemy.engine import Connection
 
 from dq.core.run import now
-from dq.store import summaries
-from dq.store.database import lock, read_fact, reading, write_fact, writing
+from dq.store import current_state
+from dq.store.database import reading, writing
 from dq.store.held import SETTLED
 from dq.store.holding import lock_held, recount
 from dq.store.paging import among
+from dq.store.statements import lock, read_fact, write_fact
 from dq.store.tables import alerts, held_checks, held_rows, held_runs, runs
 
 _PRUNE_EVERY = timedelta(hours=1)
@@ -76,10 +77,10 @@ def _prune_runs(connection: Connection, cutoff: datetime, pruned: Pruned) -> boo
     oldest = sa.select(runs.c.number, runs.c.contract_id, runs.c.total).where(expired).order_by(runs.c.executed_at)
     found = connection.execute(oldest.limit(_RUNS_A_STEP)).all()
     for contract_id in sorted({run.contract_id for run in found}):
-        summaries.lock_contract(connection, contract_id)
+        current_state.lock_contract(connection, contract_id)
         own = [run.number for run in found if run.contract_id == contract_id]
         connection.execute(runs.delete().where(among(runs.c.number, own)))
-        summaries.refresh(connection, contract_id)
+        current_state.refresh(connection, contract_id)
     pruned.runs += len(found)
     pruned.results += sum(run.total for run in found)
     return bool(found)

@@ -11,9 +11,10 @@ import sqlalchemy as sa
 from sqlalchemy.engine import Connection, RowMapping
 
 from dq.core.report import Anomaly, Report, Result, Status
-from dq.store.database import equal_to, reading
+from dq.store.current_state import STATUS_RANK
+from dq.store.database import reading
 from dq.store.paging import among, as_dicts
-from dq.store.summaries import GRAVITY
+from dq.store.statements import equal_to
 from dq.store.tables import results, runs
 
 
@@ -119,7 +120,7 @@ def _worst_first(connection: Connection, of_runs: dict[int, RunSummary]) -> list
     name = results.c.check_name
     troubled = among(results.c.run, [number for number, run in of_runs.items() if run.status != "pass"])
     problems = sa.select(name).where(troubled, results.c.status != "pass").group_by(name)
-    ranked = connection.execute(problems.order_by(sa.func.max(GRAVITY).desc(), name)).scalars().all()
+    ranked = connection.execute(problems.order_by(sa.func.max(STATUS_RANK).desc(), name)).scalars().all()
     every = sa.select(name).where(among(results.c.run, list(of_runs))).distinct().subquery()
     by_name = connection.execute(sa.select(every).order_by(every.c.check_name)).scalars().all()
     return list(dict.fromkeys([*ranked, *by_name]))

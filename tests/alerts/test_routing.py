@@ -5,7 +5,7 @@ import pytest
 from dq.alerts.errors import Undelivered
 from dq.alerts.message import Audience
 from dq.alerts.route import Route, parse_route
-from dq.alerts.routing import address_for, route_for
+from dq.alerts.route_lookup import address_for, route_for
 from dq.alerts.sending import send
 from tests.alerts.reports import message, report
 

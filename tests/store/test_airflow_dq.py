@@ -6,8 +6,9 @@ import pytest
 from dq.cli.main import main
 from dq.service.record import record
 from dq.store import retention
-from dq.store.airflow_dq import Imported, import_history
+from dq.store.airflow_dq import Imported
 from dq.store.held import find_held
+from dq.store.import_history import import_history
 from dq.store.registry import saved_versions
 from dq.store.results import find_results
 from dq.store.runs import find_run, trends

@@ -10,8 +10,8 @@ from os import PathLike
 from typing import Any, TypeVar
 
 from dq.airflow import assets, compat
-from dq.airflow.contracts.check import check_produced, enclosed_by, refuse_while_parsing
-from dq.airflow.contracts.guard import GUARDED_FUNCTIONS, Guard
+from dq.airflow.contracts.guard import GUARD_DECORATORS, GUARDED_FUNCTIONS, Guard
+from dq.airflow.contracts.running import check_produced, enclosed_by, refuse_while_parsing
 from dq.core.check_options import CheckOptions, Policy
 from dq.core.errors import UsageError
 from dq.core.table import Table, as_table
@@ -41,6 +41,9 @@ def contract(
         raise UsageError(f'dq.contract takes a contract first, as in @dq.contract("payments@v1"), not {ref!r}.')
     options = CheckOptions(backend, on_fail, select, where, as_of, record, max_held, tables, incremental, lookback)
     return partial(_applied, Guard(ref, options))
+
+
+GUARD_DECORATORS.append(contract)
 
 
 def _applied(guard: Guard, subject: Any) -> Any:

@@ -8,8 +8,7 @@ from functools import partial, reduce
 from typing import Any, ClassVar
 
 from dq.airflow import assets, compat
-from dq.airflow.contracts.decorator import contract
-from dq.airflow.contracts.guard import Guard
+from dq.airflow.contracts.guard import GUARD_DECORATORS, Guard
 from dq.airflow.operator import DqOperator, adopt, class_of, data_in, guards_of
 from dq.core.file import File
 from dq.core.table import Table
@@ -70,7 +69,8 @@ class _Wrapper(DqOperator):
 
 def _is_contract(decorator: ast.expr, names: dict[str, Any]) -> bool:
     first, *rest = ast.unparse(getattr(decorator, "func", decorator)).split(".")
-    return reduce(lambda owner, name: getattr(owner, name, None), rest, names.get(first)) is contract
+    found = reduce(lambda owner, name: getattr(owner, name, None), rest, names.get(first))
+    return any(found is known for known in GUARD_DECORATORS)
 
 
 def guarded_class(base: Any, *guards: Guard) -> Any:

@@ -8,8 +8,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from dq.airflow import assets, compat
-from dq.airflow.contracts.check import check_produced
 from dq.airflow.contracts.guard import Guard, guard_of
+from dq.airflow.contracts.running import check_produced
 from dq.airflow.operator import DqOperator, class_of, data_in, guards_of
 from dq.core.errors import UsageError
 from dq.core.table import as_table
@@ -78,10 +78,8 @@ def _guard_of_maker(target: Any) -> Guard | None:
 
 
 def _packs_frames(maker: Any) -> bool:
-    """A frame leaves a gate as it came: from a task of dq's through dq's storage, from any other as Airflow has it."""
-    if maker is None or isinstance(maker, CheckOperator):
-        return bool(maker and maker.packs_frames)
-    return str(class_of(maker).__module__).startswith("dq.airflow.tasks.")
+    """A gate puts a frame in XCom in the same way as the task that produced it."""
+    return bool(getattr(maker if isinstance(maker, DqOperator) else class_of(maker), "packs_frames", False))
 
 
 def _subject(target: Any, guard: Guard) -> str:

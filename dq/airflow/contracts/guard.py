@@ -42,6 +42,8 @@ class Guard:
 
 GUARDED_FUNCTIONS: WeakKeyDictionary[Callable[..., Any], Guard] = WeakKeyDictionary()
 """The wrappers that `@dq.contract` made. An attribute would be copied onto other decorators' wrappers too."""
+GUARD_DECORATORS: list[Callable[..., Any]] = []
+"""The decorators that attach a guard. They are removed from the source that a virtualenv task runs."""
 
 
 def guard_of(table: object) -> Guard | None:

@@ -2,26 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from dq.airflow import compat
-from dq.airflow.attempt import Attempt, attempt_of, log
-from dq.core.secrets import redact
+from dq.airflow.attempt import Attempt, attempt_of
+from dq.airflow.lineage.errors import errors_logged
 
 if TYPE_CHECKING:
     from dq.core.file import File
     from dq.core.report import Report
-
-
-@contextmanager
-def harmless() -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        log.warning("Lineage was left out: %s: %s", type(error).__name__, redact(str(error)))
 
 
 def _is_on() -> bool:
@@ -34,7 +25,7 @@ def _is_on() -> bool:
 
 def gather(attempt: Attempt, *, look_up: bool = False) -> None:
     """Describe the attempt while the task still runs: the provider asks later, from a forked process."""
-    with harmless():
+    with errors_logged():
         if _is_on():
             from dq.airflow.lineage.facets import describe
 
@@ -46,19 +37,19 @@ def with_own(task: Any, task_instance: Any, own_method: Callable[[Any], Any] | N
     from dq.airflow.lineage.facets import merged
 
     ours, own = attempt_of(task).lineage, None
-    with harmless():
+    with errors_logged():
         own = own_method(task_instance) if own_method else None
     if ours is None or not (ours.inputs or ours.outputs):
         return merged(ours, own)
     if own is None or not (own.inputs or own.outputs):
-        with harmless():
+        with errors_logged():
             own = merged(own, compat.fallback_lineage(task, task_instance))
     return merged(ours, own)
 
 
 def send_inline(task: Any, report: Report, file: File | None) -> None:
     """Report a check made inside someone else's task, on that task's run."""
-    with harmless():
+    with errors_logged():
         if not _is_on():
             return
         from dq.airflow.lineage.facets import describe

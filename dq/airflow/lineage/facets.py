@@ -20,7 +20,7 @@ from openlineage.client.facet_v2 import schema_dataset, sql_job
 
 from dq.airflow.attempt import Attempt
 from dq.airflow.lineage.column_lineage import trace
-from dq.airflow.lineage.events import harmless
+from dq.airflow.lineage.errors import errors_logged
 from dq.backends.base.backend import Backend
 from dq.backends.resolve import resolve_backend
 from dq.contracts.contract import Contract
@@ -48,15 +48,15 @@ def describe(attempt: Attempt, *, look_up: bool = False) -> Lineage:
     if attempt.sql:
         lineage.job_facets["sql"] = sql_job.SQLJobFacet(query=redact(";\n".join(attempt.sql)))
     for report, file in attempt.checks:
-        with harmless():
+        with errors_logged():
             lineage.inputs += _checked(report, file, backends(report.table.backend) if report.table else None)
     for source in filter(_is_reported, attempt.read):
-        with harmless():
+        with errors_logged():
             name, facets = _about(source, backends, look_up)
             lineage.inputs.append(InputDataset(*name, facets=facets))
     for target, rows in attempt.written:
         if _is_reported(target):
-            with harmless():
+            with errors_logged():
                 name, facets = _about(target, backends, look_up)
                 counted: Any = {"outputStatistics": statistics.OutputStatisticsOutputDatasetFacet(rowCount=rows)}
                 lineage.outputs.append(
@@ -115,7 +115,7 @@ def _about(data: Table | File, backends: Any, look_up: bool) -> tuple[Name, dict
         return _file_name(data), {}
     backend = backends(data.conn_id)
     if look_up:
-        with harmless(), backend.reading() as session:
+        with errors_logged(), backend.reading() as session:
             if relation := find_table(session, data):
                 return _table_name(backend, relation.name), _schema(relation)
     return _table_name(backend, TableName(data.name, data.metadata.schema, data.metadata.database)), {}

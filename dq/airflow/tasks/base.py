@@ -29,6 +29,8 @@ _MADE_UP_NAME = re.compile(TEMP_PREFIX + "[0-9a-f]{32}")
 
 
 class Task(DqOperator):
+    packs_frames = True
+
     def __init__(self, *, upstream_tasks: Iterable[Any] = (), **kwargs: Any) -> None:
         super().__init__(**kwargs)
         # A mapped task is built again when it runs, outside any DAG's body.

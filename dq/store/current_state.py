@@ -1,0 +1,86 @@
+"""Working out a contract's current state after each change to its runs.
+
+The newest run alone is not enough: a run of a few checks, of other rows or of another table would hide a failure.
+A run is "standing" until a later one covers what it covered, and the contract shows its worst standing run.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.engine import Connection
+
+from dq.core.report import STATUSES
+from dq.store.identity import Coverage
+from dq.store.paging import among
+from dq.store.statements import lock, upsert
+from dq.store.tables import results, runs, summaries
+
+HISTORY_LENGTH = 14
+PROBLEMS_NAMED = 3
+STATUS_RANK = sa.case({status: rank for rank, status in enumerate(STATUSES)}, value=results.c.status)
+# A table or scope that is no longer checked stops counting, once every check has run this long after it was due.
+LAPSE = timedelta(days=7)
+
+
+def lock_contract(connection: Connection, contract_id: str) -> None:
+    """Taken before any change to a contract's runs."""
+    lock(connection, f"runs of {contract_id}")
+
+
+def refresh(connection: Connection, contract_id: str) -> None:
+    """Brings the contract's summary in line with its runs."""
+    own = runs.c.contract_id == contract_id
+    standing = _still_standing(connection, contract_id)
+    if not standing:
+        connection.execute(summaries.delete().where(summaries.c.contract_id == contract_id))
+        return
+    headline = max(standing, key=lambda run: (STATUSES.index(run.status), not run.selection, run.executed_at))
+    points = sa.select(runs.c.report_id, runs.c.executed_at, runs.c.status, runs.c.selection).where(own)
+    latest = connection.execute(points.order_by(runs.c.executed_at.desc()).limit(HISTORY_LENGTH)).all()
+    problems = sa.select(results.c.check_name).where(results.c.run == headline.number, results.c.status != "pass")
+    gravest = problems.order_by(STATUS_RANK.desc(), results.c.result_id).limit(PROBLEMS_NAMED)
+    summary = {
+        "contract_id": contract_id,
+        "headline": headline.number,
+        "partial": all(run.selection for run in standing),
+        "anomaly_count": connection.execute(sa.select(sa.func.sum(runs.c.anomaly_count)).where(own)).scalar(),
+        "problems": connection.execute(gravest).scalars().all(),
+        "history": [[id, at.isoformat(), status, bool(selection)] for id, at, status, selection in reversed(latest)],
+    }
+    upsert(connection, summaries, summary)
+
+
+def _still_standing(connection: Connection, contract_id: str) -> Sequence[Any]:
+    names = ("number", "status", "executed_at", "due_at", "data_time", "contract_version", "dag_id", "run_id")
+    query = sa.select(*(runs.c[name] for name in names), runs.c.target, runs.c.selection, runs.c.scope).where(
+        runs.c.contract_id == contract_id, runs.c.standing == sa.true()
+    )
+    candidates = sorted(connection.execute(query), key=lambda run: (run.executed_at, run.number), reverse=True)
+    newest_whole = next((run.executed_at for run in candidates if not run.selection), None)
+    # One run is kept for each coverage and DAG run, so that a thousand mapped siblings cost a thousand steps.
+    later: dict[tuple[Coverage, object], Any] = {}
+    standing, fallen = [], []
+    for run in candidates:
+        covered = Coverage(run.target, run.selection, run.scope)
+        replaced = any(wider.includes(covered) and _follows(newer, run) for (wider, _), newer in later.items())
+        if replaced or (newest_whole and newest_whole - (run.due_at or run.executed_at) > LAPSE):
+            fallen.append(run.number)
+        else:
+            standing.append(run)
+            later.setdefault((covered, (run.dag_id, run.run_id)), run)
+    if fallen:
+        connection.execute(runs.update().where(among(runs.c.number, fallen)).values(standing=False))
+    return standing
+
+
+def _follows(newer: Any, run: Any) -> bool:
+    """Within a DAG, neither another task of the same run nor a backfill speaks for it: each has a batch of its own."""
+    if not run.dag_id or newer.dag_id != run.dag_id:
+        return True
+    if newer.run_id == run.run_id:
+        return bool(newer.contract_version > run.contract_version)
+    return bool(newer.data_time >= run.data_time)
