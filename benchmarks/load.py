@@ -18,8 +18,9 @@ import psycopg2
 import dq
 from dq.backends.resolve import resolve_backend
 from dq.files.reader import ReadOptions
-from dq.service.loading import from_file
-from dq.service.publish import Write, publish
+from dq.service.publish import publish
+from dq.writes.load import from_file
+from dq.writes.request import Write
 from tests.support.postgres import PostgresServer
 
 BYTES_A_ROW = 107

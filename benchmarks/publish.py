@@ -16,7 +16,8 @@ import dq
 from benchmarks.harness.data import Data
 from dq.backends.resolve import resolve_backend
 from dq.core.check_options import CheckOptions
-from dq.service.publish import Write, publish
+from dq.service.publish import publish
+from dq.writes.request import Write
 
 CONTRACT = Path(__file__).with_name("payments.v1.yaml")
 BAD_RATE = 0.001

@@ -10,10 +10,10 @@ from dq.backends.base.session import Session
 from dq.checks import row_hints
 from dq.checks.json_values import group_key
 from dq.checks.plan import Plan, Slot, Statement
-from dq.checks.request import Job
 from dq.checks.workers import Work, run_all
 from dq.core import limits
 from dq.core.errors import BackendError, ConnectionLost, DqError, StatementTimeout
+from dq.core.progress import steps
 from dq.sql.errors import Unmeasurable
 
 # When the table itself is slow or locked, every part of a split would run into the time-out again.
@@ -21,8 +21,8 @@ _MAX_TIMEOUTS_IN_SPLITS = 3
 
 
 class Measuring:
-    def __init__(self, session: Session, plan: Plan, job: Job) -> None:
-        self._session, self._plan, self._job = session, plan, job
+    def __init__(self, session: Session, plan: Plan, position: str | None = None) -> None:
+        self._session, self._plan, self._position = session, plan, position
         self._started = 0
         self._timeouts = 0
         self._met_bad_rows = False
@@ -40,9 +40,9 @@ class Measuring:
 
     def _attempt(self, statement: Statement, session: Session) -> list[Work]:
         self._started += 1
-        self._job.progress(f"statement {self._started}")
+        steps.debug("statement %d", self._started)
         try:
-            if not (self._job.position and _locate(statement, session, self._job.position)):
+            if not (self._position and _locate(statement, session, self._position)):
                 # A screen pays only on clean data, so it is left out once the data has shown itself dirty.
                 _measure(statement, session, screened=not self._met_bad_rows)
             self._met_bad_rows = self._met_bad_rows or any(map(_counted_bad_rows, statement.slots))

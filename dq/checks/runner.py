@@ -10,7 +10,7 @@ from functools import cache
 
 from dq.backends.base.backend import Backend
 from dq.backends.base.session import Session
-from dq.checks.request import Evaluation, Job
+from dq.checks.request import BY_NAME, CheckRequest, Evaluation, History, ResolvedTable, no_history
 from dq.checks.results import unmeasured
 from dq.checks.schema_check import schema_check_name, unmeasured_schema
 from dq.checks.table_run import TableRun
@@ -20,104 +20,134 @@ from dq.core.names import TableName
 from dq.core.report import Report, Result, Skipped, TableRef
 from dq.core.run import in_utc
 from dq.rules.subject import Subject
+from dq.sql.build import Sql
 from dq.sql.columns import Relation
 from dq.sql.errors import Unmeasurable
 
 
 @dataclass(frozen=True)
-class _Chosen:
+class _Selection:
+    """The checks of one dataset that a request runs."""
+
     dataset: Dataset
     checks: list[Check]
     with_schema: bool
 
-    def errors(self, job: Job, message: str) -> list[Result]:
+    def errors(self, request: CheckRequest, message: str) -> list[Result]:
         schema = [unmeasured_schema(self.dataset, message)] if self.with_schema else []
-        return schema + [unmeasured(c, self.dataset, job.options.unstated_severity, message) for c in self.checks]
+        return schema + [unmeasured(c, self.dataset, request.options.unstated_severity, message) for c in self.checks]
 
 
-def run_contract(backend: Backend, job: Job) -> Evaluation:
+def run_contract(
+    backend: Backend, request: CheckRequest, table: ResolvedTable = BY_NAME, history: History = no_history
+) -> Evaluation:
     """Check in a read-only session. A warehouse that cannot be reached gives a report of errors."""
     try:
         with backend.reading() as session:
-            return evaluate(session, job)
+            return evaluate(session, request, table, history)
     except (BackendError, FileError) as error:
-        return Evaluation(unreadable(backend, job, str(error)))
+        return Evaluation(unreadable(backend, request, table, str(error)))
 
 
-def unreadable(backend: Backend, job: Job, message: str) -> Report:
+def unreadable(backend: Backend, request: CheckRequest, table: ResolvedTable, message: str) -> Report:
     """The report of a run whose table could not be found."""
-    return _finished(_blank_report(backend, job), [r for chosen in _choose(job) for r in chosen.errors(job, message)])
+    errors = [error for selection in _select(request, table) for error in selection.errors(request, message)]
+    return _finished(_blank_report(backend, request, table), errors)
 
 
-def evaluate(session: Session, job: Job) -> Evaluation:
+def evaluate(
+    session: Session, request: CheckRequest, table: ResolvedTable = BY_NAME, history: History = no_history
+) -> Evaluation:
     """Check in a session that is open already."""
     started = time.perf_counter()
-    report = _blank_report(session.backend, job)
+    report = _blank_report(session.backend, request, table)
     results: list[Result] = []
+    queries: dict[str, Sql] = {}
     own: TableRun | None = None
-    for chosen in _choose(job):
+    for selection in _select(request, table):
         try:
-            run = TableRun(job, chosen.dataset, chosen.checks, _subject(session, job, chosen.dataset, report))
+            subject = _subject(session, request, table, selection.dataset, report, history)
+            position = table.position if selection.dataset is request.own_dataset else None
+            run = TableRun(request, selection.dataset, selection.checks, subject, position)
         except (Unmeasurable, BackendError) as error:
-            results += chosen.errors(job, str(error))
+            results += selection.errors(request, str(error))
             continue
-        results += run.results(session, with_schema=chosen.with_schema)
+        results += run.results(session, with_schema=selection.with_schema)
         report.skipped.extend(run.skipped)
-        own = run if chosen.dataset is job.own_dataset else own
-    report = replace(_finished(report, results), duration_ms=round(1000 * (time.perf_counter() - started)))
+        queries |= run.queries
+        if selection.dataset is request.own_dataset:
+            own = run
+    duration_ms = round(1000 * (time.perf_counter() - started))
+    report = replace(_finished(report, results), duration_ms=duration_ms)
     if own is None:
-        return Evaluation(report)
-    report = replace(report, row_count=own.row_count, table=_place(session, own.subject.relation))
-    return Evaluation(report, own.subject, own.bad_rows, own.sensitive, own.row_hints)
+        return Evaluation(report, queries=queries)
+    report = replace(report, row_count=own.row_count, table=report.table or _place(session, own.subject.relation))
+    return Evaluation(report, own.subject, own.bad_rows, own.sensitive, own.row_hints, queries)
 
 
-def explain(session: Session, job: Job) -> Iterator[str]:
+def explain(session: Session, request: CheckRequest, table: ResolvedTable, history: History) -> Iterator[str]:
     """The statements that a run on clean data sends, after reading the catalog."""
-    report = _blank_report(session.backend, job)
-    for chosen in _choose(job):
-        run = TableRun(job, chosen.dataset, chosen.checks, _subject(session, job, chosen.dataset, report))
-        yield from (f"-- Not run: {' '.join(line.split())}" for line in run.left_out())
-        yield from (
-            session.dialect.render(statement.first_sql(), pretty=True) + ";" for statement in run.plan.statements()
-        )
+    report = _blank_report(session.backend, request, table)
+    for selection in _select(request, table):
+        subject = _subject(session, request, table, selection.dataset, report, history)
+        run = TableRun(request, selection.dataset, selection.checks, subject)
+        for line in run.left_out():
+            yield f"-- Not run: {' '.join(line.split())}"
+        for statement in run.plan.statements():
+            yield session.dialect.render(statement.first_sql(), pretty=True) + ";"
 
 
-def _choose(job: Job) -> list[_Chosen]:
-    datasets = [dataset for dataset in job.contract.datasets if _is_run(job, dataset)]
-    globs = job.options.globs
+def own_subject(session: Session, request: CheckRequest, table: ResolvedTable) -> Subject | None:
+    """The request's own table as its rules will see it; None if none of its checks is selected."""
+    if all(selection.dataset is not request.own_dataset for selection in _select(request, table)):
+        return None
+    report = _blank_report(session.backend, request, table)
+    return _subject(session, request, table, request.own_dataset, report, no_history)
+
+
+def _select(request: CheckRequest, table: ResolvedTable) -> list[_Selection]:
+    datasets = [dataset for dataset in request.contract.datasets if _is_run(request, table, dataset)]
+    globs = request.options.globs
     names = [schema_check_name(d) for d in datasets if d.properties] + [c.name for d in datasets for c in d.checks]
-    wanted = set(names if globs is None else ())
-    for glob in globs or ([] if globs is None else [""]):
-        matched = [name for name in names if name == glob or fnmatchcase(name, glob)]
-        if not matched:
-            raise UsageError(f"select {glob!r} matches no check of {job.contract.ref}. {suggest(glob, names)}")
-        wanted.update(matched)
-    chosen = (
-        _Chosen(d, [c for c in d.checks if c.name in wanted], bool(d.properties) and schema_check_name(d) in wanted)
+    wanted = set(names) if globs is None else _matching_checks(globs, names, request.contract.ref)
+    selections = (
+        _Selection(d, [c for c in d.checks if c.name in wanted], bool(d.properties) and schema_check_name(d) in wanted)
         for d in datasets
     )
-    return [item for item in chosen if item.checks or item.with_schema]
+    return [selection for selection in selections if selection.checks or selection.with_schema]
 
 
-def _is_run(job: Job, dataset: Dataset) -> bool:
-    return job.table is None or dataset is job.own_dataset or job.stand_in(dataset.name, dataset.table) is not None
+def _matching_checks(globs: list[str], names: list[str], contract: str) -> set[str]:
+    wanted = set()
+    # An empty list selects nothing, which is refused like a glob that matches nothing.
+    for glob in globs or [""]:
+        matched = [name for name in names if name == glob or fnmatchcase(name, glob)]
+        if not matched:
+            raise UsageError(f"select {glob!r} matches no check of {contract}. {suggest(glob, names)}")
+        wanted.update(matched)
+    return wanted
 
 
-def _blank_report(backend: Backend, job: Job) -> Report:
-    contract, own = job.contract, job.own_dataset
-    others = [Skipped(d.name, f"Only {own.name} was given to check.") for d in contract.datasets if not _is_run(job, d)]
+def _is_run(request: CheckRequest, table: ResolvedTable, dataset: Dataset) -> bool:
+    return table.name is None or dataset is request.own_dataset or table.other(dataset.name, dataset.table) is not None
+
+
+def _blank_report(backend: Backend, request: CheckRequest, table: ResolvedTable) -> Report:
+    contract, own = request.contract, request.own_dataset
+    left_out = [dataset for dataset in contract.datasets if not _is_run(request, table, dataset)]
     return Report(
         contract.id,
         contract.version,
         own.name,
         results=[],
-        skipped=[*contract.skipped, *others],
+        skipped=[*contract.skipped, *(Skipped(d.name, f"Only {own.name} was given to check.") for d in left_out)],
         owner=contract.owner,
         contract_checksum=contract.checksum,
         backend=backend.description,
-        scope=job.options.where,
-        select=job.options.globs or [],
-        as_of=in_utc(job.options.as_of or job.run.clock()),
+        table=table.reported_as,
+        scope=request.options.where,
+        select=request.options.globs or [],
+        as_of=in_utc(request.options.as_of or request.run.clock()),
     )
 
 
@@ -127,46 +157,47 @@ def _finished(report: Report, results: list[Result]) -> Report:
     return replace(report, results=results or [nothing])
 
 
-def _subject(session: Session, job: Job, dataset: Dataset, report: Report) -> Subject:
-    is_own = dataset is job.own_dataset
-    relation = _table(
-        session, dataset.table, (job.table if is_own else None) or job.stand_in(dataset.name, dataset.table)
-    )
+def _subject(
+    session: Session, request: CheckRequest, table: ResolvedTable, dataset: Dataset, report: Report, history: History
+) -> Subject:
+    own = table if dataset is request.own_dataset else BY_NAME
+    if own.problem:
+        raise Unmeasurable(own.problem)
+    relation = _find(session, dataset.table, own.name or table.other(dataset.name, dataset.table))
 
     @cache
     def find_table(name: str) -> Relation:
-        physical = next((other.table for other in job.contract.datasets if other.name == name), name)
+        physical = next((other.table for other in request.contract.datasets if other.name == name), name)
         try:
-            return _table(session, physical, job.stand_in(name, physical), beside=relation.name)
+            return _find(session, physical, table.other(name, physical), beside=relation.name)
         except BackendError as error:
             raise Unmeasurable(str(error)) from None
 
-    place = _place(session, relation)
-    subject = Subject(
+    if own.new_rows is not None and request.tuned:
+        session.prefer_indexes()
+    place = own.reported_as or _place(session, relation)
+    return Subject(
         relation,
         session.dialect,
         names=(dataset.name, dataset.table),
         find_table=find_table,
         as_of=report.as_of,
-        run=job.run,
+        run=request.run,
         declared={declared.name: declared.column for declared in dataset.properties},
-        where=job.options.where,
-        existing=job.existing if is_own else None,
-        history=lambda: job.history(replace(report, dataset=dataset.name, table=place)),
-        untrusted=job.untrusted,
-        tuned=job.tuned,
+        where=request.options.where,
+        new_rows=own.new_rows,
+        existing=own.existing,
+        history=lambda: history(replace(report, dataset=dataset.name, table=place), request.run),
+        untrusted=request.untrusted,
+        tuned=request.tuned,
     )
-    subject.new_rows = job.new_rows(session, subject) if is_own and job.new_rows else None
-    if subject.new_rows is not None and job.tuned:
-        session.prefer_indexes()
-    return subject
 
 
 def _place(session: Session, relation: Relation) -> TableRef | None:
     return None if session.backend.is_attached(relation.name) else session.backend.ref(relation.name)
 
 
-def _table(session: Session, name: str, given: TableName | None, beside: TableName | None = None) -> Relation:
+def _find(session: Session, name: str, given: TableName | None, beside: TableName | None = None) -> Relation:
     found = session.find(given) if given else session.find_named(name)
     if not found and not given and beside and not TableName.parse(name).schema:
         # A pipeline's tables all go to its default schema, which need not be the connection's own.

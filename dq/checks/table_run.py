@@ -10,7 +10,7 @@ from sqlglot import exp
 from dq.backends.base.session import Session
 from dq.checks.executor import Measuring
 from dq.checks.plan import Plan, Slot
-from dq.checks.request import Job
+from dq.checks.request import CheckRequest
 from dq.checks.results import Pending, unmeasured, without_values
 from dq.checks.row_hints import RowHint
 from dq.checks.samples import Sampler, SampleRequest
@@ -18,18 +18,31 @@ from dq.checks.schema_check import schema_result
 from dq.contracts.model import Check, Dataset
 from dq.core import options, settings
 from dq.core.names import matching
+from dq.core.progress import steps
 from dq.core.report import Result, Severity, Skipped
 from dq.rules.base import Rule, Tolerances
 from dq.rules.measures import BadRows, Measure, Skip
 from dq.rules.subject import MissingColumn, Subject
+from dq.sql.build import Sql
 from dq.sql.errors import Unmeasurable
 
 
 class TableRun:
     """Making one plans the checks, and reads nothing but the catalog."""
 
-    def __init__(self, job: Job, dataset: Dataset, checks: Sequence[Check], subject: Subject) -> None:
-        self._job, self._dataset, self._checks, self.subject = job, dataset, checks, subject
+    def __init__(
+        self,
+        request: CheckRequest,
+        dataset: Dataset,
+        checks: Sequence[Check],
+        subject: Subject,
+        position: str | None = None,
+    ) -> None:
+        self._request = request
+        self._dataset = dataset
+        self._checks = checks
+        self._position = position
+        self.subject = subject
         names = [column.name for column in subject.relation.columns]
         stated = {p.column.casefold() for p in dataset.properties if p.sensitive}
         self.sensitive = frozenset(name for name in names if name.casefold() in stated)
@@ -37,6 +50,7 @@ class TableRun:
         self.skipped: list[Skipped] = []
         self.bad_rows: dict[str, BadRows] = {}
         self.row_hints: dict[str, RowHint] = {}
+        self.queries: dict[str, Sql] = {}
         self._results: dict[str, Result] = {}
         self._pending: list[Pending] = []
         self._needed: set[str] = set()
@@ -55,7 +69,7 @@ class TableRun:
         return errors + [f"{item.name}: {item.reason}" for item in self.skipped]
 
     def results(self, session: Session, *, with_schema: bool) -> list[Result]:
-        Measuring(session, self.plan, self._job).fill()
+        Measuring(session, self.plan, self._position).fill()
         for pending in sorted(self._pending, key=lambda pending: pending.probe.last):
             self._judge(pending)
         self._sample(session)
@@ -71,7 +85,7 @@ class TableRun:
             return None
 
     def _prepare(self, check: Check) -> None:
-        blank = unmeasured(check, self._dataset, self._job.options.unstated_severity, check.problem or "")
+        blank = unmeasured(check, self._dataset, self._request.options.unstated_severity, check.problem or "")
         if check.rule is None:
             self._results[check.name] = blank
             return
@@ -82,10 +96,10 @@ class TableRun:
         except (Unmeasurable, Skip) as error:
             self._give_up(blank, error)
             return
-        if self._job.only in (None, "table" if probe.bad_rows is None else "rows"):
+        if self._request.only in (None, "table" if probe.bad_rows is None else "rows"):
             written = check.rule.written_sql() if any(check.rule.written_sql()) else None
             measures = dict(probe.measures)
-            if self._job.position and probe.can_give_hint and _holds_any_bad_row(check.rule, blank.severity):
+            if self._position and probe.can_give_hint and _holds_any_bad_row(check.rule, blank.severity):
                 measures["failed"] = replace(measures["failed"], row_hints=True)
             slots = {name: self.plan.add(measure, written) for name, measure in measures.items()}
             self._pending.append(Pending(check, blank, probe, columns, groups, slots))
@@ -97,7 +111,10 @@ class TableRun:
             self._give_up(pending.blank, error, from_engine=any(slot.error for slot in pending.slots.values()))
             return
         self.subject.results.append(result)
-        if result.status in (("fail", "warn") if self._job.options.copy_only else ("fail",)) and pending.probe.bad_rows:
+        if (
+            result.status in (("fail", "warn") if self._request.options.copy_only else ("fail",))
+            and pending.probe.bad_rows
+        ):
             self.bad_rows[result.check_name] = pending.probe.bad_rows
             if row_hint := pending.row_hint(result.rows_failed or 0, self.sensitive, self.subject.dialect):
                 self.row_hints[result.check_name] = row_hint
@@ -119,7 +136,7 @@ class TableRun:
         self._results[blank.check_name] = replace(blank, observed_value=message)
 
     def _sample(self, session: Session) -> None:
-        limit = settings.get(options.SAMPLE_LIMIT) if self._job.samples else 0
+        limit = settings.get(options.SAMPLE_LIMIT) if self._request.samples else 0
         sample_requests: dict[str, SampleRequest] = {}
         for pending in self._pending:
             result, source = self._results.get(pending.check.name), pending.probe.bad_rows or pending.probe.evidence
@@ -127,9 +144,10 @@ class TableRun:
                 size = min(limit, result.rows_failed)
                 sample_requests[result.check_name] = SampleRequest(source, size, pending.duplicates(self.sensitive))
                 query = self.subject.select([exp.Star()], source) if isinstance(source, BadRows) else source
+                self.queries[result.check_name] = query
                 self._results[result.check_name] = replace(result, sql=self.subject.dialect.render(query))
         if limit and sample_requests:
-            self._job.progress("sample rows")
+            steps.debug("sample rows")
             Sampler(session, self.subject, self.sensitive).fetch(list(sample_requests.values()))
         for name, sample_request in sample_requests.items():
             self._results[name] = replace(self._results[name], sample=sample_request.rows)

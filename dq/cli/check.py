@@ -50,8 +50,8 @@ def command(
     )
     checked, run = target.target_of(table, file, file_options), target.run_of(logical_date)
     try:
-        with progress(f"Checking {contract}") as step:
-            report = check(checked, contract, options, run, step).report
+        with progress(f"Checking {contract}"):
+            report = check(checked, contract, options, run).report
     except CheckError as error:
         report = error.report
     print(_printed(report, format))

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import logging
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+
+from dq.core.progress import steps
 
 
 @contextmanager
@@ -19,4 +22,20 @@ def progress(title: str) -> Iterator[Callable[[str], None]]:
     columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
     with Progress(*columns, console=Console(stderr=True), transient=True) as display:
         task = display.add_task(title)
-        yield lambda step: display.update(task, description=f"{title}: {step}")
+        shown = _StepHandler(lambda step: display.update(task, description=f"{title}: {step}"))
+        steps.setLevel(logging.DEBUG)
+        steps.propagate = False
+        steps.addHandler(shown)
+        try:
+            yield shown.say
+        finally:
+            steps.removeHandler(shown)
+
+
+class _StepHandler(logging.Handler):
+    def __init__(self, say: Callable[[str], None]) -> None:
+        super().__init__()
+        self.say = say
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.say(record.getMessage())

@@ -15,10 +15,10 @@ from dq.backends.base.session import Session
 from dq.core.errors import UsageError
 from dq.core.report import TableRef
 from dq.quarantine.export import export as export
-from dq.quarantine.labels import broke
+from dq.quarantine.failed_checks import broke
 from dq.quarantine.release import release_rows
-from dq.quarantine.selection import Part, Which, backend_of, held_table, parts
-from dq.quarantine.table import REPORT_ID, ROW_ID, SETTLED_BY, STATE, HeldTable, equals
+from dq.quarantine.selection import Part, Which, backend_of, parts, quarantine_table
+from dq.quarantine.table import REPORT_ID, ROW_ID, SETTLED_BY, STATE, QuarantineTable, equals
 from dq.sql import build
 from dq.store import held
 from dq.store.held import WAITING, HeldFilter
@@ -44,7 +44,7 @@ def release(
     if chosen and not done:
         raise UsageError(
             "These rows have no table to be released into: they are from a frame or a file, or were only copied "
-            "by dq.build_contract_checks. Mend them at their source, and discard them here."
+            "by dq.build_contract_checks. Fix them at their source, and discard them here."
         )
     return Released(sum(passed for passed, _ in done), sum(failed for _, failed in done))
 
@@ -60,7 +60,7 @@ def discard(which: Which, *, by: str, states: Collection[HeldState] = WAITING, b
 
 def _release(part: Part, ref: TableRef, by: str, backend: str | None, against: Any) -> tuple[int, int] | None:
     with backend_of(ref, backend).writing() as session:
-        table = held_table(session, ref)
+        table = quarantine_table(session, ref)
         if table.first(part.condition) is None:
             raise UsageError(f"These rows are no longer in {table.name}. Discard them.")
         counts = release_rows(session, table, part.condition, by, against)
@@ -70,13 +70,13 @@ def _release(part: Part, ref: TableRef, by: str, backend: str | None, against: A
 
 def _discard(part: Part, ref: TableRef, by: str, backend: str | None) -> int | None:
     with backend_of(ref, backend).writing() as session:
-        table = held_table(session, ref)
+        table = quarantine_table(session, ref)
         if (first := table.first(part.condition)) is None:
             return None
         # Under the lock of the table that a release or a retry would write.
         with staged(session, replace(table.name, name=first[1].table or table.name.name)):
             waiting = build.all_of([part.condition, equals(STATE, "open")])
-            discarded = session.writer.count(build.table(table.name), waiting)
+            discarded = table.count(waiting)
             table.settle(waiting, "discarded", by)
         _tell_store(session, table, ref, part, "discarded")
     # A row that someone deleted from the table would otherwise stay open in the store for good.
@@ -84,7 +84,7 @@ def _discard(part: Part, ref: TableRef, by: str, backend: str | None) -> int | N
     return discarded
 
 
-def _tell_store(session: Session, table: HeldTable, ref: TableRef, part: Part, state: HeldState) -> None:
+def _tell_store(session: Session, table: QuarantineTable, ref: TableRef, part: Part, state: HeldState) -> None:
     """It hears of every settled row of the part, and so of those that an earlier call could not tell it of."""
     settled: dict[tuple[HeldState, str], list[str]] = defaultdict(list)
     values = list(map(build.column, (STATE, SETTLED_BY, ROW_ID)))
@@ -99,5 +99,5 @@ def _tell_store(session: Session, table: HeldTable, ref: TableRef, part: Part, s
     for check in {group.check_name for group in waiting if group.total > group.stored}:
         is_open = build.all_of([equals(REPORT_ID, part.report_id), equals(STATE, "open"), broke(check)])
         listed = sum(group.stored for group in waiting if group.check_name == check)
-        if session.writer.count(build.table(table.name), is_open) <= listed:
+        if table.count(is_open) <= listed:
             held.settle_unlisted(replace(of_run, check=check), state)

@@ -11,12 +11,12 @@ from typing import IO
 from sqlglot import exp
 
 from dq.backends.base.session import Session
-from dq.backends.base.writer import LABEL
 from dq.checks.samples import shown
 from dq.contracts.contract import load_newest_valid
 from dq.core.report import Row, TableRef
-from dq.quarantine.selection import Part, Which, backend_of, held_table, listed_rows, parts
-from dq.quarantine.table import ORIGIN, OURS, REPORT_ID, ROW_ID, STATE, HeldTable, own_columns
+from dq.quarantine.failed_checks import FAILED_CHECKS
+from dq.quarantine.selection import Part, Which, backend_of, listed_rows, parts, quarantine_table
+from dq.quarantine.table import DQ_COLUMNS, ORIGIN, REPORT_ID, ROW_ID, STATE, QuarantineTable, data_columns
 from dq.sql import build
 from dq.sql.columns import NUMBERS
 from dq.store.held import WAITING
@@ -42,7 +42,7 @@ def export(
     except BaseException:
         spool.close()
         raise
-    return _lines(spool, sorted(names, key=lambda name: name.lower() in OURS))
+    return _lines(spool, sorted(names, key=lambda name: name.lower() in DQ_COLUMNS))
 
 
 class _Echo:
@@ -54,7 +54,7 @@ def _lines(spool: IO[str], names: list[str]) -> Iterator[str]:
     writer = csv.writer(_Echo())
     with spool:
         spool.seek(0)
-        yield writer.writerow(map(_inert, names or [LABEL]))
+        yield writer.writerow(map(_inert, names or [FAILED_CHECKS]))
         for row in map(json.loads, spool):
             yield writer.writerow(_inert(row.get(name)) for name in names)
 
@@ -71,13 +71,13 @@ def _in_table(
     part: Part, ref: TableRef, states: Collection[HeldState], masked: bool, backend: str | None
 ) -> Iterator[Row]:
     with backend_of(ref, backend).reading() as session:
-        table = held_table(session, ref)
+        table = quarantine_table(session, ref)
         if table.relation is None:
             yield from _in_store(part, states)
             return
         hidden = _sensitive(table, part) if masked else set()
-        ours = [table.relation.find(name) for name in OURS if name not in (ORIGIN, CONTENT_ID)]
-        columns = [*own_columns(table.relation), *filter(None, ours)]
+        ours = [table.relation.find(name) for name in DQ_COLUMNS if name not in (ORIGIN, CONTENT_ID)]
+        columns = [*data_columns(table.relation), *filter(None, ours)]
         cells = [
             shown(c, [c.name], session.dialect) if c.name.casefold() in hidden
             else c.sql if c.kind in NUMBERS or c.kind == "boolean" else session.dialect.text(c)
@@ -101,7 +101,7 @@ def _paged(session: Session, query: exp.Select) -> Iterator[tuple[object, ...]]:
         last = rows[-1][-1]
 
 
-def _sensitive(table: HeldTable, part: Part) -> set[str]:
+def _sensitive(table: QuarantineTable, part: Part) -> set[str]:
     """What was sensitive when the rows were held, and what the contract has called so since."""
     if (first := table.first(part.condition)) is None:
         return set()
@@ -115,6 +115,6 @@ def _sensitive(table: HeldTable, part: Part) -> set[str]:
 def _in_store(part: Part, states: Collection[HeldState]) -> Iterable[Row]:
     """Masked already, and once for each check that a row broke."""
     return (
-        {**row.row_json, LABEL: json.dumps([row.check_name]), STATE: row.state, REPORT_ID: row.report_id}
+        {**row.row_json, FAILED_CHECKS: json.dumps([row.check_name]), STATE: row.state, REPORT_ID: row.report_id}
         for row in listed_rows(part.in_store, states)
     )

@@ -1,4 +1,4 @@
-"""A frame or a file under audit. It has no table beside it, so its bad rows are kept only as the store's samples."""
+"""A frame or a file under check. It has no table beside it, so its bad rows are kept only as the store's samples."""
 
 from __future__ import annotations
 
@@ -11,28 +11,36 @@ from sqlglot import exp
 from dq.backends.base.session import Session
 from dq.backends.duckdb.backend import DuckDBBackend
 from dq.backends.duckdb.session import AttachedData, DuckDBSession
-from dq.checks.request import Evaluation, Job
+from dq.checks.request import CheckRequest, Evaluation, History, ResolvedTable
 from dq.checks.runner import evaluate
 from dq.checks.samples import Sampler, SampleRequest
 from dq.core import options, settings
 from dq.core.file import File
 from dq.core.report import HeldRows
-from dq.quarantine.frames import split_frame
+from dq.quarantine.frame_split import split_frame
 from dq.rules.measures import BadRows
 from dq.rules.subject import Subject
 from dq.sql import build
 
 
 class FrameBatch:
-    def __init__(self, sessions: ExitStack, session: Session, rows: Any) -> None:
-        """`session` has `rows` attached. Those opened on what is left of them last as long as `sessions`."""
-        self._sessions, self._session, self.rows = sessions, cast(DuckDBSession, session), rows
+    updates_rows = False
+
+    def __init__(
+        self, sessions: ExitStack, session: Session, rows: Any, table: ResolvedTable, history: History
+    ) -> None:
+        """`session` has `rows` attached. Each round opens a session on the remaining rows, which `sessions` closes."""
+        self._sessions = sessions
+        self._session = cast(DuckDBSession, session)
+        self._table = table
+        self._history = history
+        self.rows = rows
         self.held: dict[str, HeldRows] = {}
 
-    def evaluate(self, job: Job) -> Evaluation:
-        return evaluate(self._session, job)
+    def evaluate(self, request: CheckRequest) -> Evaluation:
+        return evaluate(self._session, request, self._table, self._history)
 
-    def set_apart(self, found: Evaluation, subject: Subject, bad_rows: Mapping[str, BadRows]) -> int:
+    def take_out(self, found: Evaluation, subject: Subject, bad_rows: Mapping[str, BadRows]) -> int:
         session, limit = self._session, settings.get(options.QUARANTINE_LIMIT)
         for more in sampled(session, found):
             before = self.held.get(more.check_name) or HeldRows(more.check_name, 0)

@@ -1,135 +1,139 @@
-"""Deciding whether a batch may be published, and under quarantine without which of its rows."""
+"""Holding a run's bad rows: the one way by which a row gets into a quarantine table."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Mapping
+import secrets
+from collections.abc import Collection
 from dataclasses import replace
-from typing import Protocol
 
-from dq.checks.request import Evaluation, Job
-from dq.contracts.model import Check
+from sqlglot import exp
+
+from dq.checks.samples import as_row, shown
+from dq.core import options, settings
 from dq.core.names import TableName
-from dq.core.report import Report, Result, worst
-from dq.rules.builtin.run_anomaly import RunAnomaly
-from dq.rules.builtin.unique import Unique
-from dq.rules.measures import BadRows
-from dq.rules.subject import Subject
-
-MAX_ROUNDS = 100
-
-_SUBQUERY = re.compile(r"\b(select|from)\b", re.IGNORECASE)
-
-
-class Batch(Protocol):
-    """Rows from which the bad ones can be taken out."""
-
-    def evaluate(self, job: Job) -> Evaluation:
-        """Check the rows that are left."""
-
-    def set_apart(self, found: Evaluation, subject: Subject, bad_rows: Mapping[str, BadRows]) -> int:
-        """Take these rows out, and return how many they were."""
-
-
-def audit(batch: Batch, job: Job, *, keys_shift: bool = False) -> Report:
-    """The report, with `published` saying whether the rows that are left may go on."""
-    found = batch.evaluate(job)
-    report, policy = found.report, job.options.on_fail
-    if policy != "quarantine" or report.status != "fail":
-        return replace(report, published=report.status != "error" and (report.status != "fail" or policy == "warn"))
-    if refusal := beyond_holding(found, job):
-        return refusal
-    report = sift(batch, job, found, keys_shift=keys_shift)
-    if report.published and any(map(_judges_good_rows, report.results)):
-        report = _with_table_checks(report, batch.evaluate(replace(job, only="table")).report)
-    if report.published and any(result.status == "fail" and not result.row_level for result in report.results):
-        return _refused(report, f"A table-level check fails on what is left without {report.rows_held:,} bad rows.")
-    return replace(report, published=report.published and report.status != "error")
+from dq.core.report import HeldRows, Report
+from dq.core.run import RunContext
+from dq.quarantine.failed_checks import FAILED_CHECKS, broke
+from dq.quarantine.origin import Origin
+from dq.quarantine.table import (
+    CONTRACT,
+    HELD_AT,
+    ORIGIN,
+    REPORT_ID,
+    ROW_ID,
+    RUN_COLUMNS,
+    STATE,
+    QuarantineTable,
+    data_columns,
+    equals,
+)
+from dq.sql import build
+from dq.sql.build import Sql
+from dq.sql.columns import Relation
+from dq.writes.batch import Batch
+from dq.writes.conform import as_type_of
+from dq.writes.retry import HeldEarlier
+from dq.writes.row_ids import CONTENT_ID, among, with_ids
+from dq.writes.stage import Stage
 
 
-def beyond_holding(found: Evaluation, job: Job) -> Report | None:
-    """The refusal, if it is plain from the first look that holding rows would not do."""
-    report = found.report
-    failed = [result for result in report.results if result.status == "fail"]
-    if report.status == "error" or not found.bad_rows:
-        return replace(report, published=False)
-    if any(result.rule == "schema" or result.dataset != report.dataset for result in failed):
-        return replace(report, published=False)
-    return _too_many(report, job, max(result.rows_failed or 0 for result in failed if result.row_level))
+class Hold:
+    """`stage_rows` comes before the write's transaction, `put` inside it, and `described` after it."""
 
+    def __init__(self, stage: Stage, table: TableName, report_id: str) -> None:
+        """`table` is the one that the rows are held back from."""
+        self._stage = stage
+        self._writer = stage.writer
+        self._report_id = report_id
+        self._of_run = equals(REPORT_ID, report_id)
+        self.table = QuarantineTable.beside(stage.session, table)
+        self.rows: Relation | None = None
 
-def sift(
-    batch: Batch,
-    job: Job,
-    found: Evaluation,
-    *,
-    keys_shift: bool = False,
-    bad_in: Callable[[Evaluation], Mapping[str, BadRows]] = lambda found: found.bad_rows,
-) -> Report:
-    """Set bad rows apart, and then those that only their absence makes bad, such as the children of a held parent.
+    def held_earlier(self) -> HeldEarlier:
+        ids = self.table.select([build.column(CONTENT_ID)], self._of_run) if self.table.relation else None
+        return HeldEarlier(self._report_id, ids)
 
-    `keys_shift` says that a held row leaves the one in place that it would have updated.
-    """
-    report, held = found.report, 0
-    ran = {result.check_name for result in report.results}
-    again = [c.name for c in job.own_dataset.checks if c.name in ran and _reads_other_rows(c, job, keys_shift)]
-    for _ in range(MAX_ROUNDS):
-        if not (found.subject and (bad_rows := bad_in(found))):
-            return replace(report, rows_held=held, published=True)
-        held += batch.set_apart(found, found.subject, bad_rows)
-        if refusal := _too_many(report, job, held):
-            return refusal
-        if not again:
-            return replace(report, rows_held=held, published=True)
-        found = batch.evaluate(replace(job, only="rows", options=replace(job.options, select=again)))
-        later = {result.check_name: result for result in found.report.results}
-        report = replace(report, results=[_together(r, later.get(r.check_name)) for r in report.results])
-        if found.report.status == "error":
-            return replace(report, published=False)
-    return _refused(report, f"Holding rows still made others bad after {MAX_ROUNDS} rounds. Mend the first ones.")
+    def stage_rows(self, bad_rows: Sql, batch: Batch) -> None:
+        """Give the rows their ids. `bad_rows` has the batch's columns and FAILED_CHECKS."""
+        source, names = build.derived(bad_rows, "dq_held"), [*batch.names, FAILED_CHECKS]
+        self.rows = self._stage.scratch(with_ids(self._writer, source, names, batch.given, self._report_id))
+        self.table.make_room_for(self.rows)
 
+    def restore_released(self, batch: Batch) -> bool:
+        """Add the rows that were released after an earlier try to the batch, or its replace would delete them.
 
-def _reads_other_rows(check: Check, job: Job, keys_shift: bool) -> bool:
-    if check.rule is None:
-        return False
-    own = [TableName.parse(name) for name in (job.own_dataset.name, job.own_dataset.table)]
-    return (
-        (keys_shift and isinstance(check.rule, Unique))
-        or any(name.could_be(TableName.parse(other)) for other in check.rule.other_datasets() for name in own)
-        or any(
-            text and _SUBQUERY.search(text) and name.name.casefold() in text.casefold()
-            for text in check.rule.written_sql()
-            for name in own
+        Returns whether there were any.
+        """
+        if not (self.rows and self.table.relation):
+            return False
+        released = self._of_run, equals(STATE, "released"), self._is_held_again(self.rows)
+        if not self.table.count(*released):
+            return False
+        stored = {column.name.casefold(): column for column in data_columns(self.table.relation)}
+        values = [as_type_of(self._writer, stored[column.name.casefold()], column) for column in batch.table.columns]
+        self._writer.insert(batch.table.name, batch.names, self.table.select(values, *released))
+        return True
+
+    def put(self, report: Report, run: RunContext, origin: Origin) -> None:
+        """Make the staged rows this run's held rows. One that an earlier try held stays as it is, fixed or settled."""
+        rows, stored = self.rows, self.table.relation
+        if not (rows and stored):
+            self.table.delete_open(self._report_id)
+            return
+        self.table.delete_open(self._report_id, exp.Not(this=self._is_held_again(rows)))
+        pairs = [(column, stored.find(column.name) or column) for column in data_columns(rows)]
+        texts = {STATE: "open", CONTRACT: report.contract, REPORT_ID: self._report_id, ORIGIN: origin.to_json()}
+        task = zip(RUN_COLUMNS, (run.dag_id, run.run_id, run.task_id), strict=True)
+        texts |= {name: text for name, text in task if text}
+        values = {theirs.name: as_type_of(self._writer, column, theirs) for column, theirs in pairs}
+        values |= {name: build.text(text) for name, text in texts.items()}
+        values |= {name: build.column(name) for name in (FAILED_CHECKS, CONTENT_ID)}
+        values[ROW_ID] = exp.MD5(this=build.concatenated(build.text(secrets.token_hex(16)), build.column(CONTENT_ID)))
+        values[HELD_AT] = self._stage.session.dialect.timestamp(report.executed_at)
+        is_new = exp.Not(this=among(self.table.select([build.column(CONTENT_ID)], self._of_run), "dq_new"))
+        new_rows = build.select(values.values(), build.table(rows.name, "dq_new"), is_new)
+        self._writer.insert(self.table.name, list(values), new_rows)
+
+    def described(self, report: Report, sensitive: Collection[str]) -> Report:
+        """The report with where the held rows are, and with each check's total and masked sample for the store."""
+        if self.rows is None:
+            return report
+        rows = self._stage.scratch(self._with_row_ids(self.rows))
+        checks = [result.check_name for result in report.problems if result.row_level]
+        samples = [self._sample(rows, check, sensitive) for check in checks]
+        return replace(
+            report,
+            held=[sample for sample in samples if sample.total],
+            quarantine_table=self._stage.session.backend.ref(self.table.name),
+            notes=[*report.notes, f"The held rows are in {self.table.name}."],
         )
-    )
 
+    def with_queries_on_held_rows(self, report: Report) -> Report:
+        """The rows of a failed check never reached the target, so its `sql` reads the quarantine table."""
+        if self.rows is None:
+            return report
 
-def _together(first: Result, later: Result | None) -> Result:
-    if later is None or (later.status != "fail" and worst([first.status, later.status]) == first.status):
-        return first
-    if first.status == later.status == "fail":
-        failed = (first.rows_failed or 0) + (later.rows_failed or 0)
-        return replace(first, rows_failed=failed, observed_value=str(failed))
-    return replace(later, rows_scanned=first.rows_scanned)
+        def query(check: str) -> str:
+            return self._stage.session.dialect.render(self.table.select([exp.Star()], self._of_run, broke(check)))
 
+        results = [replace(r, sql=query(r.check_name)) if r.status == "fail" else r for r in report.results]
+        return replace(report, results=results)
 
-def _judges_good_rows(result: Result) -> bool:
-    # runAnomaly compares the whole input with earlier runs' inputs.
-    return not result.row_level and result.rule not in ("schema", RunAnomaly.rule_name)
+    def _is_held_again(self, rows: Relation) -> Sql:
+        return among(build.select([build.column(CONTENT_ID)], build.table(rows.name)), self.table.name.name)
 
+    def _with_row_ids(self, rows: Relation) -> Sql:
+        """The rows as they were held, before anyone fixed them, with the ids that `put` gave them."""
+        same = exp.EQ(this=build.column(CONTENT_ID, "dq_new"), expression=build.column(CONTENT_ID, "dq_put"))
+        values = [*(build.column(column.name, "dq_new") for column in rows.columns), build.column(ROW_ID, "dq_put")]
+        put = exp.Join(this=build.table(self.table.name, "dq_put"), on=same)
+        return build.select(values, build.table(rows.name, "dq_new"), joins=[put])
 
-def _with_table_checks(report: Report, on_good_rows: Report) -> Report:
-    later = {result.check_name: result for result in on_good_rows.results}
-    results = [later.get(r.check_name, r) if _judges_good_rows(r) else r for r in report.results]
-    return replace(report, results=results, duration_ms=report.duration_ms + on_good_rows.duration_ms)
-
-
-def _too_many(report: Report, job: Job, bad: int) -> Report | None:
-    most = job.options.max_held_rows(report.row_count or 0)
-    if bad <= most:
-        return None
-    return _refused(report, f"At least {bad:,} rows are bad, and max_held lets quarantine hold {most:,}.")
-
-
-def _refused(report: Report, why: str) -> Report:
-    return replace(report, published=False, rows_held=0, notes=[*report.notes, why])
+    def _sample(self, rows: Relation, check: str, sensitive: Collection[str]) -> HeldRows:
+        session, source, limit = self._stage.session, build.table(rows.name), settings.get(options.QUARANTINE_LIMIT)
+        columns, row_id = data_columns(rows), build.column(ROW_ID)
+        cells = [shown(column, sensitive, session.dialect) for column in columns]
+        first = session.query(build.select([*cells, row_id], source, broke(check), limit=limit).order_by(row_id)).rows
+        total = len(first) if len(first) < limit else self._writer.count(source, broke(check))
+        names = [column.name for column in columns]
+        return HeldRows(check, total, [as_row(names, row) for row in first], [row[-1] for row in first])

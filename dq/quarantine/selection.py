@@ -12,8 +12,8 @@ from dq.backends.base.session import Session
 from dq.backends.resolve import resolve_backend
 from dq.core.names import TableName
 from dq.core.report import TableRef
-from dq.quarantine.labels import broke
-from dq.quarantine.table import REPORT_ID, ROW_ID, HeldTable, equals
+from dq.quarantine.failed_checks import broke
+from dq.quarantine.table import REPORT_ID, ROW_ID, QuarantineTable, equals
 from dq.sql import build
 from dq.sql.build import Sql
 from dq.store import held
@@ -42,8 +42,8 @@ def backend_of(table: TableRef, instead: str | None) -> Backend:
     return resolve_backend(instead or table.backend)
 
 
-def held_table(session: Session, table: TableRef) -> HeldTable:
-    return HeldTable(session, TableName(table.name, table.schema, table.catalog))
+def quarantine_table(session: Session, table: TableRef) -> QuarantineTable:
+    return QuarantineTable(session, TableName(table.name, table.schema, table.catalog))
 
 
 def parts(which: Which, states: Collection[HeldState]) -> list[Part]:

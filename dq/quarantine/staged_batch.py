@@ -1,75 +1,91 @@
-"""A staging table under audit. It is read as any table is, and its bad rows move to scratch tables beside it."""
+"""A staging table under check. It is read as any table is, and its bad rows move to scratch tables beside it."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import replace
 from itertools import islice
 
 from sqlglot import exp
 
-from dq.backends.base.writer import LABEL
-from dq.checks.request import Evaluation, Job
+from dq.checks.request import CheckRequest, Evaluation, History, ResolvedTable, no_history
 from dq.checks.row_hints import RowHint, standing_at
 from dq.checks.runner import run_contract
-from dq.core import options, settings
 from dq.core.errors import BackendError
-from dq.core.report import TableRef
-from dq.quarantine.labels import broke, labelled
+from dq.core.names import TableName
+from dq.core.report import Report
+from dq.quarantine.failed_checks import FAILED_CHECKS, broke, with_failed_checks
 from dq.rules.measures import BadRows
 from dq.rules.subject import Subject
 from dq.sql import build
 from dq.sql.build import Sql
-from dq.sql.columns import Relation
-from dq.writes.stage import Stage
+from dq.writes.commit import PendingWrite
+
+_NAME_PARTS = ("this", "db", "catalog")
 
 
 class StagedBatch:
-    def __init__(self, stage: Stage, table: Relation, existing: Sql | None, place: TableRef) -> None:
-        """`place` is the table that reports are about."""
-        self._stage, self._table, self._existing, self._place = stage, table, existing, place
-        self._names = [column.name for column in table.columns]
-        self._position = stage.writer.position_in(table)
+    def __init__(self, pending: PendingWrite, table: ResolvedTable, history: History = no_history) -> None:
+        """`table` has the contract's other datasets, and the table that reports are about."""
+        self._stage = pending.stage
+        self._writer = pending.stage.writer
+        self._batch = pending.batch
+        self._history = history
+        self._position = self._writer.position_in(pending.batch.table)
+        self._table = replace(table, name=pending.batch.table.name, existing=pending.existing)
         self._moved: list[Sql] = []
+        self._queries: dict[str, Sql] = {}
+        self.updates_rows = pending.mode.updates_rows
         self.sensitive: frozenset[str] = frozenset()
-        stage.writer.analyze(table.name)
+        self._writer.analyze(pending.batch.table.name)
 
-    def evaluate(self, job: Job) -> Evaluation:
-        history, own = job.history, job.own_dataset.name
-        job = replace(
-            job,
-            table=self._table.name,
-            existing=self._existing,
-            position=self._position if job.tuned and job.options.on_fail == "quarantine" else None,
-            history=lambda report: history(replace(report, table=self._place) if report.dataset == own else report),
-        )
-        found = run_contract(self._stage.session.backend, job)
+    def evaluate(self, request: CheckRequest) -> Evaluation:
+        wants_hints = request.tuned and request.options.on_fail == "quarantine"
+        table = replace(self._table, position=self._position if wants_hints else None)
+        found = run_contract(self._stage.session.backend, request, table, self._history)
         self.sensitive |= found.sensitive
-        return replace(found, report=replace(found.report, table=self._place))
+        self._queries |= found.queries
+        return found
 
-    def set_apart(self, found: Evaluation, subject: Subject, bad_rows: Mapping[str, BadRows]) -> int:
+    def take_out(self, found: Evaluation, subject: Subject, bad_rows: Mapping[str, BadRows]) -> int:
         hints = dict(islice(found.row_hints.items(), subject.dialect.max_columns))
-        moved = (hints and self._follow(subject, bad_rows, hints)) or self._move(subject, bad_rows, {})
+        moved = (hints and self._move_by_hints(subject, bad_rows, hints)) or self._move(subject, bad_rows, {})
         self._moved.append(moved)
-        return self._stage.writer.count(moved)
+        return self._writer.count(moved)
 
     @property
-    def held(self) -> Sql | None:
-        """A query for the rows that were set apart, with LABEL."""
+    def bad_rows(self) -> Sql | None:
+        """A query for the rows that were taken out, with FAILED_CHECKS."""
         rows: Sql | None = None
         for table in self._moved:
-            part = build.select(map(build.column, [*self._names, LABEL]), table)
+            part = build.select(map(build.column, [*self._batch.names, FAILED_CHECKS]), table)
             rows = part if rows is None else exp.Union(this=rows, expression=part, distinct=False)
         return rows
 
-    def make_whole(self) -> None:
+    def put_all_back(self) -> None:
         for table in self._moved:
             self._put_back(table)
         self._moved.clear()
 
-    def _follow(self, subject: Subject, bad_rows: Mapping[str, BadRows], hints: Mapping[str, RowHint]) -> Sql | None:
-        """None, with the batch whole, if the leads miss a row: SQL may not spell a key, or VACUUM FULL moved it."""
+    def with_queries_on(self, table: TableName, report: Report) -> Report:
+        """The staging table is about to go, so each result's `sql` is written for the table that has its rows."""
+        staging, render = self._batch.table.name, self._stage.session.dialect.render
+
+        def moved(node: Sql) -> Sql:
+            if isinstance(node, exp.Table) and node.name == staging.name:
+                return exp.Table(**node.args | {part: build.table(table).args[part] for part in _NAME_PARTS})
+            return node
+
+        results = [
+            replace(result, sql=render(self._queries[result.check_name].transform(moved))) if result.sql else result
+            for result in report.results
+        ]
+        return replace(report, results=results)
+
+    def _move_by_hints(
+        self, subject: Subject, bad_rows: Mapping[str, BadRows], hints: Mapping[str, RowHint]
+    ) -> Sql | None:
+        """None, with the batch whole, if the hints miss a row: a key may have no literal, or VACUUM FULL moved it."""
         session = self._stage.session
         try:
             moved = self._move(subject, bad_rows, hints)
@@ -84,26 +100,18 @@ class StagedBatch:
         return None
 
     def _move(self, subject: Subject, bad_rows: Mapping[str, BadRows], hints: Mapping[str, RowHint]) -> Sql:
-        into, writer = self._stage.new_name(), self._stage.writer
+        into = self._stage.new_name()
         tests = {name: hints[name].rows if name in hints else rows for name, rows in bad_rows.items()}
         located = {name: hint.positions for name, hint in hints.items() if hint.positions}
         suspects = None
         if located and self._position:
             position = build.column(self._position, subject.alias)
-            suspects = standing_at(dict.fromkeys(located.values()), position, writer.position_type)
-        with timed(self._stage):
-            writer.move_rows(self._table, *labelled(subject, tests, suspects, located), into, LABEL)
+            suspects = standing_at(dict.fromkeys(located.values()), position, self._writer.position_type)
+        every_row, is_bad = with_failed_checks(subject, tests, suspects, located)
+        with self._stage.time_limited():
+            self._writer.move_rows(self._batch.table, every_row, is_bad, into, FAILED_CHECKS)
         return build.table(into)
 
     def _put_back(self, moved: Sql) -> None:
-        self._stage.writer.insert(self._table.name, self._names, build.select(map(build.column, self._names), moved))
-
-
-@contextmanager
-def timed(stage: Stage) -> Iterator[None]:
-    """A rule's SQL gets no more time in a writing session than in a reading one."""
-    stage.session.timeout_s = settings.get(options.STATEMENT_TIMEOUT_S)
-    try:
-        yield
-    finally:
-        stage.session.timeout_s = 0
+        names = self._batch.names
+        self._writer.insert(self._batch.table.name, names, build.select(map(build.column, names), moved))

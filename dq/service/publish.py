@@ -1,36 +1,35 @@
-"""Write, audit, publish: the way by which every task of dq's writes a table."""
+"""A publish, by which every task of dq's writes a table: stage, check, hold, commit, record."""
 
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from dq.backends.base.backend import Backend
-from dq.backends.base.session import Session
-from dq.core import options as known_options
-from dq.core import settings
+from dq.backends.lookup import located
+from dq.checks.request import CheckRequest, ResolvedTable
 from dq.core.check_options import CheckOptions
-from dq.core.errors import UsageError, suggest
 from dq.core.names import TableName
 from dq.core.report import Report
 from dq.core.run import RunContext
 from dq.core.table import Table
-from dq.service.auditing import publish_audited
-from dq.service.policy import conclude
-from dq.service.tables import find_table, located, require_table
-from dq.service.targets import Target, contract_for
-from dq.sql import build
-from dq.writes.commit import Landing
-from dq.writes.commit import Write as Write
-from dq.writes.ledger import write_id
-from dq.writes.stage import Stage as Stage
-from dq.writes.stage import staged
+from dq.quarantine.hold import Hold
+from dq.quarantine.origin import Origin
+from dq.quarantine.refused import RefusedBatch
+from dq.quarantine.split import check_and_split, recheck_with_released_rows
+from dq.quarantine.staged_batch import StagedBatch
+from dq.quarantine.table import refuse_reserved_names
+from dq.service.inputs import CheckInput, history
+from dq.service.outcome import conclude
+from dq.store.identity import stable_id
+from dq.writes.commit import commit, prepare
+from dq.writes.ledger import write_id_of
+from dq.writes.modes.base import WriteMode
+from dq.writes.request import Write
+from dq.writes.stage import Fill, Stage, staged
 
 log = logging.getLogger(__name__)
-
-Fill = Callable[[Stage], object]
 
 _OUTSIDE_AIRFLOW = RunContext()
 
@@ -57,62 +56,73 @@ def publish(
 
     The report is recorded. Raises `ContractViolation` or `CheckError` as the policy says, with the target as it was.
     """
-    options = options or CheckOptions()
-    target = None if contract is None else _target(backend, write.table, contract, options)
-    backend = target.backend if target else backend
-    with backend.writing() as session, staged(session, _destination(session, write), audited=bool(target)) as stage:
+    options, mode, write_id = options or CheckOptions(), write.mode, write_id_of(run)
+    data = None if contract is None else CheckInput.staged_for(write.table, backend, contract, options)
+    backend = data.backend if data else backend
+    backend.require_write_mode(mode.name)
+
+    with backend.writing() as session, staged(session, write.destination(session), checked=bool(data)) as stage:
         if stage.target:
-            stage.writer.require_writable(stage.target, replacing=write.mode == "replace")
+            stage.writer.require_writable(stage.target, replacing=mode.replaces_rows)
         fill(stage)
-        landing, report = Landing(stage, write, write_id(run)), None
-        if target:
-            report = publish_audited(stage, landing, target.located(session, target.job(run)))
+        if data:
+            report, rows = check_and_commit(stage, mode, data.request(run), data.resolve(session), write_id)
         else:
-            landing.recall("", None)
-            landing.prepare()
-            with stage.writer.atomically():
-                landing.land()
+            report, rows = None, commit(prepare(stage, mode, write_id))
+
     table = located(write.table, session, stage.destination)
     if report:
         report = conclude(report, table, options, run).report
-    log.info("Published %s rows to %s in %s", f"{landing.rows:,}", stage.destination, backend.description)
-    return Published(table, report, landing.rows)
+    log.info("Published %s rows to %s in %s", f"{rows:,}", stage.destination, backend.description)
+    return Published(table, report, rows)
 
 
-def rows_of(source: Table, columns: Sequence[str] | Mapping[str, str] | None = None) -> Fill:
-    """Fills the stage from a table: with all its columns, those listed, or each under the target's name for it."""
+def check_and_commit(
+    stage: Stage,
+    mode: WriteMode,
+    request: CheckRequest,
+    table: ResolvedTable,
+    write_id: str | None = None,
+    *,
+    copy_of: TableName | None = None,
+) -> tuple[Report, int]:
+    """The report, not yet recorded, and the number of rows that were published.
 
-    def fill(stage: Stage) -> None:
-        table = require_table(stage.session, source)
-        names = [column.name for column in table.columns]
-        renamed = columns if columns and isinstance(columns, Mapping) else {name: name for name in columns or names}
-        values = []
-        for name, new_name in renamed.items():
-            if not (column := table.find(name)):
-                raise UsageError(f"{table.name} has no column {name!r}. {suggest(name, names)}")
-            values.append(build.named(column.sql, new_name))
-        stage.create_as(build.select(values, build.table(table.name)))
+    `copy_of` is the table that someone else wrote, if the staged rows are a copy of one. The report is then about it.
+    """
+    about = copy_of or replace(stage.filled.name, name=stage.destination.name)
+    report_id = report_id_of(request)
+    hold, refused = Hold(stage, about, report_id), RefusedBatch(stage, request.run)
 
-    return fill
+    # Stage: give the rows the target's shape, so that what is checked is what is published.
+    pending = prepare(stage, mode, write_id, held=hold.held_earlier())
+    if request.options.on_fail == "quarantine":
+        refuse_reserved_names(pending.batch.table)
+
+    # Check: under quarantine, the bad rows leave the staging table.
+    batch = StagedBatch(pending, replace(table, reported_as=stage.session.backend.ref(about)), history)
+    report = replace(check_and_split(batch, request), id=report_id)
+
+    # Hold: make them ready for the quarantine table.
+    if report.published and (bad_rows := batch.bad_rows) is not None:
+        hold.stage_rows(bad_rows, pending.batch)
+        if mode.replaces_rows and hold.restore_released(pending.batch):
+            report = recheck_with_released_rows(batch, request, report)
+
+    if not report.published:
+        report = replace(report, rows_held=0)
+        return (batch.with_queries_on(copy_of, report) if copy_of else refused.keep(pending, batch, report)), 0
+
+    # Commit: the good rows and the held ones, in one transaction.
+    origin = Origin.of(request, batch.sensitive, pending)
+    rows = commit(pending, before=lambda: hold.put(report, request.run, origin))
+    refused.drop()
+
+    report = batch.with_queries_on(about, hold.described(report, batch.sensitive))
+    return (report if copy_of else hold.with_queries_on_held_rows(report)), rows
 
 
-def _target(backend: Backend, table: Table, contract: Any, options: CheckOptions) -> Target:
-    """The batch is checked where it is staged, whichever backend the options name."""
-    if options.tables:
-        return Target.of(table.name, contract, replace(options, backend=table.conn_id or backend.name))
-    return Target(table.name, contract_for(table, contract), options, backend)
-
-
-def _destination(session: Session, write: Write) -> TableName:
-    table, writer = write.table, session.writer
-    if len(table.name.encode()) > writer.max_name_bytes:
-        raise UsageError(f"The table name {table.name!r} is over {writer.max_name_bytes} bytes long. Shorten it.")
-    if write.mode != "replace" and (existing := find_table(session, table)):
-        return existing.name
-    schema, catalog = table.metadata.schema or session.backend.default_schema(), table.metadata.database
-    assumed = write.assume_schema_exists
-    if not schema:
-        schema = writer.own_schema()
-    elif not (settings.get(known_options.ASSUME_SCHEMA_EXISTS) if assumed is None else assumed):
-        schema = writer.ensure_schema(schema, catalog)
-    return TableName(session.dialect.stored_name(table.name), schema, catalog)
+def report_id_of(request: CheckRequest) -> str:
+    """The id that the report will be stored under, which every try of a task shares."""
+    contract = request.contract
+    return stable_id(Report(contract.id, contract.version, request.own_dataset.name, []), request.run)

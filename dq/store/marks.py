@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import astuple, dataclass
+from dataclasses import astuple
 from datetime import date, datetime, timezone
 from decimal import Decimal
 from typing import Any
@@ -13,14 +13,12 @@ import sqlalchemy as sa
 from sqlalchemy.engine import Connection
 
 from dq.core.errors import UsageError
-from dq.core.report import TableRef
+from dq.core.high_water import HighWater, Mark, MarkKey
 from dq.core.run import now
 from dq.store.database import reading, writing
 from dq.store.identity import digest
 from dq.store.statements import lock, upsert
 from dq.store.tables import marks
-
-Mark = int | float | Decimal | datetime | date | str
 
 _LAST_MOMENT = datetime.max.replace(tzinfo=timezone.utc)
 # A datetime is a date too, so it comes first.
@@ -32,25 +30,6 @@ _KINDS: dict[str, tuple[type, Callable[[str], Mark]]] = {
     "decimal": (Decimal, Decimal),
     "text": (str, str),
 }
-
-
-@dataclass(frozen=True)
-class MarkKey:
-    contract_id: str
-    contract_version: int
-    dataset: str
-    table: TableRef | None
-    column: str
-    variant: str = ""
-    """The run's `select` and `where`, if any: rows that a narrower run passed are not thereby verified for all."""
-
-
-@dataclass(frozen=True)
-class HighWater:
-    value: Mark
-    """As it was given, type and all."""
-    rows_at: int
-    """How many rows had that very value, since more may come."""
 
 
 def read_mark(key: MarkKey) -> HighWater | None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 
 from sqlglot import exp
 
@@ -12,57 +11,50 @@ from dq.core.errors import BackendError, UsageError, suggest
 from dq.sql import build
 from dq.sql.build import Sql
 from dq.sql.columns import NUMBERS, Column, Kind, Relation
+from dq.writes.batch import Batch
 from dq.writes.stage import Stage
 
-# The target's type may be no one's choice, only what fitted its first rows. A decimal's scale is a choice.
+# A target's type may only be what fitted its first rows, so these are refused. A decimal rounds to its scale.
 _LOSSES: dict[tuple[Kind, Kind], str] = {
     ("float", "integer"): "their fractions",
     ("decimal", "integer"): "their fractions",
-    ("text", "integer"): "their spelling, such as leading zeros,",
+    ("text", "integer"): "their formatting, such as leading zeros,",
     ("integer", "float"): "their last digits",
     ("timestamp", "date"): "their time of day",
     ("timestamptz", "date"): "their time of day",
 }
 
 
-@dataclass(frozen=True)
-class Conformed:
-    table: Relation
-    given: Sequence[Column]
-    """The columns that the task supplied, which alone tell one row from another on a retry."""
-    written: Sequence[str]
-    retyped: frozenset[str] = field(default_factory=frozenset)
-    """The target's columns that take the batch's type."""
+def conform(stage: Stage, *, replacing: bool, updates_on: Sequence[str] = (), carried: str | None = None) -> Batch:
+    """The staged rows as the target will store them.
 
-    @classmethod
-    def as_it_is(cls, table: Relation) -> Conformed:
-        return cls(table, table.columns, [column.name for column in table.columns])
-
-
-def conform(
-    stage: Stage, batch: Relation, *, replacing: bool, updates_on: Sequence[str] = (), carried: str | None = None
-) -> Conformed:
-    """With `updates_on`, a row with a known key keeps the target's values where it has none. `carried` is passed by."""
+    Args:
+        stage: Filled with the rows.
+        replacing: Whether the target takes the batch's columns, and not the batch the target's.
+        updates_on: An upsert's keys. A row with a known key keeps the target's values in the columns that it lacks.
+        carried: A column that stays with the rows, and is not written.
+    """
+    batch = stage.filled
     target, writer = stage.target, stage.writer
     if target is None:
-        return Conformed.as_it_is(batch)
+        return Batch.of(batch)
     defaults = writer.defaults(target)
     generated = {name: default for name, default in defaults.items() if default.generated}
     values: dict[str, Sql] = {}
     retyped = set()
     for column in batch.columns:
-        theirs = target.find(column.name)
-        if theirs is None and not replacing and column is not batch.find(carried or ""):
+        stored = target.find(column.name)
+        if stored is None and not replacing and column is not batch.find(carried or ""):
             names = [known.name for known in target.columns]
             raise UsageError(
                 f"{target.name} has no column {column.name!r}, so nothing was added. {suggest(column.name, names)}"
             )
-        if theirs and replacing and not holds_unchanged(writer, batch, column, theirs):
-            retyped.add(theirs.name)
-        if theirs and not replacing:
-            _refuse_cutting(writer, batch, column, theirs, target)
-        name = theirs.name if theirs else column.name
-        values[name] = as_type_of(writer, column, theirs) if theirs and name not in retyped else column.sql
+        if stored and replacing and not fits_unchanged(writer, batch, column, stored):
+            retyped.add(stored.name)
+        if stored and not replacing:
+            _refuse_cutting(writer, batch, column, stored, target)
+        name = stored.name if stored else column.name
+        values[name] = as_type_of(writer, column, stored) if stored and name not in retyped else column.sql
     given = [name for name in values if name not in generated]
     lacking = [c for c in target.columns if c.name not in values and (c.name in defaults or not replacing)]
     rows = build.select([build.named(value, name) for name, value in values.items()], build.table(batch.name))
@@ -74,7 +66,7 @@ def conform(
         batch = _with_generated(stage, whole, generated)
     supplied = [column for column in batch.columns if column.name in given]
     written = [c.name for c in batch.columns if c.name not in generated and c is not batch.find(carried or "")]
-    return Conformed(batch, supplied, written, frozenset(retyped))
+    return Batch(batch, supplied, written, frozenset(retyped))
 
 
 def as_type_of(writer: Writer, column: Column, like: Column) -> Sql:
@@ -84,16 +76,16 @@ def as_type_of(writer: Writer, column: Column, like: Column) -> Sql:
     return writer.session.dialect.text(column) if like.kind == "text" else writer.cast(column.sql, like)
 
 
-def holds_unchanged(writer: Writer, table: Relation, column: Column, like: Column) -> bool:
-    """Whether `like` is a type of the column's own sort, or a wider one, that keeps each of its values as it is."""
+def fits_unchanged(writer: Writer, table: Relation, column: Column, like: Column) -> bool:
+    """Whether `like` is a type of the column's own kind, or a wider one, that keeps each of its values as it is."""
     if column.type == like.type:
         return True
-    akin = (
+    related = (
         column.kind == like.kind
         or (column.kind in NUMBERS and like.kind in ("decimal", "float"))
         or (column.kind == "text" and like.kind in ("other", "json"))
     )
-    changed = _changed_by(writer, column, like) if akin else build.not_null(column.sql)
+    changed = _changed_by(writer, column, like) if related else build.not_null(column.sql)
     try:
         return not _any_row(writer, table, changed)
     except BackendError as error:
@@ -102,11 +94,11 @@ def holds_unchanged(writer: Writer, table: Relation, column: Column, like: Colum
         return False
 
 
-def _refuse_cutting(writer: Writer, batch: Relation, column: Column, theirs: Column, target: Relation) -> None:
-    loss = _LOSSES.get((column.kind, theirs.kind))
-    if loss and _any_row(writer, batch, _changed_by(writer, column, theirs)):
+def _refuse_cutting(writer: Writer, batch: Relation, column: Column, stored: Column, target: Relation) -> None:
+    loss = _LOSSES.get((column.kind, stored.kind))
+    if loss and _any_row(writer, batch, _changed_by(writer, column, stored)):
         raise UsageError(
-            f"Values of {column.name} would lose {loss} in {target.name}, where its type is {theirs.type}, so nothing "
+            f"Values of {column.name} would lose {loss} in {target.name}, where its type is {stored.type}, so nothing "
             f"was added. Alter that column's type to {column.type}, or CAST the values first if the loss is meant."
         )
 

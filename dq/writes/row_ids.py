@@ -1,4 +1,4 @@
-"""Ids that every try of a run gives the same rows: `<run>-<fingerprint>-<turn among equal rows>`.
+"""Ids that every try of a run gives the same rows: `<run>-<fingerprint>-<number among equal rows>`.
 
 They never leave the warehouse: from one, a masked value could be found by trying the likely ones.
 """
@@ -17,7 +17,7 @@ from dq.sql.columns import Column
 
 CONTENT_ID = "dq_content_id"
 
-_RUN_DIGITS, _PRINT_DIGITS = 12, 32
+_RUN_DIGITS, _FINGERPRINT_DIGITS = 12, 32
 
 
 def fingerprint(writer: Writer, given: Sequence[Column]) -> Sql:
@@ -25,7 +25,7 @@ def fingerprint(writer: Writer, given: Sequence[Column]) -> Sql:
 
 
 def fingerprint_in(row_id: Sql) -> Sql:
-    return exp.Substring(this=row_id, start=build.number(_RUN_DIGITS + 2), length=build.number(_PRINT_DIGITS))
+    return exp.Substring(this=row_id, start=build.number(_RUN_DIGITS + 2), length=build.number(_FINGERPRINT_DIGITS))
 
 
 def with_ids(
@@ -36,17 +36,17 @@ def with_ids(
     run: str,
     id_name: str = CONTENT_ID,
 ) -> Sql:
-    """A query for the named columns of `source` and each row's id, which goes by the values of `given`."""
-    columns, mark = [build.column(name) for name in names], build.column(unused("dq_fingerprint", names))
-    marked = build.select([*columns, build.named(fingerprint(writer, given), mark.name)], source)
-    turn = exp.Window(this=exp.RowNumber(), partition_by=[mark], order=exp.Order(expressions=[mark]))
+    """A query for the named columns of `source` and each row's id, which is made from the values of `given`."""
+    columns, digest = [build.column(name) for name in names], build.column(unused("dq_fingerprint", names))
+    marked = build.select([*columns, build.named(fingerprint(writer, given), digest.name)], source)
+    number = exp.Window(this=exp.RowNumber(), partition_by=[digest], order=exp.Order(expressions=[digest]))
     row_id = build.concatenated(
-        build.text(f"{run[:_RUN_DIGITS]}-"), mark, build.text("-"), build.cast(turn, exp.DType.TEXT)
+        build.text(f"{run[:_RUN_DIGITS]}-"), digest, build.text("-"), build.cast(number, exp.DType.TEXT)
     )
     return build.select([*columns, build.named(row_id, id_name)], build.derived(marked, "dq_marked"))
 
 
 def among(ids: Sql, of: str, id_name: str = CONTENT_ID) -> Sql:
-    """Whether the row of the table that goes by `of` has, under `id_name`, one of the ids that a query lists."""
+    """Whether the row of the table with the alias `of` has, under `id_name`, one of the ids that a query lists."""
     same = exp.EQ(this=build.column(CONTENT_ID, "dq_ids"), expression=build.column(id_name, of))
     return exp.Exists(this=build.select([build.number(1)], build.derived(ids, "dq_ids"), same))

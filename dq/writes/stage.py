@@ -7,14 +7,16 @@ import logging
 import re
 import secrets
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from dq.backends.base.session import Session
 from dq.backends.base.writer import ColumnSpec
+from dq.core import options, settings
 from dq.core.errors import BackendError, ConnectionLost
 from dq.core.names import TableName
 from dq.sql import build
@@ -22,12 +24,12 @@ from dq.sql.build import Sql
 from dq.sql.columns import Relation
 
 if TYPE_CHECKING:
-    # The loaders bring Arrow, which checking or dropping a table does without.
+    # The loaders import Arrow, which is slow to load and not needed to check or drop a table.
     from dq.backends.base.loader import Loader
 
 log = logging.getLogger(__name__)
 
-# The name says which lock its maker holds, and since when.
+# A scratch table's name has the key of the lock that it was made under, and the time.
 _SCRATCH = re.compile(r"_dq_stage_([0-9a-f]{15})_([0-9a-f]{8})_[0-9a-f]{8}", re.IGNORECASE)
 
 
@@ -39,9 +41,9 @@ class Stage:
     destination: TableName
     target: Relation | None
     """The table at `destination`, if there is one yet."""
-    audited: bool = False
+    checked: bool = False
     constraints: Sequence[ColumnSpec] = ()
-    """Those of `Table.columns`, where they wait for the audit to take out the rows that would break them."""
+    """Those of `Table.columns`. They are added after the checks, which take out the rows that would break them."""
     made: list[TableName] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -53,6 +55,20 @@ class Stage:
         loader = self.session.loader
         loader.create_words = self.writer.create_words(lasting=self.target is None)
         return loader
+
+    @cached_property
+    def filled(self) -> Relation:
+        """The table that the `fill` function created."""
+        return self.described(self.name)
+
+    @contextmanager
+    def time_limited(self) -> Iterator[None]:
+        """A rule's SQL gets no more time in a writing session than in a reading one."""
+        self.session.timeout_s = settings.get(options.STATEMENT_TIMEOUT_S)
+        try:
+            yield
+        finally:
+            self.session.timeout_s = 0
 
     def create_as(self, query: Sql | str, parameters: Any = None) -> None:
         self.writer.create_as(self.name, query, parameters, lasting=self.target is None)
@@ -83,12 +99,15 @@ class Stage:
         raise BackendError(f"Nothing was written for {self.destination}. The task's SQL must be a query.")
 
 
+Fill = Callable[[Stage], object]
+
+
 @contextmanager
-def staged(session: Session, destination: TableName, *, audited: bool = False) -> Iterator[Stage]:
-    """Waits for any other publish of that table, and clears away what killed ones left in its schema."""
+def staged(session: Session, destination: TableName, *, checked: bool = False) -> Iterator[Stage]:
+    """Waits for any other publish of that table, and drops the scratch tables that killed ones left in its schema."""
     with session.writer.locked(_lock_key(destination)):
         target = session.find(destination)
-        stage = Stage(session, target.name if target else destination, target, audited)
+        stage = Stage(session, target.name if target else destination, target, checked)
         _sweep(stage)
         try:
             yield stage

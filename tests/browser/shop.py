@@ -10,9 +10,10 @@ from dq.backends.resolve import resolve_backend
 from dq.core.check_options import CheckOptions
 from dq.core.run import RunContext, now
 from dq.service.check import check
-from dq.service.publish import publish, rows_of
+from dq.service.publish import publish
 from dq.service.record import record
-from dq.writes.commit import Write
+from dq.writes.from_table import from_table
+from dq.writes.request import Write
 from tests.support.warehouse import Warehouse
 
 PAYMENTS = """\
@@ -119,7 +120,7 @@ class Shop:
         options, write = CheckOptions(on_fail="quarantine"), Write(dq.Table("settled", "duckdb"))
         with mock.patch.dict(os.environ, self.env):
             publish(
-                resolve_backend("duckdb"), write, rows_of(dq.Table("payments")), contract="payments", options=options
+                resolve_backend("duckdb"), write, from_table(dq.Table("payments")), contract="payments", options=options
             )
 
     def plain(self, id, owner, *, rows=100, days_ago=(), dataset=None):

@@ -5,7 +5,7 @@ from unittest import mock
 import pytest
 
 from dq.contracts.contract import read_contract
-from dq.store.marks import HighWater
+from dq.core.high_water import HighWater
 from tests.support.checking import contract_of, report_of
 
 CONTRACT = contract_of(
@@ -112,7 +112,7 @@ def test_postgres_stops_counting_once_the_verdict_is_certain(postgres, monkeypat
     postgres.run("CREATE TABLE t AS SELECT id FROM generate_series(1, 5) AS id")
     contract = contract_of(f"rule: rowCount, severity: blocking, params: {{{bound}}}")
     [whole] = report_of(contract, postgres).results
-    monkeypatch.setattr("dq.checks.incremental.read_mark", lambda key: HighWater(Decimal(4), 1))
+    monkeypatch.setattr("dq.service.incremental.read_mark", lambda key: HighWater(Decimal(4), 1))
 
     [result] = report_of(contract, postgres, incremental="id").results
 
@@ -126,7 +126,7 @@ def test_every_connection_of_an_incremental_run_prefers_indexes_even_after_an_er
     cost = 'rule: query, params: {name: %s, query: "' + query + '", returns: value, mustBe: 1.1}'
     broken = "rule: expression, params: {expression: id / 0 > 1}"
     contract = contract_of(broken, cost % "a", cost % "b", cost % "c")
-    with mock.patch("dq.checks.incremental.read_mark", return_value=HighWater(Decimal(0), 0)):
+    with mock.patch("dq.service.incremental.read_mark", return_value=HighWater(Decimal(0), 0)):
         incremental = report_of(contract, postgres, incremental="id")
 
     assert [result.status for result in incremental.results] == ["error", "pass", "pass", "pass"]

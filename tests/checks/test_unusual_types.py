@@ -8,7 +8,7 @@ import dq
 from dq.backends import executors
 from dq.backends.resolve import resolve_backend
 from dq.checks.profile import profile_table
-from dq.checks.request import Job
+from dq.checks.request import CheckRequest
 from dq.checks.runner import run_contract
 from tests.support.checking import contract_of, report_of
 
@@ -16,7 +16,7 @@ from tests.support.checking import contract_of, report_of
 @pytest.fixture(params=[True, False], ids=["tuned", "plain"])
 def judged(request):
     def judge(backend, *rules, **more):
-        job = Job(contract_of(*rules, **more), tuned=request.param)
+        job = CheckRequest(contract_of(*rules, **more), tuned=request.param)
         return [(r.status, r.rows_failed) for r in run_contract(resolve_backend(backend), job).report.results]
 
     return judge

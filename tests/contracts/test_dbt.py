@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from dq.backends.resolve import resolve_backend
-from dq.checks.request import Job
+from dq.checks.request import CheckRequest
 from dq.checks.runner import run_contract
 from dq.contracts.contract import read_contract
 from dq.contracts.edit.editing import from_draft
@@ -134,7 +134,7 @@ def test_imported_tests_give_dbts_verdicts(warehouse):
     for column, test, status, rows in VERDICTS:
         draft = imported(test, column)
         assert draft.skipped_tests == []
-        result = run_contract(resolve_backend(warehouse.url), Job(from_draft(draft))).report.results[-1]
+        result = run_contract(resolve_backend(warehouse.url), CheckRequest(from_draft(draft))).report.results[-1]
         assert (result.status, result.rows_failed) == (status, rows), (test, result)
 
 

@@ -9,7 +9,7 @@ import pytest
 from jsonschema import Draft201909Validator
 
 from dq.backends.resolve import resolve_backend
-from dq.checks.request import Job
+from dq.checks.request import CheckRequest
 from dq.checks.runner import run_contract
 from dq.contracts.contract import Contract
 from dq.contracts.diff.changes import compare
@@ -84,7 +84,7 @@ def test_each_rule_is_run_or_listed_with_a_reason(path, tmp_path):
             table = build.table(TableName(name.name, name.schema)).sql()
             connection.execute(f"CREATE TABLE IF NOT EXISTS {table} ({columns})")
     # As untrusted, other people's SQL can reach nothing but these tables.
-    job = Job(contract, untrusted=True)
+    job = CheckRequest(contract, untrusted=True)
     report = run_contract(resolve_backend(f"duckdb:///{tmp_path / 'empty.duckdb'}"), job).report
     told = {result.check_name for result in report.results if result.observed_value}
     assert {check.name for check in contract.checks} <= told | {item.name for item in report.skipped}

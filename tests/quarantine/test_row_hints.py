@@ -72,14 +72,14 @@ def test_too_many_bad_rows_give_no_lead_and_are_all_counted(warehouse, moves, mo
 
 
 def test_rows_that_moved_since_they_were_counted_are_still_held(warehouse, moves, monkeypatch):
-    set_apart = StagedBatch.set_apart
+    take_out = StagedBatch.take_out
 
     def after_a_rewrite(batch, found, subject, bad_rows):
         table = subject.dialect.render(subject.source).partition(" AS ")[0]
         batch._stage.session.execute(f"DELETE FROM {table} WHERE id = 4; INSERT INTO {table} VALUES (4, 0)")
-        return set_apart(batch, found, subject, bad_rows)
+        return take_out(batch, found, subject, bad_rows)
 
-    monkeypatch.setattr(StagedBatch, "set_apart", after_a_rewrite)
+    monkeypatch.setattr(StagedBatch, "take_out", after_a_rewrite)
     hold(warehouse, ROWS, *RULES)
 
     assert (moves[1:], bag(warehouse)) == ([[]], GOOD)

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from dq.backends.resolve import resolve_backend
-from dq.checks.request import Job
+from dq.checks.request import CheckRequest
 from dq.checks.runner import run_contract
 from dq.contracts.contract import read_contract
 from dq.core.check_options import CheckOptions
@@ -21,7 +21,7 @@ def test_every_rule_agrees_with_its_plain_reading(warehouse, tuned):
         rows, other = random_table(chance, warehouse, "t"), random_table(chance, warehouse, "other")
         checks = [random_check(chance, reading, rows, other) for reading in READINGS * 3]
         text = json.dumps({"id": "t", "quality": [entry for entry, _ in checks]}, indent=1, ensure_ascii=False)
-        job = Job(read_contract(text), CheckOptions(as_of=NOON), tuned=tuned)
+        job = CheckRequest(read_contract(text), CheckOptions(as_of=NOON), tuned=tuned)
         report = run_contract(resolve_backend(warehouse.url), job).report
 
         for (entry, expected), result in zip(checks, report.results, strict=True):

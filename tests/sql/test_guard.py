@@ -3,7 +3,7 @@ import random
 import pytest
 
 from dq.backends.resolve import resolve_backend
-from dq.checks.request import Job
+from dq.checks.request import CheckRequest
 from dq.checks.runner import run_contract
 from dq.core import limits
 from dq.sql import guard
@@ -75,7 +75,7 @@ def test_random_text_is_refused_or_leaves_the_data_alone(duck):
     quoted = (text.replace("'", "''") for text in taken)
     contract = contract_of(*(f"rule: expression, params: {{expression: '{text}'}}" for text in quoted))
 
-    report = run_contract(resolve_backend(duck.url), Job(contract)).report
+    report = run_contract(resolve_backend(duck.url), CheckRequest(contract)).report
 
     assert len(report.results) == len(taken) > 50
     assert duck.run("SELECT * FROM t") == [(1, "a")]
@@ -117,7 +117,9 @@ def test_untrusted_sql_reads_no_file_and_no_setting(warehouse, tmp_path, sql):
         "rule: expression, params: {expression: 'abs(n) IN (SELECT max(n) FROM t) AND now() IS NOT NULL'}",
     )
 
-    refused, harmless = run_contract(resolve_backend(warehouse.url), Job(contract, untrusted=True)).report.results
+    refused, harmless = run_contract(
+        resolve_backend(warehouse.url), CheckRequest(contract, untrusted=True)
+    ).report.results
 
     assert refused.status == "error"
     assert "not allowed" in refused.observed_value or "no table" in refused.observed_value

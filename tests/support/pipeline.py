@@ -11,7 +11,8 @@ from dq.backends.resolve import resolve_backend
 from dq.core.check_options import CheckOptions
 from dq.core.run import RunContext
 from dq.core.table import Metadata, Table
-from dq.service.publish import Write, publish
+from dq.service.publish import publish
+from dq.writes.request import Write
 from tests.support.checking import contract_of
 
 UNIQUE = "rule: unique, property: id"

@@ -17,13 +17,14 @@ from dq.checks.profile import profile_table
 from dq.core.errors import FileError, UsageError
 from dq.core.names import TableName
 from dq.files.reader import ReadOptions
-from dq.quarantine.table import HeldTable, equals
+from dq.quarantine.table import QuarantineTable, equals
 from dq.rules import literals
-from dq.service import loading
-from dq.service.publish import Write, publish
+from dq.service.publish import publish
 from dq.sql import build
 from dq.sql.columns import Column
-from dq.writes.conform import holds_unchanged
+from dq.writes.conform import fits_unchanged
+from dq.writes.load import from_frame
+from dq.writes.request import Write
 from tests.warehouses.recording import Recorder
 
 MSSQL, REDSHIFT = "mssql://ada@127.0.0.1/shop", "redshift://ada@127.0.0.1/shop"
@@ -63,7 +64,7 @@ def redshift(monkeypatch, catalog):
 
 def write(url, *mode):
     table = dq.Table("t", url)
-    publish(resolve_backend(url), Write(table, *mode), loading.from_frame(pa.table({"id": [1], "v": ["é"]}), table))
+    publish(resolve_backend(url), Write(table, *mode), from_frame(pa.table({"id": [1], "v": ["é"]}), table))
 
 
 def test_sql_server_compares_text_whatever_its_collation_and_padding():
@@ -203,7 +204,7 @@ def test_sql_server_orders_a_subquery_only_to_pick_rows(query, inner):
 
 def test_sql_server_settles_held_rows(mssql):
     with resolve_backend(MSSQL).writing() as session:
-        HeldTable(session, T).settle(equals("v", "a"), "released", "ada")
+        QuarantineTable(session, T).settle(equals("v", "a"), "released", "ada")
     assert re.sub(r"'20[^']+'", "'now'", mssql.statements[-1]) == (
         "UPDATE [dbo].[t] SET [dq_state] = 'released', [dq_settled_by] = 'ada', "
         "[dq_settled_at] = CAST('now' AS DATETIMEOFFSET) WHERE [v] = 'a' AND [dq_state] = 'open'"
@@ -276,7 +277,7 @@ def test_sql_server_refuses_text_that_a_code_page_would_turn_into_question_marks
 def test_redshift_has_no_is_distinct_from(redshift):
     with resolve_backend(REDSHIFT).writing() as session:
         table = session.find(T)
-        assert holds_unchanged(session.writer, table, table.find("id"), Column("id", "integer", "integer"))
+        assert fits_unchanged(session.writer, table, table.find("id"), Column("id", "integer", "integer"))
     back = '(CAST(CAST("id" AS integer) AS bigint))'
     assert redshift.statements[-1] == (
         f'SELECT 1 FROM "dbo"."t" WHERE (CASE WHEN {back} = ("id") OR ({back} IS NULL AND ("id") IS NULL) '

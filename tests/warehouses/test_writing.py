@@ -13,9 +13,11 @@ from dq.core.check_options import CheckOptions
 from dq.core.run import RunContext, in_utc
 from dq.files.reader import ReadOptions
 from dq.quarantine import actions
-from dq.service import loading
-from dq.service.publish import Write, publish
+from dq.service import reading
+from dq.service.publish import publish
 from dq.store.held import HeldFilter
+from dq.writes.load import from_file, from_frame
+from dq.writes.request import Write
 
 pytestmark = pytest.mark.lake
 
@@ -40,7 +42,7 @@ def batch(*rows, names=("id", "n")):
 def write(place):
     def write(rows, *mode, name="t", **checking):
         table = dq.Table(name, place.url)
-        fill = rows if callable(rows) else loading.from_frame(rows, table, appending=bool(mode))
+        fill = rows if callable(rows) else from_frame(rows, table, appending=bool(mode))
         return publish(place.backend, Write(table, *mode), fill, **checking)
 
     return write
@@ -72,8 +74,8 @@ def test_every_type_comes_back_as_it_went_in(place, tmp_path):
     }
     for number, url in enumerate(ways_to_load(place, tmp_path / "volume")):
         table = dq.Table(f"t{number}", url)
-        publish(replace(place, url=url).backend, Write(table), loading.from_frame(pa.table(columns), table))
-        read = loading.table_rows(table)[0]
+        publish(replace(place, url=url).backend, Write(table), from_frame(pa.table(columns), table))
+        read = reading.table_rows(table)[0]
         found = read.rename_columns([name.lower() for name in read.column_names]).sort_by("id").to_pydict()
         found["instant"][0] = in_utc(found["instant"][0])
         assert place.rows(f"SELECT count(wall), count(instant) FROM t{number}") == [(1, 1)]
@@ -87,7 +89,7 @@ def test_every_type_comes_back_as_it_went_in(place, tmp_path):
 
 def test_a_file_is_loaded_and_transformed_by_unquoted_names(place, write, tmp_path):
     (tmp_path / "raw.csv").write_text("id;code;amount\n" + "".join(f"{n};00{n % 2};1,5\n" for n in range(6000)))
-    raw = write(loading.from_file(dq.File(tmp_path / "raw.csv"), dq.Table("raw", place.url), ReadOptions()), name="raw")
+    raw = write(from_file(dq.File(tmp_path / "raw.csv"), dq.Table("raw", place.url), ReadOptions()), name="raw")
     query = "SELECT code, count(*) AS n FROM {raw} WHERE id >= {least} AND code LIKE '0%' GROUP BY code"
     write(from_query(Script(lambda values: query.format(**values), {"raw": raw.table, "least": 1})))
     assert raw.rows == 6000
@@ -193,5 +195,5 @@ def test_trino_keeps_partitioning_and_swaps_where_it_cannot_replace(place, write
 
     memory = replace(place, url=place.url.replace("/iceberg/", "/memory/"))
     for n in (1, 2):
-        publish(memory.backend, Write(table := dq.Table("t", memory.url)), loading.from_frame(batch((1, n)), table))
+        publish(memory.backend, Write(table := dq.Table("t", memory.url)), from_frame(batch((1, n)), table))
     assert (memory.rows("SELECT * FROM t"), names_in(memory)) == ([(1, 2)], ["t"])

@@ -8,7 +8,9 @@ import sqlglot
 import dq
 from dq.backends.resolve import resolve_backend
 from dq.core.errors import BackendError, UsageError
-from dq.service.publish import Write, publish, rows_of
+from dq.service.publish import publish
+from dq.writes.from_table import from_table
+from dq.writes.request import Write
 from tests.support.pipeline import POSITIVE, RULES, UNIQUE, bag, hold, rows_sql, tables, write
 
 UPDATE, IGNORE, REFUSE = ((["id"], how) for how in ("update", "ignore", "exception"))
@@ -172,7 +174,7 @@ def test_rows_of_another_table_go_by_the_column_map(warehouse):
     write(warehouse, [(1, 1)])
     source = write(warehouse, rows_sql([(2, 3, 4)], "a, b, c"), name="source").table
     target = Write(dq.Table("t", metadata=dq.Metadata("s")), "append")
-    publish(resolve_backend(warehouse.url), target, rows_of(source, {"a": "id", "C": "amount"}))
+    publish(resolve_backend(warehouse.url), target, from_table(source, {"a": "id", "C": "amount"}))
     assert bag(warehouse) == Counter([(1, 1), (2, 4)])
 
 

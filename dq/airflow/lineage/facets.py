@@ -22,6 +22,7 @@ from dq.airflow.attempt import Attempt
 from dq.airflow.lineage.column_lineage import trace
 from dq.airflow.lineage.errors import errors_logged
 from dq.backends.base.backend import Backend
+from dq.backends.lookup import find_table
 from dq.backends.resolve import resolve_backend
 from dq.contracts.contract import Contract
 from dq.core import options, settings
@@ -32,7 +33,6 @@ from dq.core.report import Report, Result, Skipped
 from dq.core.secrets import redact
 from dq.core.table import Table
 from dq.rules.registry import shipped_rules
-from dq.service.tables import find_table
 from dq.sql.columns import Relation
 
 Lineage = OperatorLineage[Any, Any]

@@ -11,7 +11,7 @@ from dq.core.table import Table
 
 if TYPE_CHECKING:
     from dq.airflow.compat import Context, XComArg
-    from dq.service.publish import Stage
+    from dq.writes.stage import Stage
 
 Columns = list[str] | tuple[str, ...] | dict[str, str] | None
 
@@ -30,18 +30,18 @@ class AppendOperator(Task):
         super().__init__(**kwargs)
 
     def how(self) -> dict[str, Any]:
-        return {"mode": "append"}
+        return {"if_exists": "append"}
 
     def run(self, context: Context) -> Table:
-        from dq.service.publish import rows_of
-        from dq.service.tables import locate_input
+        from dq.backends.lookup import locate_input
+        from dq.writes.from_table import from_table
 
         source = table_argument("source_table", self.source_table)
         target, guard = self.destination(table_argument("target_table", self.target_table), context, source.conn_id)
 
         def fill(stage: Stage) -> None:
             self.note_read(found := locate_input(stage.session, source))
-            rows_of(found, self.columns or None)(stage)
+            from_table(found, self.columns or None)(stage)
 
         return self.write(target, guard, fill, context, **self.how()).table
 

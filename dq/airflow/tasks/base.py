@@ -19,7 +19,8 @@ from dq.service.xcom_frames import fingerprint, for_xcom
 
 if TYPE_CHECKING:
     from dq.airflow.compat import Context
-    from dq.service.publish import Fill, Published
+    from dq.service.publish import Published
+    from dq.writes.stage import Fill
 
 T = TypeVar("T")
 
@@ -70,7 +71,8 @@ class Task(DqOperator):
     def write(self, table: Table, guard: Guard | None, fill: Fill, context: Context, **how: Any) -> Published:
         """Publish what `fill` stages, under the guard's contract. `how` has the fields of `Write`."""
         from dq.backends.resolve import resolve_backend
-        from dq.service.publish import Write, publish
+        from dq.service.publish import publish
+        from dq.writes.request import Write
 
         guard = guard or Guard(None)
         backend, run = resolve_backend(table.conn_id), self.run_context(context)

@@ -63,13 +63,14 @@ class CleanupOperator(BaseOperator):
                 task.set_downstream(self)
 
     def execute(self, context: Context) -> None:
-        from dq.service import tables, xcom_frames
+        from dq.service import xcom_frames
+        from dq.writes.drop import drop_table
 
         found = self._left_by_tasks(context) if self._everything else self.tables_to_cleanup
         problems = []
         for table in dict.fromkeys(table for table in _tables_in(found) if table.temp):
             try:
-                tables.drop_table(table)
+                drop_table(table)
                 self.log.info("Dropped %s.", table.name)
             except DqError as error:
                 problems.append(f"{table.name}: {error}")

@@ -47,7 +47,7 @@ class DataframeOperator(FunctionTask):
         choice("if_exists", self.if_exists, ("replace", "append"))
 
     def run(self, context: Context) -> Any:
-        from dq.service import loading
+        from dq.writes.load import from_frame
 
         arguments = self.arguments(context)
         tables = filter(None, map(as_table, (*arguments.args, *arguments.kwargs.values())))
@@ -64,21 +64,21 @@ class DataframeOperator(FunctionTask):
             )
         output = table_argument("output_table", self.output_table)
         table, guard = self.destination(output, context, conn_id, self.schema, self.database)
-        fill = loading.from_frame(result, table, appending=self.if_exists == "append")
-        how = {"mode": self.if_exists, "assume_schema_exists": self.assume_schema_exists}
+        fill = from_frame(result, table, appending=self.if_exists == "append")
+        how = {"if_exists": self.if_exists, "assume_schema_exists": self.assume_schema_exists}
         return self.write(table, guard, fill, context, **how).table
 
     def _as_frame(self, value: Any, library: str) -> Any:
         from dq.core.frames import to_frame
-        from dq.service import loading
+        from dq.service.reading import file_rows, table_rows
 
         if isinstance(value, Sequence) and not isinstance(value, str | bytes):
             return [self._as_frame(item, library) for item in value]
         if table := as_table(value):
-            rows, source = loading.table_rows(table)
+            rows, source = table_rows(table)
             self.note_read(source)
         elif file := as_file(value):
-            rows = loading.file_rows(file)
+            rows = file_rows(file)
             self.note_read(file)
         else:
             return value

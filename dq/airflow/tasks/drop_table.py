@@ -21,9 +21,9 @@ class DropTableOperator(Task):
         super().__init__(**kwargs)
 
     def run(self, context: Context) -> Table:
-        from dq.service import tables
+        from dq.writes import drop
 
-        return tables.drop_table(table_argument("table", self.table))
+        return drop.drop_table(table_argument("table", self.table))
 
 
 def drop_table(table: Any, **kwargs: Any) -> XComArg:

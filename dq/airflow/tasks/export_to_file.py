@@ -24,7 +24,7 @@ class ExportToFileOperator(Task):
         super().__init__(**kwargs)
 
     def run(self, context: Context) -> File:
-        from dq.service.loading import export
+        from dq.service.reading import export
 
         file = file_argument("output_file", self.output_file)
         data = self.input_data if frame_kind(self.input_data) else table_argument("input_data", self.input_data)

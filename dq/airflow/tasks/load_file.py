@@ -54,7 +54,9 @@ class LoadFileOperator(Task):
 
     def run(self, context: Context) -> Any:
         from dq.files.reader import ReadOptions
-        from dq.service import loading
+        from dq.service.inputs import declared_by
+        from dq.service.reading import file_rows
+        from dq.writes.load import from_file
 
         file = replace(file_argument("input_file", self.input_file), **self._file_options)
         self.note_read(file)
@@ -65,14 +67,14 @@ class LoadFileOperator(Task):
         if self.output_table is None:
             from dq.core.frames import to_frame
 
-            declared = loading.declared_by(self.guards[0].contract, "") if self.guards else {}
-            return to_frame(loading.file_rows(file, replace(how, declared=declared), fallback=fallback))
+            declared = declared_by(self.guards[0].contract, "") if self.guards else {}
+            return to_frame(file_rows(file, replace(how, declared=declared), fallback=fallback))
 
         table, guard = self.destination(table_argument("output_table", self.output_table), context)
-        how = replace(how, declared=loading.declared_by(guard.contract, table.name) if guard else {})
-        fill = loading.from_file(file, table, how, appending=self.if_exists == "append", fallback=fallback)
+        how = replace(how, declared=declared_by(guard.contract, table.name) if guard else {})
+        fill = from_file(file, table, how, appending=self.if_exists == "append", fallback=fallback)
         written = self.write(
-            table, guard, fill, context, mode=self.if_exists, assume_schema_exists=self.assume_schema_exists
+            table, guard, fill, context, if_exists=self.if_exists, assume_schema_exists=self.assume_schema_exists
         )
         context["ti"].xcom_push(key="output_table_name", value=written.table.name)
         return written.table

@@ -23,7 +23,7 @@ class MergeOperator(AppendOperator):
 
     def how(self) -> dict[str, Any]:
         key = tuple(self.target_conflict_columns)
-        return {"mode": "merge", "conflict_columns": key, "if_conflicts": self.if_conflicts}
+        return {"if_exists": "merge", "keys": key, "if_conflicts": self.if_conflicts}
 
 
 def merge(

@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     from dq.backends.base.session import Session
 
 BATCH, TARGET = "dq_batch", "dq_target"
-LABEL = "dq_failed_checks"
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from datetime import timedelta
 from typing import Any
 
 from dq.backends.resolve import resolve_backend
-from dq.checks.request import Job
+from dq.checks.request import CheckRequest
 from dq.checks.runner import run_contract
 from dq.contracts import folder
 from dq.contracts.contract import Contract, load_newest_valid
@@ -49,7 +49,7 @@ def preview(
     masked = tuple(Property(name, name, sensitive=True) for name in sensitive_columns(dataset))
     contract = Contract("preview", 1, (Dataset(dataset, dataset, masked, (check,)),))
     report = run_contract(
-        warehouse, Job(contract, CheckOptions(select=check.name), _run(contract), untrusted=True)
+        warehouse, CheckRequest(contract, CheckOptions(select=check.name), _run(contract), untrusted=True)
     ).report
     result = next((result for result in report.results if result.check_name == check.name), None)
     if result is None or result.status == "error":
@@ -63,7 +63,9 @@ def impact(old: Contract, new: Contract, backend: str, *, untrusted: bool) -> li
     warehouse = resolve_backend(backend)
 
     def tried(contract: Contract) -> Report:
-        return run_contract(warehouse, Job(contract, run=_run(contract), untrusted=untrusted, samples=False)).report
+        return run_contract(
+            warehouse, CheckRequest(contract, run=_run(contract), untrusted=untrusted, samples=False)
+        ).report
 
     problems = tried(new).problems
     before = {result.check_name: result for result in tried(old).results} if problems else {}

@@ -18,8 +18,10 @@ from dq.core.errors import BackendError, DqError, FileError, UsageError
 from dq.core.frames import to_frame
 from dq.core.names import TableName
 from dq.files.reader import ReadOptions
-from dq.service import loading
-from dq.service.publish import Write, publish
+from dq.service import reading
+from dq.service.publish import publish
+from dq.writes.load import from_file, from_frame
+from dq.writes.request import Write
 from tests.support.checking import contract_of
 
 NAME = 'My "T" 100%'
@@ -44,19 +46,19 @@ def fill(warehouse, how):
     return publish(resolve_backend(warehouse.url), Write(dq.Table(NAME)), how).rows
 
 
-def rows_of(warehouse):
-    return loading.table_rows(dq.Table(NAME, warehouse.url))[0]
+def from_table(warehouse):
+    return reading.table_rows(dq.Table(NAME, warehouse.url))[0]
 
 
 def load(warehouse, tmp_path, text, name="a.csv", columns=(), **how):
     (tmp_path / name).write_text(text)
     target = dq.Table(NAME, warehouse.url, columns=list(columns))
-    return fill(warehouse, loading.from_file(dq.File(tmp_path / name), target, ReadOptions(), **how))
+    return fill(warehouse, from_file(dq.File(tmp_path / name), target, ReadOptions(), **how))
 
 
 def test_every_type_goes_in_and_comes_out_unchanged(warehouse):
-    assert fill(warehouse, loading.from_frame(pa.table(EVERY_TYPE), dq.Table())) == 4
-    assert rows_of(warehouse).to_pydict() == EVERY_TYPE
+    assert fill(warehouse, from_frame(pa.table(EVERY_TYPE), dq.Table())) == 4
+    assert from_table(warehouse).to_pydict() == EVERY_TYPE
 
 
 def test_the_portable_loader_needs_only_plain_sql(postgres, monkeypatch):
@@ -71,8 +73,8 @@ def test_the_portable_loader_needs_only_plain_sql(postgres, monkeypatch):
 @settings(max_examples=15)
 @given(st.lists(st.none() | st.text(st.sampled_from('a ,"\\\n\rN.\té'), max_size=4), max_size=6))
 def test_any_text_survives_copy(postgres, values):
-    fill(postgres, loading.from_frame(pa.table({"v": pa.array(values, pa.string())}), dq.Table()))
-    assert rows_of(postgres)["v"].to_pylist() == values
+    fill(postgres, from_frame(pa.table({"v": pa.array(values, pa.string())}), dq.Table()))
+    assert from_table(postgres)["v"].to_pylist() == values
 
 
 def test_postgres_own_types_come_out(postgres):
@@ -81,7 +83,7 @@ def test_postgres_own_types_come_out(postgres):
         f"""CREATE TABLE {QUOTED} AS SELECT 1 / 3.0 AS third, 'NaN'::numeric AS nan, '{key}'::uuid AS key,
         '{{"a": 1}}'::jsonb AS doc, ARRAY[[1, 2], [3, 4]] AS grid, interval '1 month' AS span"""
     )
-    [row] = rows_of(postgres).to_pylist()
+    [row] = from_table(postgres).to_pylist()
     assert str(row.pop("nan")) == "nan"
     assert row == {
         "third": Decimal("0.33333333333333333333"),
@@ -94,7 +96,7 @@ def test_postgres_own_types_come_out(postgres):
 
 def test_json_keeps_its_lists_and_objects(warehouse, tmp_path):
     load(warehouse, tmp_path, '{"id": 1, "n": [1, 2], "lines": [{"a": 1}]}\n', "a.jsonl")
-    [row] = rows_of(warehouse).to_pylist()
+    [row] = from_table(warehouse).to_pylist()
     lines = json.loads(row["lines"]) if warehouse.engine == "postgres" else list(map(json.loads, row["lines"]))
     assert (row["n"], lines) == ([1, 2], [{"a": 1}])
 
@@ -108,7 +110,7 @@ def test_a_frame_has_floats_only_where_they_are_exact():
 
 def test_a_late_misfit_reloads_the_table_with_a_wider_type(warehouse, tmp_path):
     assert load(warehouse, tmp_path, "id,n\n" + "1,2\n" * 150_000 + "007,2.5\n") == 150_001
-    assert rows_of(warehouse).slice(149_999).to_pylist() == [{"id": "1", "n": 2}, {"id": "007", "n": 2.5}]
+    assert from_table(warehouse).slice(149_999).to_pylist() == [{"id": "1", "n": 2}, {"id": "007", "n": 2.5}]
 
 
 def test_a_late_broken_row_stops_the_load(warehouse, tmp_path):
@@ -124,7 +126,7 @@ def test_given_columns_set_types_and_keys(warehouse, tmp_path):
         sqlalchemy.Column("later", sqlalchemy.Date),
     ]
     load(warehouse, tmp_path, "id,code,price\n1.0,1.50,0.1\n", columns=columns)
-    assert rows_of(warehouse).to_pylist() == [{"ID": 1, "code": "1.50", "price": Decimal("0.10"), "later": None}]
+    assert from_table(warehouse).to_pylist() == [{"ID": 1, "code": "1.50", "price": Decimal("0.10"), "later": None}]
     with pytest.raises(BackendError, match=r"(?i)duplicate key"):
         load(warehouse, tmp_path, "id,code\n1,a\n1,b\n", columns=columns)
     for text in ("id,code\n1.5,a\n", "id,code\n007,a\n", "id,price\n1,0.125\n", "id,later\n1,2024-01-31 10:00\n"):
@@ -140,7 +142,7 @@ def test_given_keys_wait_until_quarantine_has_held_the_rows_that_break_them(ware
         published = publish(
             resolve_backend(warehouse.url),
             Write(table),
-            loading.from_file(dq.File(tmp_path / "a.csv"), table, ReadOptions()),
+            from_file(dq.File(tmp_path / "a.csv"), table, ReadOptions()),
             contract=contract_of("rule: unique, property: id", "rule: notNull, property: id"),
             options=CheckOptions(on_fail="quarantine", max_held="100%", record=False),
         )
@@ -151,8 +153,8 @@ def test_given_keys_wait_until_quarantine_has_held_the_rows_that_break_them(ware
 
 def test_a_named_index_gives_the_first_columns(warehouse):
     totals = pd.DataFrame({"country": ["DE", "DE"], "n": [1, 2]}).groupby("country").sum()
-    fill(warehouse, loading.from_frame(totals, dq.Table()))
-    assert list(rows_of(warehouse).to_pydict().items()) == [("country", ["DE"]), ("n", [3])]
+    fill(warehouse, from_frame(totals, dq.Table()))
+    assert list(from_table(warehouse).to_pydict().items()) == [("country", ["DE"]), ("n", [3])]
 
 
 def test_the_fallback_reads_through_pandas(warehouse, tmp_path, caplog):
@@ -160,7 +162,7 @@ def test_the_fallback_reads_through_pandas(warehouse, tmp_path, caplog):
     with pytest.raises(FileError, match="line 2"):
         load(warehouse, tmp_path, ragged)
     assert load(warehouse, tmp_path, ragged, fallback=True) == 2
-    assert rows_of(warehouse).to_pydict() == {"id": ["007", "008"], "name": ["Ann Lee", "Bob"], "n": [1, None]}
+    assert from_table(warehouse).to_pydict() == {"id": ["007", "008"], "name": ["Ann Lee", "Bob"], "n": [1, None]}
     assert "pandas is tried" in caplog.text
     for surplus in ("a,b\nx,y,z\n", "a,b\nx,y,z,w\n", "a,b\nx,y\nx,y,z,w\n"):
         with pytest.raises(FileError):
@@ -169,6 +171,6 @@ def test_the_fallback_reads_through_pandas(warehouse, tmp_path, caplog):
 
 def test_what_postgres_would_lose_is_refused(postgres):
     with pytest.raises(UsageError, match="cut the column name"):
-        fill(postgres, loading.from_frame(pd.DataFrame({"x" * 64: [1]}), dq.Table()))
+        fill(postgres, from_frame(pd.DataFrame({"x" * 64: [1]}), dq.Table()))
     with pytest.raises(BackendError, match="NUL character"):
-        fill(postgres, loading.from_frame(pd.DataFrame({"x": ["a\0"]}), dq.Table()))
+        fill(postgres, from_frame(pd.DataFrame({"x": ["a\0"]}), dq.Table()))

@@ -12,15 +12,15 @@ from typing import Any
 
 from dq.airflow.tasks.sql.binding import Parameter, bound, split
 from dq.backends.base.session import Rows, Session
+from dq.backends.lookup import locate_input
 from dq.backends.resolve import resolve_backend
 from dq.core import options, settings
 from dq.core.errors import BackendError
 from dq.core.frames import frame_kind
 from dq.core.names import TableName
 from dq.core.table import TEMP_PREFIX, Table, as_table
-from dq.service.publish import Fill, Stage
-from dq.service.tables import locate_input
 from dq.sql import build
+from dq.writes.stage import Fill, Stage
 
 log = logging.getLogger(__name__)
 

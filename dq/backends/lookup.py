@@ -1,4 +1,4 @@
-"""Finding a `dq.Table` in its warehouse, to read it or to drop it."""
+"""Finding a `dq.Table` in its warehouse."""
 
 from __future__ import annotations
 
@@ -10,7 +10,6 @@ from dq.core.errors import BackendError, UsageError
 from dq.core.names import TableName
 from dq.core.table import TEMP_PREFIX, Metadata, Table
 from dq.sql.columns import Relation
-from dq.writes.ledger import notes_on
 
 
 def find_table(session: Session, table: Table) -> Relation | None:
@@ -45,16 +44,6 @@ def require_table(session: Session, table: Table) -> Relation:
 def located(table: Table, session: Session, name: TableName) -> Table:
     metadata = Metadata(name.schema, table.metadata.database)
     return replace(table, name=name.name, conn_id=table.conn_id or session.backend.name, metadata=metadata)
-
-
-def drop_table(table: Table) -> Table:
-    """Drop the table if it is there, and return it with the place where it was."""
-    with resolve_backend(table.conn_id).writing() as session:
-        if not (found := find_table(session, table)):
-            return table
-        session.writer.drop(found.name)
-        session.writer.drop(notes_on(session.writer, found.name))
-        return located(table, session, found.name)
 
 
 def locate_input(session: Session, table: Table, *, must_exist: bool = True) -> Table:

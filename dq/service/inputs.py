@@ -1,18 +1,18 @@
-"""From what a caller hands `dq.check` to a backend, a contract and a job for the engine."""
+"""From what a caller hands `dq.check` to a backend, a contract and the tables to check."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import PurePath
 from typing import Any
 
 from dq.backends.base.backend import Backend
 from dq.backends.base.session import Session
+from dq.backends.lookup import require_table
 from dq.backends.resolve import resolve_backend
-from dq.checks.request import Job, dataset_for
+from dq.checks.request import CheckRequest, ResolvedTable, dataset_for
 from dq.contracts import folder
 from dq.contracts.contract import Contract, load_file
 from dq.contracts.model import Dataset
@@ -25,12 +25,11 @@ from dq.core.report import Report
 from dq.core.run import RunContext
 from dq.core.table import Table, as_table
 from dq.metrics.baselines import EarlierRun
-from dq.service.tables import require_table
 
 
 @dataclass(frozen=True)
-class Target:
-    """`value` is None, a table's name, a `Table`, a `File` or a frame."""
+class CheckInput:
+    """What is checked, and against which contract. `value` is None, a table's name, a `Table`, a `File` or a frame."""
 
     value: Any
     contract: Contract
@@ -38,12 +37,19 @@ class Target:
     backend: Backend
 
     @classmethod
-    def of(cls, target: Any, contract: Any, options: CheckOptions) -> Target:
-        value = None if target is None else _understood(target, "The target")
+    def of(cls, target: Any, contract: Any, options: CheckOptions) -> CheckInput:
+        value = None if target is None else _checkable(target, "The target")
         loaded = contract_for(value, contract)
-        tables = {name: _understood(other, f"tables[{name!r}]") for name, other in (options.tables or {}).items()}
+        tables = {name: _checkable(other, f"tables[{name!r}]") for name, other in (options.tables or {}).items()}
         options = replace(options, tables=tables)
         return cls(value, loaded, options, _backend(value, loaded, options))
+
+    @classmethod
+    def staged_for(cls, table: Table, backend: Backend, contract: Any, options: CheckOptions) -> CheckInput:
+        """A batch for `table`. It is checked where it is staged, whichever backend the options name."""
+        if options.tables:
+            return cls.of(table.name, contract, replace(options, backend=table.conn_id or backend.name))
+        return cls(table.name, contract_for(table, contract), options, backend)
 
     @property
     def is_local(self) -> bool:
@@ -53,20 +59,19 @@ class Target:
     def dataset(self) -> Dataset:
         return _dataset(self.value, self.contract)
 
-    def job(self, run: RunContext, progress: Callable[[str], None] = lambda step: None) -> Job:
-        """Without its tables, which `located` adds once there is a session."""
-        table = TableName(self.dataset.table) if self.value is not None else None
-        return Job(
-            self.contract, self.options, run, table, self.dataset, history=partial(history, run), progress=progress
-        )
+    def request(self, run: RunContext) -> CheckRequest:
+        return CheckRequest(self.contract, self.options, run, self.dataset)
 
-    def located(self, session: Session, job: Job) -> Job:
-        stand_ins = {name: _locate(session, other, name) for name, other in (self.options.tables or {}).items()}
-        table = None if self.value is None else _locate(session, self.value, self.dataset.table)
-        return replace(job, table=table, stand_ins=stand_ins)
+    def resolve(self, session: Session) -> ResolvedTable:
+        others = {name: _locate(session, other, name) for name, other in (self.options.tables or {}).items()}
+        return ResolvedTable(None if self.value is None else _locate(session, self.value, self.dataset.table), others)
+
+    def unresolved(self) -> ResolvedTable:
+        """For the report of a run that could not get as far as `resolve`."""
+        return ResolvedTable(None if self.value is None else TableName(self.dataset.table))
 
 
-def history(run: RunContext, report: Report) -> Sequence[EarlierRun]:
+def history(report: Report, run: RunContext) -> Sequence[EarlierRun]:
     from dq.store.history import earlier_runs
 
     return earlier_runs(report, run)
@@ -92,11 +97,11 @@ def _describes(file: folder.ContractFile, name: TableName) -> bool:
     try:
         return any(name.could_be(TableName.parse(dataset.table)) for dataset in load_file(file).datasets)
     except ContractError:
-        # A broken contract stops no other, unless it is plainly the one that is meant.
+        # A contract that does not load is passed over, unless it has the table's name.
         return file.id.casefold() == name.name.casefold()
 
 
-def _understood(value: Any, what: str) -> Any:
+def _checkable(value: Any, what: str) -> Any:
     if frame_kind(value):
         return value.collect() if type(value).__name__ == "LazyFrame" else value
     if known := value if isinstance(value, str) else as_table(value) or as_file(value):
@@ -154,6 +159,12 @@ def _backend(value: Any, contract: Contract, options: CheckOptions) -> Backend:
     return backend.with_sources(
         {_view(name): AttachedData(data, declared_types(contract, name)) for name, data in local.items()}
     )
+
+
+def declared_by(contract: Any, table_name: str) -> dict[str, str]:
+    """The logical types that a contract gives the columns of the table that it is about."""
+    loaded = contract_for(None, contract)
+    return declared_types(loaded, dataset_for(loaded, table_name).table)
 
 
 def declared_types(contract: Contract, table: str) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Parting a frame into its good and its bad rows, in the caller's own kind of frame."""
+"""Splitting a frame into its good and its bad rows, in the caller's own kind of frame."""
 
 from __future__ import annotations
 
@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from dq.backends.base.writer import LABEL
 from dq.backends.duckdb.session import AttachedData, DuckDBSession
 from dq.core.frames import frame_kind, to_arrow
 from dq.core.names import TableName, unused
-from dq.quarantine.flags import any_set, flags_for
+from dq.quarantine.failed_checks import FAILED_CHECKS, any_set, flags_for
 from dq.rules.measures import BadRows
 from dq.rules.subject import Subject
 from dq.sql import build
@@ -30,15 +29,15 @@ def split_frame(
     is_bad[positions] = True
     kind = frame_kind(frame)
     if kind == "pandas":
-        return frame.loc[~is_bad], frame.loc[is_bad].assign(**{LABEL: names.to_pandas().array})
+        return frame.loc[~is_bad], frame.loc[is_bad].assign(**{FAILED_CHECKS: names.to_pandas().array})
     if kind == "polars":
         import polars as pl
 
-        failed = pl.Series(LABEL, names)
+        failed = pl.Series(FAILED_CHECKS, names)
         return frame.filter(pl.Series(~is_bad)), frame.filter(pl.Series(is_bad)).with_columns(failed)
     bad = frame.filter(is_bad)
-    kept = bad.select([name for name in bad.schema.names if name != LABEL])
-    return frame.filter(~is_bad), kept.append_column(LABEL, names)
+    kept = bad.select([name for name in bad.schema.names if name != FAILED_CHECKS])
+    return frame.filter(~is_bad), kept.append_column(FAILED_CHECKS, names)
 
 
 def _bad_positions(

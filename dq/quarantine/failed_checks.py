@@ -1,0 +1,83 @@
+"""Marking each row with the checks that it broke. Every held row, of a table or a frame, is found this way."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from sqlglot import exp
+
+from dq.rules.measures import BadRows, KeyLookup
+from dq.rules.subject import Subject
+from dq.sql import build
+from dq.sql.build import Sql
+from dq.sql.columns import Relation
+
+FAILED_CHECKS = "dq_failed_checks"
+"""The column that names the checks. In a table it is a JSON list."""
+
+
+@dataclass(frozen=True)
+class Flags:
+    """For `build.select([..., *flags.values], subject.source, joins=flags.joins)`, which has each row once."""
+
+    values: list[Sql]
+    """One for each check: 1 where the row broke it, else NULL."""
+    joins: list[exp.Join]
+
+
+def flags_for(table: Relation, checks: Sequence[BadRows]) -> Flags:
+    """Keys are looked up by joins: a subquery inside CASE would be run once for each row."""
+    values: list[Sql] = []
+    joins: list[exp.Join] = []
+    for index, bad_rows in enumerate(checks):
+        condition = bad_rows.test
+        if isinstance(condition, KeyLookup):
+            listed = condition.listed if condition.listed.args.get("group") else condition.listed.distinct()
+            names = [column.name for column in table.columns]
+            keys, same, found = replace(condition, listed=listed).as_source(f"dq_keys_{index}", names)
+            joins.append(exp.Join(this=keys, side="LEFT", on=same))
+            condition = condition.bad_given(exp.Paren(this=build.not_null(found)))
+        values.append(build.when(bad_rows.scope, build.when(condition, build.number(1))))
+    return Flags(values, joins)
+
+
+def any_set(flags: Iterable[Sql]) -> Sql:
+    """TRUE for a bad row and FALSE for a good one; never NULL."""
+    tests = list(map(build.not_null, flags))
+    return build.any_of(tests) if tests else build.never()
+
+
+def with_failed_checks(
+    subject: Subject, bad_rows: Mapping[str, BadRows], suspects: BadRows | None = None, located: Collection[str] = ()
+) -> tuple[exp.Select, Sql]:
+    """A query for every row with FAILED_CHECKS, which is NULL for a good row, and the condition that a row is bad.
+
+    To save time, that condition tries the checks named in `located` only on the rows that are `suspects`.
+    """
+    flags = flags_for(subject.relation, [*bad_rows.values(), *([suspects] if suspects else [])])
+    by_name = dict(zip(bad_rows, flags.values, strict=False))
+    parts = [
+        build.when(build.not_null(flag), build.text(f", {_as_json(name)}"), build.text(""))
+        for name, flag in by_name.items()
+    ]
+    names = exp.Substring(this=build.concatenated(*parts), start=build.number(3))
+    is_bad = any_set(by_name.values())
+    listed = build.when(is_bad, build.concatenated(build.text("["), names, build.text("]")))
+    if suspects:
+        among_suspects = build.when(any_set(by_name[name] for name in located), build.number(1))
+        others = (flag for name, flag in by_name.items() if name not in located)
+        is_bad = any_set([build.when(build.not_null(flags.values[-1]), among_suspects), *others])
+    values = [*(column.sql for column in subject.relation.columns), build.named(listed, FAILED_CHECKS)]
+    return build.select(values, subject.source, joins=flags.joins), is_bad
+
+
+def broke(check_name: str) -> Sql:
+    """Whether a row's FAILED_CHECKS lists this check."""
+    found_at = exp.StrPosition(this=build.column(FAILED_CHECKS), substr=build.text(_as_json(check_name)))
+    return exp.GT(this=found_at, expression=build.number(0))
+
+
+def _as_json(check_name: str) -> str:
+    return json.dumps(check_name, ensure_ascii=False)

@@ -1,0 +1,45 @@
+"""`<table>__refused_<task>_<run>`: a task's last refused batch, kept whole until that run is published after all."""
+
+from __future__ import annotations
+
+import uuid
+from dataclasses import replace
+
+from dq.core.errors import BackendError
+from dq.core.names import TableName
+from dq.core.report import Report
+from dq.core.run import RunContext
+from dq.quarantine.staged_batch import StagedBatch
+from dq.store.identity import digest
+from dq.writes.commit import PendingWrite
+from dq.writes.ledger import write_id_of
+from dq.writes.stage import Stage
+
+_DIGITS = 6
+
+
+class RefusedBatch:
+    def __init__(self, stage: Stage, run: RunContext) -> None:
+        self._stage = stage
+        task = digest(run.dag_id, run.task_id, run.map_index)[:_DIGITS]
+        this_run = (write_id_of(run) or uuid.uuid4().hex)[:_DIGITS]
+        self.name = stage.writer.beside(stage.destination, f"__refused_{task}_{this_run}")
+
+    def keep(self, pending: PendingWrite, batch: StagedBatch, report: Report) -> Report:
+        """Keep the batch in place of this task's earlier ones, and say in the report where it is."""
+        writer = self._stage.writer
+        try:
+            batch.put_all_back()
+            for earlier in filter(self._is_of_this_task, writer.tables_beside(self.name)):
+                writer.drop(earlier)
+            writer.rename(pending.batch.table.name, self.name)
+        except BackendError as error:
+            return replace(report, notes=[*report.notes, f"The refused batch could not be kept: {error}"])
+        note = f"{self._stage.destination} is as it was. The refused batch is in {self.name}."
+        return batch.with_queries_on(self.name, replace(report, notes=[*report.notes, note]))
+
+    def drop(self) -> None:
+        self._stage.writer.drop(self.name)
+
+    def _is_of_this_task(self, table: TableName) -> bool:
+        return table.name[:-_DIGITS] == self.name.name[:-_DIGITS]

@@ -1,0 +1,77 @@
+"""A table that someone else wrote, under quarantine. It is never changed, so its held rows are copies."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from sqlglot import exp
+
+from dq.backends.base.session import Session
+from dq.checks.request import CheckRequest, Evaluation
+from dq.core.report import Report
+from dq.quarantine.failed_checks import with_failed_checks
+from dq.quarantine.hold import Hold
+from dq.quarantine.origin import Origin
+from dq.quarantine.table import CONTRACT, REPORT_ID, QuarantineTable, equals, refuse_reserved_names
+from dq.rules.subject import Subject
+from dq.sql import build
+from dq.sql.build import Sql
+from dq.writes.batch import Batch
+from dq.writes.row_ids import CONTENT_ID, fingerprint, fingerprint_in
+from dq.writes.stage import Stage
+
+
+class EarlierHolds:
+    """What earlier runs and tries held from a source table, whose rows are still in it."""
+
+    def __init__(self, session: Session, subject: Subject) -> None:
+        self._writer = session.writer
+        self._subject = subject
+        self._table = QuarantineTable.beside(session, subject.relation.name)
+
+    def of_run(self, report_id: str) -> Sql | None:
+        """The condition on the source's rows that an earlier try of this run held; None if it held none."""
+        return self._was_held(equals(REPORT_ID, report_id))
+
+    def before_the_mark(self, contract_id: str) -> Sql | None:
+        """In an incremental run: the condition on rows that were held once, and are too old to be judged again."""
+        if self._subject.new_rows is None:
+            return None
+        prefix = f"{contract_id}@"
+        start = exp.Substring(this=build.column(CONTRACT), start=build.number(1), length=build.number(len(prefix)))
+        was_held = self._was_held(exp.EQ(this=start, expression=build.text(prefix)))
+        is_old = build.is_null(build.when(self._subject.new_rows, build.number(1)))
+        return was_held and exp.Paren(this=build.all_of([is_old, was_held]))
+
+    def new_or_held_by(self, report_id: str, new_rows: Sql) -> Sql:
+        """An earlier try has moved an incremental run's mark past the rows that it held. A retry holds them too."""
+        held = self.of_run(report_id)
+        return build.any_of([new_rows, held]) if held else new_rows
+
+    def _was_held(self, condition: Sql) -> Sql | None:
+        if self._table.first(condition) is None:
+            return None
+        held = self._table.select([fingerprint_in(build.column(CONTENT_ID))], condition)
+        return exp.In(this=fingerprint(self._writer, self._subject.relation.columns), query=exp.Subquery(this=held))
+
+
+def stage_copy(stage: Stage, subject: Subject, left_out: Sql | None) -> None:
+    """Fill the stage with the source's rows."""
+    stage.session.use_utc()
+    stage.create_as(build.select([exp.Star()], subject.source, left_out and exp.Not(this=left_out)))
+
+
+def copy_bad_rows(stage: Stage, request: CheckRequest, found: Evaluation, subject: Subject, report: Report) -> Report:
+    """airflow-dq's quarantine: the bad rows are copied to the quarantine table, and nothing is published."""
+    refuse_reserved_names(subject.relation)
+    stage.session.use_utc()
+    hold = Hold(stage, subject.relation.name, report.id)
+    if found.bad_rows:
+        every_row, is_bad = with_failed_checks(subject, found.bad_rows)
+        with stage.time_limited():
+            hold.stage_rows(every_row.where(is_bad), Batch.of(subject.relation))
+    with stage.writer.atomically():
+        hold.put(report, request.run, Origin.of(request, found.sensitive))
+    if hold.rows:
+        report = replace(report, rows_held=stage.writer.count(build.table(hold.rows.name)))
+    return hold.described(report, found.sensitive)

@@ -1,0 +1,122 @@
+"""Quarantine for what someone else wrote. The source is never changed, and the next task gets its good rows."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+from dataclasses import replace
+
+from dq.backends.base.session import Session
+from dq.checks.request import CheckRequest, Evaluation, ResolvedTable
+from dq.checks.runner import evaluate, own_subject
+from dq.core.errors import BackendError, UsageError
+from dq.core.file import File
+from dq.core.report import Report
+from dq.core.table import TEMP_PREFIX, Metadata, Table
+from dq.quarantine.frame_batch import FrameBatch, sampled
+from dq.quarantine.source_table import EarlierHolds, copy_bad_rows, stage_copy
+from dq.quarantine.split import check_and_split, refusal_at_first_look
+from dq.quarantine.table import QuarantineTable
+from dq.rules.subject import Subject
+from dq.service.incremental import IncrementalRun
+from dq.service.inputs import CheckInput, history
+from dq.service.outcome import Outcome
+from dq.service.publish import check_and_commit, report_id_of
+from dq.sql.build import Sql
+from dq.writes.modes.replace import Replace
+from dq.writes.stage import staged
+
+
+def check_and_hold(data: CheckInput, request: CheckRequest, incremental: IncrementalRun | None) -> Outcome:
+    """The report is not yet recorded."""
+    if data.is_local:
+        return _split_frame_or_file(data, request)
+    report_id = report_id_of(request)
+    with data.backend.reading() as session:
+        table = data.resolve(session)
+        if incremental:
+            table = _with_earlier_try(session, request, incremental.narrowed(session, table))
+        found = evaluate(session, request, table, history)
+        report, subject = replace(found.report, id=report_id), found.subject
+        if subject is None:
+            return Outcome(replace(report, published=False), data.value)
+        earlier = EarlierHolds(session, subject)
+        held_before = earlier.before_the_mark(request.contract.id)
+        is_retry = earlier.of_run(report_id) is not None
+        if request.options.copy_only:
+            report = replace(report, held=sampled(session, found))
+    name = subject.relation.name
+    source = data.value
+    if not isinstance(source, Table):
+        source = Table(name.name, data.backend.name, Metadata(name.schema, name.catalog))
+    if request.options.copy_only:
+        copies = found.bad_rows or (is_retry and report.status != "error")
+        return Outcome(_copy(data, request, found, subject, report) if copies else report, source)
+    if report.status in ("fail", "error") and (
+        refusal := refusal_at_first_look(replace(found, report=report), request)
+    ):
+        return Outcome(refusal, source)
+    if found.bad_rows or held_before is not None:
+        return _publish_good_rows(data, request, table, subject, report, held_before)
+    if is_retry:
+        with data.backend.writing() as session:
+            QuarantineTable.beside(session, name).delete_open(report_id)
+    return Outcome(replace(report, published=True), source)
+
+
+def _with_earlier_try(session: Session, request: CheckRequest, table: ResolvedTable) -> ResolvedTable:
+    if table.new_rows is None or not (subject := own_subject(session, request, table)):
+        return table
+    earlier = EarlierHolds(session, subject)
+    return replace(table, new_rows=earlier.new_or_held_by(report_id_of(request), table.new_rows))
+
+
+def _publish_good_rows(
+    data: CheckInput, request: CheckRequest, table: ResolvedTable, subject: Subject, first: Report, left_out: Sql | None
+) -> Outcome:
+    """The source may change at any moment, so a copy is made and checked again. A view would block its owner's DDL."""
+    source, options = subject.relation.name, request.options
+    with data.backend.writing() as session:
+        name = session.writer.beside(source, f"__good_{request.contract.id}"[:40])
+        if options.where or options.select is not None:
+            # Rows that passed only part of the contract are good for this run alone.
+            name = replace(name, name=session.dialect.stored_name(TEMP_PREFIX + first.id))
+        with staged(session, name) as stage:
+            stage_copy(stage, subject, left_out)
+            report, _ = check_and_commit(stage, Replace(), request, replace(table, name=source), copy_of=source)
+    conn_id = getattr(data.value, "conn_id", None) or data.backend.name
+    good = Table(name.name, conn_id, Metadata(source.schema, source.catalog))
+    checked = {result.dataset for result in report.results}
+    others = [result for result in first.results if result.dataset not in checked]
+    skipped = [item for item in report.skipped if item.name not in {result.dataset for result in others}]
+    notes = [*report.notes, *([f"The good rows are in {name}."] if report.published else [])]
+    return Outcome(replace(report, results=report.results + others, skipped=skipped, notes=notes), good)
+
+
+def _copy(data: CheckInput, request: CheckRequest, found: Evaluation, subject: Subject, report: Report) -> Report:
+    """airflow-dq needed no right to write in the warehouse. Without one, the store's samples have to do."""
+    report = replace(report, published=True, rows_held=max((held.total for held in report.held), default=0))
+    try:
+        with data.backend.writing() as session, staged(session, subject.relation.name) as stage:
+            return copy_bad_rows(stage, request, found, subject, report)
+    except (BackendError, UsageError) as error:
+        return replace(report, notes=[*report.notes, f"Only the store keeps bad rows, up to quarantine_limit: {error}"])
+
+
+def _split_frame_or_file(data: CheckInput, request: CheckRequest) -> Outcome:
+    """With no quarantine table to remember earlier runs' bad rows by, every row is judged, even if incremental."""
+    with ExitStack() as sessions:
+        session = sessions.enter_context(data.backend.reading())
+        batch = FrameBatch(sessions, session, data.value, data.resolve(session), history)
+        report = check_and_split(batch, request)
+    if not (report.published and report.rows_held):
+        return Outcome(replace(report, rows_held=0), data.value)
+    report = replace(report, held=list(batch.held.values()))
+    if not isinstance(data.value, File):
+        return Outcome(report, batch.rows)
+
+    from dq.files.writer import write
+    from dq.service.xcom_frames import in_storage
+
+    good = in_storage(request.run, f"good-{report_id_of(request)}.parquet")
+    write(batch.rows.to_reader(), good)
+    return Outcome(replace(report, notes=[*report.notes, f"The good rows are in {good.label}."]), good)

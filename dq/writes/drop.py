@@ -1,0 +1,18 @@
+"""Dropping a table, and its ledger with it."""
+
+from __future__ import annotations
+
+from dq.backends.lookup import find_table, located
+from dq.backends.resolve import resolve_backend
+from dq.core.table import Table
+from dq.writes.ledger import ledger_name
+
+
+def drop_table(table: Table) -> Table:
+    """Drop the table if it is there, and return it with the place where it was."""
+    with resolve_backend(table.conn_id).writing() as session:
+        if not (found := find_table(session, table)):
+            return table
+        session.writer.drop(found.name)
+        session.writer.drop(ledger_name(session.writer, found.name))
+        return located(table, session, found.name)

@@ -1,0 +1,29 @@
+"""Append: the batch's rows are added to the target's."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from dq.sql.build import Sql
+from dq.sql.columns import Relation
+from dq.writes.batch import Batch
+from dq.writes.conform import conform
+from dq.writes.modes.base import WriteMode
+from dq.writes.stage import Stage
+
+
+@dataclass(frozen=True)
+class Append(WriteMode):
+    name = "append"
+
+    def conform(self, stage: Stage, carried: str | None) -> Batch:
+        return conform(stage, replacing=False, carried=carried)
+
+    def existing(self, batch: Batch, target_rows: Sql | None) -> Sql | None:
+        return target_rows
+
+    def apply(self, stage: Stage, target: Relation, batch: Batch, new_rows: Sql) -> None:
+        stage.writer.insert(target.name, batch.written, new_rows)
+
+    def for_release(self) -> WriteMode:
+        return self

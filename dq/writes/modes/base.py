@@ -1,0 +1,60 @@
+"""What a write mode decides. `dq.writes.commit` asks, and owns the order of the steps."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+from dq.sql.build import Sql
+from dq.sql.columns import Relation
+from dq.writes.batch import Batch
+from dq.writes.stage import Stage
+
+
+class WriteMode(ABC):
+    """`target_rows`, where a method takes it, is a query for the target's rows with the batch's columns.
+
+    It leaves out the rows that an earlier try of this write added, and is None if there is no target yet.
+    """
+
+    name: ClassVar[str]
+    replaces_rows: ClassVar[bool] = False
+    """Whether it deletes rows of the target, which a retry then does again."""
+
+    @property
+    def is_idempotent(self) -> bool:
+        """Whether writing a batch twice gives the same table as writing it once."""
+        return self.replaces_rows
+
+    @property
+    def updates_rows(self) -> bool:
+        """Set for upserts: a held row's old version stays in the target, so keys must be checked again."""
+        return False
+
+    def resolved(self, stage: Stage) -> WriteMode:
+        """The same mode, with the columns that it names written as the catalog has them."""
+        return self
+
+    @abstractmethod
+    def conform(self, stage: Stage, carried: str | None) -> Batch:
+        """The staged rows as the target will store them. The column `carried` is kept, and not written."""
+
+    def without_ignored(self, stage: Stage, batch: Batch, target_rows: Sql | None) -> Batch:
+        """The batch without the rows that this mode would not write, so that those are not checked."""
+        return batch
+
+    @abstractmethod
+    def existing(self, batch: Batch, target_rows: Sql | None) -> Sql | None:
+        """The target's rows that will stand beside the batch's."""
+
+    def validated(self, stage: Stage, batch: Batch, target_rows: Sql | None) -> Batch:
+        """The batch once its bad rows are out. Raises `UsageError` if it cannot be written in this mode."""
+        return batch
+
+    @abstractmethod
+    def apply(self, stage: Stage, target: Relation, batch: Batch, new_rows: Sql) -> None:
+        """Change the target, inside the commit's transaction. `new_rows` are those that no earlier try added."""
+
+    @abstractmethod
+    def for_release(self) -> WriteMode:
+        """How a row that was held back from this write is published later."""

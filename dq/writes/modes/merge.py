@@ -1,0 +1,109 @@
+"""Merge: rows with a new key are added, and `if_conflicts` says what becomes of those with a known one."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from sqlglot import exp
+
+from dq.backends.base.writer import BATCH, TARGET, has_key
+from dq.core.errors import UsageError, suggest
+from dq.core.names import unused
+from dq.sql import build
+from dq.sql.build import Sql
+from dq.sql.columns import Relation
+from dq.writes.batch import Batch
+from dq.writes.conform import conform
+from dq.writes.modes.base import WriteMode
+from dq.writes.stage import Stage
+
+IfConflicts = Literal["exception", "ignore", "update"]
+
+
+@dataclass(frozen=True)
+class Merge(WriteMode):
+    name = "merge"
+
+    keys: tuple[str, ...]
+    if_conflicts: IfConflicts = "update"
+
+    @property
+    def is_idempotent(self) -> bool:
+        return self.if_conflicts != "exception"
+
+    @property
+    def updates_rows(self) -> bool:
+        return self.if_conflicts == "update"
+
+    def resolved(self, stage: Stage) -> WriteMode:
+        return replace(self, keys=tuple(_key_column(name, stage) for name in self.keys))
+
+    def conform(self, stage: Stage, carried: str | None) -> Batch:
+        return conform(stage, replacing=False, updates_on=self.keys if self.updates_rows else (), carried=carried)
+
+    def without_ignored(self, stage: Stage, batch: Batch, target_rows: Sql | None) -> Batch:
+        if self.if_conflicts != "ignore" or target_rows is None:
+            return batch
+        is_new = exp.Not(this=has_key(build.derived(target_rows, TARGET), self.keys))
+        new_rows = build.select(map(build.column, batch.names), batch.source(BATCH), is_new)
+        return replace(batch, table=stage.scratch(new_rows))
+
+    def existing(self, batch: Batch, target_rows: Sql | None) -> Sql | None:
+        if not self.updates_rows or target_rows is None:
+            return target_rows
+        not_updated = exp.Not(this=has_key(batch.source(BATCH), self.keys))
+        return build.select(map(build.column, batch.names), build.derived(target_rows, TARGET), not_updated)
+
+    def validated(self, stage: Stage, batch: Batch, target_rows: Sql | None) -> Batch:
+        key = "+".join(self.keys)
+        if repeated := self._repeated_keys(stage, batch):
+            if self.if_conflicts != "ignore":
+                raise UsageError(
+                    f"The batch has {repeated:,} values of {key} more than once, so nothing was merged. "
+                    "Keep one row for each, or have a `unique` rule hold them."
+                )
+            batch = replace(batch, table=stage.scratch(self._one_row_for_each_key(batch)))
+        if self.if_conflicts == "exception" and target_rows is not None:
+            is_known = has_key(build.derived(target_rows, TARGET), self.keys)
+            if conflicts := stage.writer.count(batch.source(BATCH), is_known):
+                raise UsageError(
+                    f"{conflicts:,} rows of the batch have a {key} that {stage.destination} has already, so nothing "
+                    'was merged. Pass if_conflicts="update" or "ignore".'
+                )
+        return batch
+
+    def apply(self, stage: Stage, target: Relation, batch: Batch, new_rows: Sql) -> None:
+        if self.updates_rows:
+            updated = [c.name for c in batch.given if c.name in batch.written and c.name not in self.keys]
+            stage.writer.merge(target.name, new_rows, self.keys, batch.written, updated)
+        else:
+            stage.writer.insert(target.name, batch.written, new_rows)
+
+    def for_release(self) -> WriteMode:
+        # A row that the merge would ignore must not be called released, so a known key is an error instead.
+        return self if self.updates_rows else replace(self, if_conflicts="exception")
+
+    def _has_key(self) -> Sql:
+        return build.all_of(build.not_null(build.column(key)) for key in self.keys)
+
+    def _repeated_keys(self, stage: Stage, batch: Batch) -> int:
+        keys = list(map(build.column, self.keys))
+        several = exp.GT(this=build.count_rows(), expression=build.number(1))
+        repeated = build.select(keys, batch.source(), self._has_key(), group_by=keys, having=several)
+        return stage.writer.count(build.derived(repeated, "dq_keys"))
+
+    def _one_row_for_each_key(self, batch: Batch) -> Sql:
+        keys, number = list(map(build.column, self.keys)), unused("dq_turn", batch.names)
+        row_number = exp.Window(this=exp.RowNumber(), partition_by=keys, order=exp.Order(expressions=keys))
+        numbered = build.select([exp.Star(), build.named(row_number, number)], batch.source())
+        is_first = exp.EQ(this=build.column(number), expression=build.number(1))
+        kept = build.any_of([is_first, build.negated(self._has_key())])
+        return build.select(map(build.column, batch.names), build.derived(numbered, "dq_turns"), kept)
+
+
+def _key_column(name: str, stage: Stage) -> str:
+    if not (column := stage.filled.find(name)):
+        names = [column.name for column in stage.filled.columns]
+        raise UsageError(f"The conflict column {name!r} is not among the merged columns. {suggest(name, names)}")
+    return ((stage.target and stage.target.find(column.name)) or column).name

@@ -1,0 +1,31 @@
+"""Replace: the batch's rows and columns take the place of the target's."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from dq.sql.build import Sql
+from dq.sql.columns import Relation
+from dq.writes.batch import Batch
+from dq.writes.conform import conform
+from dq.writes.modes.append import Append
+from dq.writes.modes.base import WriteMode
+from dq.writes.stage import Stage
+
+
+@dataclass(frozen=True)
+class Replace(WriteMode):
+    name = "replace"
+    replaces_rows = True
+
+    def conform(self, stage: Stage, carried: str | None) -> Batch:
+        return conform(stage, replacing=True, carried=carried)
+
+    def existing(self, batch: Batch, target_rows: Sql | None) -> Sql | None:
+        return None
+
+    def apply(self, stage: Stage, target: Relation, batch: Batch, new_rows: Sql) -> None:
+        stage.writer.replace(target, batch.table, batch.written, batch.retyped)
+
+    def for_release(self) -> WriteMode:
+        return Append()

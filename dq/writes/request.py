@@ -1,0 +1,65 @@
+"""A write as a caller asks for it: into which table, and in which mode."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from dq.backends.base.session import Session
+from dq.backends.lookup import find_table
+from dq.core import options, settings
+from dq.core.errors import UsageError, suggest
+from dq.core.names import TableName
+from dq.core.table import Table
+from dq.writes.modes.append import Append
+from dq.writes.modes.base import WriteMode
+from dq.writes.modes.merge import IfConflicts, Merge
+from dq.writes.modes.replace import Replace
+
+IfExists = Literal["replace", "append", "merge"]
+
+
+@dataclass(frozen=True)
+class Write:
+    table: Table
+    if_exists: IfExists = "replace"
+    keys: Sequence[str] = ()
+    if_conflicts: IfConflicts = "exception"
+    assume_schema_exists: bool | None = None
+    """None goes by the option of that name."""
+
+    def __post_init__(self) -> None:
+        _require_choice("if_exists", self.if_exists, get_args(IfExists))
+        _require_choice("if_conflicts", self.if_conflicts, get_args(IfConflicts))
+        if self.if_exists == "merge" and not self.keys and self.if_conflicts != "exception":
+            raise UsageError("A merge needs target_conflict_columns, the columns that make a row's key.")
+
+    @property
+    def mode(self) -> WriteMode:
+        if self.if_exists == "replace":
+            return Replace()
+        return Merge(tuple(self.keys), self.if_conflicts) if self.if_exists == "merge" and self.keys else Append()
+
+    def destination(self, session: Session) -> TableName:
+        """The table's full name. Its schema is created if need be."""
+        table, writer = self.table, session.writer
+        if len(table.name.encode()) > writer.max_name_bytes:
+            raise UsageError(f"The table name {table.name!r} is over {writer.max_name_bytes} bytes long. Shorten it.")
+        if self.if_exists != "replace" and (existing := find_table(session, table)):
+            return existing.name
+        schema, catalog = table.metadata.schema or session.backend.default_schema(), table.metadata.database
+        if not schema:
+            schema = writer.own_schema()
+        elif not self._schema_is_assumed():
+            schema = writer.ensure_schema(schema, catalog)
+        return TableName(session.dialect.stored_name(table.name), schema, catalog)
+
+    def _schema_is_assumed(self) -> bool:
+        stated = self.assume_schema_exists
+        return settings.get(options.ASSUME_SCHEMA_EXISTS) if stated is None else stated
+
+
+def _require_choice(argument: str, value: object, choices: Sequence[str]) -> None:
+    if value not in choices:
+        raise UsageError(f"{argument} cannot be {value!r}. {suggest(str(value), choices)}")
