@@ -2,6 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 UV := .tools/uv/bin/uv
+PYTEST := $(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 
 export PATH := $(CURDIR)/$(BIN):$(CURDIR)/.tools/uv/bin:$(PATH)
 export DO_NOT_TRACK := 1
@@ -9,7 +10,7 @@ export SCARF_ANALYTICS := false
 # The tests start many processes, and each would compile the sources again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo dashboard test lint ui generate test-browser test-warehouses test-astro bench postgres
+.PHONY: demo dashboard test test-fast lint ui generate test-browser test-warehouses test-astro bench postgres
 
 demo: .venv/.installed
 	$(BIN)/dq demo --folder .demo
@@ -18,7 +19,10 @@ dashboard: .venv/.installed ui
 	$(BIN)/dq demo --folder .demo --serve
 
 test: .venv/.developing postgres
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(PYTEST)
+
+test-fast: .venv/.developing
+	$(PYTEST) -m fast
 
 lint: .venv/.developing
 	$(BIN)/ruff check .
@@ -34,22 +38,20 @@ generate: .venv/.developing
 	$(BIN)/python -m docs.generate
 
 test-browser: .venv/.developing postgres
-	bash .ci/steps/40-dashboard.sh
+	bash .ci/steps/browser.sh
 
 test-warehouses: .venv/.developing postgres
-	bash .ci/steps/50-warehouses.sh
+	bash .ci/steps/warehouses.sh
 
 test-astro: .venv/.developing postgres
-	bash .ci/steps/60-astro.sh
+	bash .ci/steps/astro.sh
 
 bench: .venv/.developing postgres
 	$(BIN)/python -m benchmarks.checks
 
 # The tests start a server of their own from these binaries.
 postgres:
-	@ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || command -v initdb >/dev/null || { \
-		sudo=$$([ "$$(id -u)" = 0 ] || echo sudo); \
-		$$sudo apt-get update && $$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y postgresql; }
+	@ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || command -v initdb >/dev/null || .ci/apt-install postgresql
 
 $(UV):
 	$(PYTHON) -m venv .tools/uv

@@ -2,7 +2,8 @@
 # The rules, the contracts, the command and the demo's DAG on the newest Python that Airflow supports.
 set -euo pipefail
 
-uv venv --quiet --allow-existing --python "$(.ci/python 3.14)" .venv-newest
+python=$(.ci/conda-install python-3.14 python python=3.14)
+uv venv --quiet --allow-existing --python "$python" .venv-newest
 uv pip install --quiet --python .venv-newest --editable . --group dev
 
 export PATH="$PWD/.venv-newest/bin:$PATH"

@@ -1,4 +1,4 @@
 #!/usr/bin/env bash
-# The cases with known answers, on DuckDB and PostgreSQL.
+# The shared cases with known answers, which may be ahead of those in tests/cases.
 set -euo pipefail
 python -m tests.support.postgres python ../shared/cases/run.py --postgres '{dsn}'

@@ -6,7 +6,9 @@ outside=$(mktemp -d)
 trap 'rm -rf "$outside"' EXIT
 unset AIRFLOW_HOME
 
-uv build --quiet --wheel --out-dir "$outside" .
+# Building runs npm in ui/, where the browser tests may be at work, so the wheel is built from a clone.
+git clone --quiet "$checkout" "$outside/clone"
+uv build --quiet --wheel --out-dir "$outside" "$outside/clone"
 wheel=$(echo "$outside"/*.whl)
 url="git+file://$checkout"
 python=$(command -v python)
@@ -47,5 +49,5 @@ has_dashboard env
 
 echo "--- the git URL, with pip, in an empty environment"
 "$python" -m venv empty
-empty/bin/pip install --quiet "$url"
+empty/bin/pip install --quiet --no-compile "$url"
 runs_demo empty pip-git

@@ -10,14 +10,9 @@ environment() {
     uv pip install -q --python "$home/bin/python" "$@"
 }
 
-program() {
-    [ -e ".tools/$1/bin/$2" ] || micromamba create -q -y --override-channels -c conda-forge -p "$PWD/.tools/$1" "${@:3}"
-}
-
-command -v java >/dev/null || { apt-get update -q && apt-get install -q -y openjdk-17-jre-headless; }
-command -v micromamba >/dev/null || { echo "Trino and MySQL are installed by micromamba. Put it on the PATH." >&2; exit 1; }
-program trino trino-server --no-deps trino-server=434
-program mysql mysqld mysql-server=9.6
+command -v java >/dev/null || .ci/apt-install openjdk-17-jre-headless
+.ci/conda-install trino trino-server --no-deps trino-server=434 >/dev/null
+.ci/conda-install mysql mysqld mysql-server=9.6 >/dev/null
 
 # The emulators pin other versions of sqlglot than dq does, so each has an environment of its own.
 environment .tools/fakesnow 'fakesnow[server]==0.12.1' 'snowflake-connector-python<5'
@@ -26,4 +21,4 @@ environment .venv-warehouses -e '.[trino,databricks,snowflake,bigquery,mysql,red
 # Of Google's provider only the base hook is used, and MySQL's would compile a driver that dq does not use.
 environment .venv-warehouses --no-deps apache-airflow-providers-{google,mysql}
 
-exec "$python" -m pytest tests/warehouses "$@"
+exec "$python" -m pytest -q tests/warehouses "$@"
