@@ -19,19 +19,19 @@ from benchmarks.harness.table import HEADER
 from benchmarks.workload import DIRTY, HALF_BAD
 from tests.support.postgres import run_sql
 
-_postgres = partial(speed.against_floor, engine="postgres", rows=10**6, must_lead=True)
-_duckdb_clean = partial(speed.against_floor, engine="duckdb", bad_rate=0, most=1.1, must_lead=True)
-_duckdb_dirty = partial(speed.against_floor, engine="duckdb", bad_rate=DIRTY, most=1.5, must_lead=False)
+_postgres = partial(speed.against_floor, engine="postgres", rows=10**6, must_beat_peers=True)
+_duckdb_clean = partial(speed.against_floor, engine="duckdb", bad_rate=0, max_ratio=1.1, must_beat_peers=True)
+_duckdb_dirty = partial(speed.against_floor, engine="duckdb", bad_rate=DIRTY, max_ratio=1.5, must_beat_peers=False)
 SCENARIOS = {
-    "postgres-clean": partial(_postgres, bad_rate=0, most=0.9),
-    "postgres-dirty": partial(_postgres, bad_rate=DIRTY, most=1.25),
+    "postgres-clean": partial(_postgres, bad_rate=0, max_ratio=0.9),
+    "postgres-dirty": partial(_postgres, bad_rate=DIRTY, max_ratio=1.25),
     "duckdb-1m-clean": partial(_duckdb_clean, rows=10**6),
     "duckdb-1m-dirty": partial(_duckdb_dirty, rows=10**6),
     "duckdb-10m-clean": partial(_duckdb_clean, rows=10**7),
     "duckdb-10m-dirty": partial(_duckdb_dirty, rows=10**7),
-    "pandas-clean": partial(speed.against_pandera, bad_rate=0, lead=1),
-    "pandas-dirty": partial(speed.against_pandera, bad_rate=DIRTY, lead=1),
-    "pandas-half-bad": partial(speed.against_pandera, bad_rate=HALF_BAD, lead=3),
+    "pandas-clean": partial(speed.against_pandera, bad_rate=0, speedup=1),
+    "pandas-dirty": partial(speed.against_pandera, bad_rate=DIRTY, speedup=1),
+    "pandas-half-bad": partial(speed.against_pandera, bad_rate=HALF_BAD, speedup=3),
     "wide-postgres": partial(speed.wide, engine="postgres"),
     "wide-duckdb": partial(speed.wide, engine="duckdb"),
     "reference-postgres": partial(speed.reference, engine="postgres"),

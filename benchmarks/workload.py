@@ -80,8 +80,8 @@ WIDE = tuple(
     for column in WIDE_COLUMNS
     for check in (
         Check(f"not_null_{column}", "not_null", column),
-        Check(f"least_{column}", "range", column, low=1),
-        Check(f"most_{column}", "range", column, high=10),
+        Check(f"min_{column}", "range", column, low=1),
+        Check(f"max_{column}", "range", column, high=10),
         Check(f"accepted_{column}", "accepted", column, values=tuple(range(1, 11))),
         Check(f"above_{column}", "expression", column, not_above="99"),
     )
@@ -127,7 +127,7 @@ def expected_counts(suite, rows, bad_rate):
     """Failing rows by check, from the generator and not from the data. A repeated id occurs twice, and counts once."""
     bad = _defect_rows(WIDE_DEFECTS if suite == "wide" else DEFECTS, rows, bad_rate)
     if suite == "wide":
-        bad |= {name.replace("accepted", "least"): hit for name, hit in bad.items()}
+        bad |= {name.replace("accepted", "min"): hit for name, hit in bad.items()}
     return {check.name: len(bad.get(check.name, ())) for check in SUITES[suite]}
 
 

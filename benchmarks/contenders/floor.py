@@ -20,33 +20,33 @@ def _on_postgres(case):
     connections = [psycopg2.connect(case.address, options="-c jit=off") for _ in range(2)]
     for connection in connections:
         connection.autocommit = True
-    lanes = _lanes(case)
-    return lambda: _run(lanes, [connection.cursor() for connection in connections])
+    by_worker = _statements_by_worker(case)
+    return lambda: _run(by_worker, [connection.cursor() for connection in connections])
 
 
 def _on_duckdb(case):
-    lanes = _lanes(case)
+    by_worker = _statements_by_worker(case)
 
     def call():
         # An open file locks writers out, so every contender opens it for the check alone.
         with duckdb.connect(case.address, read_only=True) as connection:
-            return _run(lanes, [connection, connection.cursor()])
+            return _run(by_worker, [connection, connection.cursor()])
 
     return call
 
 
-def _lanes(case):
+def _statements_by_worker(case):
     """For each of two connections, its statements and the checks that they count."""
     scanned = [check for check in case.checks if check.kind not in KEYS]
-    most = AGGREGATES_A_SCAN[case.engine]
-    groups = [scanned[start : start + most] for start in range(0, len(scanned), most)]
+    per_scan = AGGREGATES_A_SCAN[case.engine]
+    groups = [scanned[start : start + per_scan] for start in range(0, len(scanned), per_scan)]
     scans = [(f"SELECT {', '.join(_aggregate(c, case) for c in group)} FROM {case.table}", group) for group in groups]
     keys = [(_key_statement(check, case), [check]) for check in case.checks if check.kind in KEYS]
     return scans[::2], scans[1::2] + keys
 
 
-def _run(lanes, cursors):
-    def run_lane(statements, cursor):
+def _run(by_worker, cursors):
+    def run_worker(statements, cursor):
         counts = {}
         for sql, checks in statements:
             cursor.execute(sql)
@@ -54,7 +54,7 @@ def _run(lanes, cursors):
         return counts
 
     with ThreadPoolExecutor(2) as pool:
-        first, second = pool.map(run_lane, lanes, cursors)
+        first, second = pool.map(run_worker, by_worker, cursors)
     return first | second
 
 

@@ -1,6 +1,6 @@
 """Great Expectations: one suite on a whole table, in a context kept in memory.
 
-BASIC is its lightest result format that holds counts, and it comes with samples.
+BASIC is its lightest result format that has counts, and it comes with samples.
 """
 
 from datetime import timedelta

@@ -8,7 +8,7 @@ METRICS = {"not_null": "missing_count", "unique": "duplicate_count", "expression
 
 
 def metric_of(check):
-    """The diagnostic that holds a row check's count."""
+    """The diagnostic that has a row check's count."""
     return METRICS.get(check.kind, "invalid_count")
 
 

@@ -16,7 +16,7 @@ from benchmarks.harness.table import Row, count
 from benchmarks.workload import DIRTY
 from tests.support.postgres import run_sql
 
-LEAD = 10
+SPEEDUP = 10
 # Each of airflow-dq's runs takes most of a minute.
 MAX_ROUNDS = 2
 IDLE_DAG = 'from airflow.sdk import DAG, task\nwith DAG("idle"):\n    task(lambda: None, task_id="idle")()\n'
@@ -53,12 +53,12 @@ def trigger_to_finish(bench):
         timers["an idle task"] = lambda: _run(airflows[DQ][0], "idle")[1]
         own, *peers, idle = bench.best(timers, min(bench.repeat, MAX_ROUNDS)).values()
     work = f"30 checks on {count(case.rows)} rows under a scheduler, trigger to finish"
-    met = LEAD * own <= peers[0] if peers else None
+    met = SPEEDUP * own <= peers[0] if peers else None
     ratio = f"{PEERS['airflow_dq'].title} {peers[0] / own:.2f}" if peers else ""
     return Row(
         work,
         f"{own:.2f} s; a task that does nothing takes {idle:.2f} s",
-        f"{LEAD} times faster than airflow-dq",
+        f"{SPEEDUP} times faster than airflow-dq",
         met,
         ratio,
     )

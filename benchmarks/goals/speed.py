@@ -12,25 +12,25 @@ WIDE_ROWS = 100_000
 MAX_GROWTH = 6
 
 
-def against_floor(bench, engine, rows, bad_rate, most, *, must_lead):
+def against_floor(bench, engine, rows, bad_rate, max_ratio, *, must_beat_peers):
     case = bench.data.case(engine, bench.rows(rows), bad_rate)
     # At ten million rows the peers take minutes, so they run there only where the goal names them.
-    peers = bench.peers(engine) if must_lead or rows <= 10**6 else []
+    peers = bench.peers(engine) if must_beat_peers or rows <= 10**6 else []
     best = bench.race(case, [FLOOR, DQ, *peers])
-    met = best[DQ] <= most * best[FLOOR]
-    if met and must_lead:
+    met = best[DQ] <= max_ratio * best[FLOOR]
+    if met and must_beat_peers:
         met = all(best[DQ] < best[name] for name in peers) if peers else None
-    goal = f"at most {most}" + (", and ahead of every peer" if must_lead else "")
+    goal = f"at most {max_ratio}" + (", and ahead of every peer" if must_beat_peers else "")
     return Row(_work(case), _figure(best), goal, met, peer_ratios(best, best[DQ]))
 
 
-def against_pandera(bench, bad_rate, lead):
+def against_pandera(bench, bad_rate, speedup):
     case = bench.data.case("pandas", bench.rows(10**6), bad_rate)
     # Great Expectations takes tens of seconds on a frame and the goal does not name it, so it runs on one variant.
     peers = [name for name in bench.peers("pandas") if name == "pandera" or bad_rate == DIRTY]
     best = bench.race(case, [FLOOR, DQ, *peers])
-    met = lead * best[DQ] < best["pandera"] if bench.with_peers else None
-    goal = f"{'ahead of' if lead == 1 else f'{lead} times faster than'} pandera"
+    met = speedup * best[DQ] < best["pandera"] if bench.with_peers else None
+    goal = f"{'ahead of' if speedup == 1 else f'{speedup} times faster than'} pandera"
     return Row(_work(case), _figure(best), goal, met, peer_ratios(best, best[DQ]))
 
 

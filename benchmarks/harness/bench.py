@@ -89,7 +89,7 @@ class Bench(ExitStack):
         return self.best({name: partial(self.seconds, name, case) for name in names})
 
     def best(self, timers, rounds=None):
-        """The least of each timer's answers, taken in turn."""
+        """The lowest of each timer's answers, taken in turn."""
         best = {}
         for _ in range(rounds or self.repeat):
             for name, timer in timers.items():

@@ -137,7 +137,7 @@ def _write_duckdb(tables, path):
 
 def _write_parquet(tables, folder):
     folder.mkdir()
-    # Frames hold money as floats; Python's Decimal objects would slow pandas and its tools a hundredfold.
+    # Frames keep money as floats; Python's Decimal objects would slow pandas and its tools a hundredfold.
     floats = f"SELECT * REPLACE (amount::DOUBLE AS amount, fee::DOUBLE AS fee) FROM ({tables['payments']})"
     with _connect() as connection:
         for name, query in (tables | {"payments": floats}).items():

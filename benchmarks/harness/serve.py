@@ -32,7 +32,7 @@ def serve(name):
         start = time.perf_counter()
         counts = call()
         seconds = time.perf_counter() - start
-        # Whatever still holds a DuckDB file must let go before the next contender's turn.
+        # Whatever still has a DuckDB file open must close it before the next contender's turn.
         gc.collect()
         answer = {"seconds": seconds, "counts": counts, "every_copy": contender.EVERY_COPY}
         print(json.dumps(answer | {"megabytes": peak_megabytes()}, default=int), file=answers, flush=True)
