@@ -1,3 +1,4 @@
+import gc
 import os
 import tempfile
 
@@ -6,6 +7,9 @@ from hypothesis import HealthCheck, settings
 
 from tests.support.postgres import PostgresServer
 from tests.support.warehouse import Warehouse
+
+pytest_plugins = ["tests.support.markers"]
+pytest.register_assert_rewrite("tests.support.cases")
 
 for variable in [name for name in os.environ if name.startswith(("DQ_", "AIRFLOW"))]:
     del os.environ[variable]
@@ -16,6 +20,17 @@ os.environ.update(DO_NOT_TRACK="1", SCARF_ANALYTICS="false", AWS_EC2_METADATA_DI
 
 settings.register_profile("dq", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("dq")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What is imported stays for good, so the garbage collector need not search it again and again."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @pytest.fixture(autouse=True)
@@ -43,7 +58,7 @@ def duck(tmp_path):
     return Warehouse("duckdb", f"duckdb:///{tmp_path / 'warehouse.duckdb'}")
 
 
-@pytest.fixture(params=["duck", "postgres"])
+@pytest.fixture(params=["duck", pytest.param("postgres", marks=pytest.mark.postgres)])
 def warehouse(request):
     """Runs the test on both engines."""
     return request.getfixturevalue(request.param)
@@ -76,7 +91,7 @@ def postgres_store(postgres, monkeypatch):
     return postgres.url
 
 
-@pytest.fixture(params=["sqlite_store", "postgres_store"])
+@pytest.fixture(params=["sqlite_store", pytest.param("postgres_store", marks=pytest.mark.postgres)])
 def store(request):
     """Runs the test on both engines, and gives the DSN."""
     return request.getfixturevalue(request.param)

@@ -25,8 +25,8 @@ def fired(run):
 
 
 def test_a_contracts_asset_has_no_version(orders):
-    spellings = ["orders", "orders@v1", "orders@v2", orders, str(orders), dq.Contract.load("orders")]
-    assert {(dq.asset(each).name, dq.asset(each).uri) for each in spellings} == {(ORDERS, ORDERS)}
+    forms = ["orders", "orders@v1", "orders@v2", orders, str(orders), dq.Contract.load("orders")]
+    assert {(dq.asset(each).name, dq.asset(each).uri) for each in forms} == {(ORDERS, ORDERS)}
     with pytest.raises(UsageError, match="takes a contract's id"):
         dq.asset("somewhere/contract.yaml")
 
@@ -112,9 +112,9 @@ def test_what_a_task_produced_decides_and_not_its_inline_checks():
         return returned
 
     with DAG("producer") as dag:
-        produce.override(task_id="mended")("bad_orders", "orders")
+        produce.override(task_id="fixed")("bad_orders", "orders")
         produce.override(task_id="spoilt")("orders", "bad_orders")
-    assert set(fired(run_dag(dag).succeeded())) == {("mended", ORDERS)}
+    assert set(fired(run_dag(dag).succeeded())) == {("fixed", ORDERS)}
 
 
 def test_an_inline_check_decides_on_an_outlet_of_the_tasks_own():

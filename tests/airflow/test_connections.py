@@ -62,19 +62,19 @@ text = st.text(st.characters(codec="utf-8", exclude_categories=["Cc"]), min_size
 def test_a_variable_means_what_it_means_to_airflow(**parts):
     written = Connection(conn_id="x", conn_type="my_type", **parts | {"extra": json.dumps(parts["extra"])})
     uri = written.get_uri()
-    for spelling, theirs in ((uri, Connection.from_uri(uri, conn_id="x")), (written.as_json(), written)):
+    for form, theirs in ((uri, Connection.from_uri(uri, conn_id="x")), (written.as_json(), written)):
         with pytest.MonkeyPatch.context() as patch:
-            patch.setenv("AIRFLOW_CONN_X", spelling)
+            patch.setenv("AIRFLOW_CONN_X", form)
             ours = find_connection("x")
         texts = {name: getattr(theirs, name) or None for name in ("host", "port", "login", "password", "schema")}
         assert ours == ConnectionInfo("x", "my_type", extra=json.loads(theirs.extra or "{}"), **texts)
 
 
 @pytest.mark.parametrize(
-    "spelling", ["pa55word", "postgres://u:pa55word@db:port/x", '{"password": "pa55word"', '{"port": [1]}']
+    "form", ["pa55word", "postgres://u:pa55word@db:port/x", '{"password": "pa55word"', '{"port": [1]}']
 )
-def test_a_broken_variable_is_named_but_not_shown(monkeypatch, spelling):
-    monkeypatch.setenv("AIRFLOW_CONN_X", spelling)
+def test_a_broken_variable_is_named_but_not_shown(monkeypatch, form):
+    monkeypatch.setenv("AIRFLOW_CONN_X", form)
     with pytest.raises(SettingsError, match="AIRFLOW_CONN_X is not a Connection") as raised:
         find_connection("x")
     assert "pa55word" not in str(raised.value)

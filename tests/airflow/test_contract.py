@@ -72,7 +72,7 @@ def test_tasks_pass_fail_and_retry_as_the_error_says():
 
     @dq.contract("ordrs@v1")
     @task(retries=1, retry_delay=0)
-    def misspelt():
+    def mistyped():
         pass
 
     @task
@@ -84,12 +84,12 @@ def test_tasks_pass_fail_and_retry_as_the_error_says():
         produce.override(task_id="bad")("bad_orders")
         produce.override(task_id="missing")("no_such_table")
         beneath()
-        misspelt()
+        mistyped()
     run = run_dag(dag)
     assert run.returned == {"good": dq.Table("orders"), "downstream": "orders@v1"}
-    assert run.tries == {"good": 1, "downstream": 1, "bad": 1, "beneath": 1, "misspelt": 1, "missing": 2}
+    assert run.tries == {"good": 1, "downstream": 1, "bad": 1, "beneath": 1, "mistyped": 1, "missing": 2}
     kinds = {"bad": dq.ContractViolation, "beneath": dq.ContractViolation, "missing": dq.CheckError}
-    assert all(isinstance(run.errors[name], kind) for name, kind in (kinds | {"misspelt": dq.ContractError}).items())
+    assert all(isinstance(run.errors[name], kind) for name, kind in (kinds | {"mistyped": dq.ContractError}).items())
     assert pickle.loads(pickle.dumps(run.errors["bad"])).report.status == "fail"
 
 
@@ -179,7 +179,7 @@ def test_a_deferred_task_is_checked_once_when_it_resumes(method):
     assert sorted(each.status for each in trends()) == ["fail", "pass"]
 
 
-def test_two_contracts_on_one_task_both_hold(save_contract):
+def test_two_contracts_on_one_task_both_apply(save_contract):
     save_contract("{id: big, version: 1, quality: [{rule: rowCount, params: {mustBeGreaterThan: 1}}]}", "big")
 
     @dq.contract("big")

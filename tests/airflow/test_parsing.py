@@ -53,6 +53,7 @@ def test_building_a_dag_loads_nothing_heavy_and_touches_no_warehouse(home):
     assert not (home / "dq").exists()
 
 
+@pytest.mark.slow
 def test_a_check_from_a_script_imports_no_airflow(orders):
     assert "airflow" not in packages_loaded_by("import dq; assert dq.check(dq.Table('orders')).status == 'pass'")
 

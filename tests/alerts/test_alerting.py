@@ -30,7 +30,7 @@ def later(monkeypatch):
 
 @pytest.fixture
 def store_down(monkeypatch, tmp_path):
-    """Call it to put a file that is no database in the store's place, or with False to mend it."""
+    """Call it to put a file that is no database in the store's place, or with False to fix it."""
     broken = tmp_path / "broken.db"
     broken.write_text("not a database, " * 100)
     return lambda down=True: monkeypatch.setenv("DQ_RESULTS_DSN", f"sqlite:///{broken}" if down else "")
@@ -149,10 +149,10 @@ def test_an_undelivered_alert_is_recorded_without_its_route_and_sent_by_a_later_
     assert "HTTP 404" in caplog.text
     with closing(sqlite3.connect(home / "dq/results.db")) as store:
         assert "PLANTED" not in "".join(store.iterdump()) + caplog.text
-    route(f"{receiver.url}/mended")
+    route(f"{receiver.url}/fixed")
     alert(report("orders", a="pass"), run())
     alert(report("orders", a="pass"), run("r2"))
-    assert receiver.paths == ["/PLANTED", "/mended"]
+    assert receiver.paths == ["/PLANTED", "/fixed"]
     assert receiver.texts[0] == receiver.texts[1]
     assert undelivered() == []
 
@@ -232,7 +232,8 @@ def _alert_with_the_others(barrier, index):
     alert(report(a="fail"), run(map_index=index))
 
 
-@pytest.mark.parametrize("store", ["sqlite", "postgres", "down"])
+@pytest.mark.slow
+@pytest.mark.parametrize("store", ["sqlite", pytest.param("postgres", marks=pytest.mark.postgres), "down"])
 def test_sixteen_processes_send_one_alert(receiver, request, monkeypatch, store_down, store):
     monkeypatch.setenv("DQ_ALERT_QUIET_HOURS", "0")
     if store == "postgres":

@@ -97,7 +97,7 @@ def test_a_routes_form_picks_the_channel(address, channel):
         ),
     ],
 )
-def test_a_connection_holds_the_secret(monkeypatch, route, connection, expected):
+def test_a_connection_keeps_the_secret(monkeypatch, route, connection, expected):
     monkeypatch.setenv("AIRFLOW_CONN_ONCALL", json.dumps(connection))
     route("conn://oncall")
     assert route_for(ANYONE) == expected

@@ -12,6 +12,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.airflow import migrated_database
+
 ROOT = Path(__file__).parents[2]
 ASTRO_PYTHON = ROOT / ".venv-astro/bin/python"
 QUIET = {
@@ -65,19 +67,17 @@ class Installation:
         return Installation(self.python, home, self.env | env)
 
 
-def migrated(python, home, env):
-    installation = Installation(Path(python), home, env)
+@pytest.fixture(scope="session")
+def astro(tmp_path_factory):
+    assert ASTRO_PYTHON.exists(), "Run: make test-astro"
+    allowed = {"AIRFLOW__CORE__ALLOWED_DESERIALIZATION_CLASSES": "airflow.* astro.*"}
+    installation = Installation(ASTRO_PYTHON, tmp_path_factory.mktemp("astro"), allowed)
     installation.airflow("db", "migrate")
     return installation
 
 
 @pytest.fixture(scope="session")
-def astro(tmp_path_factory):
-    assert ASTRO_PYTHON.exists(), "Run: make test-astro"
-    allowed = {"AIRFLOW__CORE__ALLOWED_DESERIALIZATION_CLASSES": "airflow.* astro.*"}
-    return migrated(ASTRO_PYTHON, tmp_path_factory.mktemp("astro"), allowed)
-
-
-@pytest.fixture(scope="session")
 def airflow_3(tmp_path_factory):
-    return migrated(sys.executable, tmp_path_factory.mktemp("airflow-3"), {"OPENLINEAGE_DISABLED": "true"})
+    home = tmp_path_factory.mktemp("airflow-3")
+    shutil.copy(migrated_database(), home / "airflow.db")
+    return Installation(Path(sys.executable), home, {"OPENLINEAGE_DISABLED": "true"})

@@ -113,7 +113,7 @@ def test_the_task_link_opens_the_task_in_airflow(visitor, airflow):
     expect(visitor.view.get_by_role("heading", name="check_payments")).to_be_visible()
 
 
-def test_an_alerts_link_leads_through_the_login_and_back(visitor, airflow):
+def test_an_alerts_link_goes_through_the_login_and_back(visitor, airflow):
     visitor.page.goto(f"{airflow.url}/dq/app/contracts/payments")
     visitor.link("Sign in to Airflow").click()
     visitor.expected_refusal(401)

@@ -7,7 +7,7 @@ from dq.core.links import report_link
 AMOUNT = "payments.amount.valueRange"
 
 
-def test_one_click_leads_from_red_to_the_bad_rows(reader, full_shop):
+def test_one_click_goes_from_red_to_the_bad_rows(reader, full_shop):
     reader.link("payments").click()
     expect(reader.heading("2 of 10 checks failed · 1 warned · 1 skipped")).to_be_visible()
     expect(reader.role("article")).to_contain_text([AMOUNT, "currency.acceptedValues", "email.pattern"])
@@ -70,7 +70,7 @@ def test_an_error_gives_its_cause_and_an_old_pass_its_age(reader):
     expect(reader.text("still learning")).to_be_visible()
 
 
-def test_trends_mark_anomalies_and_lead_to_runs(reader, full_shop):
+def test_trends_mark_anomalies_and_link_to_runs(reader, full_shop):
     reader.open("contracts/payments")
     chart = reader.role("region", "Rows per run")
     expect(chart.locator("[data-anomaly]")).to_have_count(1)
@@ -81,7 +81,7 @@ def test_trends_mark_anomalies_and_lead_to_runs(reader, full_shop):
     expect(reader.page).to_have_url(re.compile(f"/runs/{full_shop.latest.id}$"))
 
 
-def test_the_grid_leads_to_a_check_in_a_run_and_to_its_history(reader):
+def test_the_grid_links_to_a_check_in_a_run_and_to_its_history(reader):
     reader.open("contracts/payments")
     expect(reader.rows("Checks by run")).to_have_count(10)
     worst = reader.rows("Checks by run").first

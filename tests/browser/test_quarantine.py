@@ -60,7 +60,7 @@ def test_resolving_records_who_and_when(shop, serve):
     )
 
 
-def test_release_publishes_mended_rows_and_keeps_the_others(shop, serve):
+def test_release_publishes_fixed_rows_and_keeps_the_others(shop, serve):
     shop.bad_payments()
     shop.publish_payments()
     shop.warehouse.run("UPDATE settled__quarantine SET amount = 1 WHERE payment_id = 10050")

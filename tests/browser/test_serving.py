@@ -74,7 +74,7 @@ def test_a_link_without_the_token_asks_for_it_and_then_opens(visitor, full_shop,
     expect(visitor.role("article")).to_have_count(3)
 
 
-def test_dead_ends_lead_back(reader):
+def test_dead_ends_link_back(reader):
     for path in ("no/such/page", "contracts/unknown", "contracts/payments/runs/pruned"):
         reader.open(path).link("Go to the overview").click()
         expect(reader.rows("Contracts")).to_have_count(8)

@@ -31,7 +31,7 @@ def build(checkout, hook, **env):
         return wheel.namelist(), done.stderr
 
 
-def test_the_wheel_holds_the_dashboard(checkout):
+def test_the_wheel_contains_the_dashboard(checkout):
     # Building the dashboard for the other tests has filled npm's cache.
     names, _ = build(checkout, "build_wheel", NODE_ENV="production", npm_config_prefer_offline="true")
     assert INDEX in names

@@ -15,7 +15,7 @@ class Visitor:
     def __init__(self, page):
         self.page, self.errors, self.hosts = page, [], set()
         self.view = page.main_frame
-        """The frame that holds the dashboard."""
+        """The frame that contains the dashboard."""
         self.root = ""
         page.on("console", self._logged)
         page.on("pageerror", lambda error: self.errors.append(str(error)))
@@ -87,5 +87,5 @@ class Visitor:
         if not self.view.evaluate("'axe' in window"):
             self.view.evaluate(AXE.read_text(encoding="utf-8"))
         found = self.view.evaluate("axe.run({ resultTypes: ['violations'] })")["violations"]
-        grave = [each for each in found if each["impact"] in ("serious", "critical")]
-        return [(each["id"], node["html"], node["failureSummary"]) for each in grave for node in each["nodes"][:3]]
+        serious = [each for each in found if each["impact"] in ("serious", "critical")]
+        return [(each["id"], node["html"], node["failureSummary"]) for each in serious for node in each["nodes"][:3]]

@@ -59,7 +59,7 @@ def test_split_calls_no_row_good_that_it_could_not_check():
         dq.split(pd.DataFrame({"other": [1]}), contract_of(columns=["name: id, required: true"]))
 
 
-def test_every_way_that_pandas_spells_missing_is_null():
+def test_every_way_that_pandas_writes_missing_is_null():
     frame = pd.DataFrame(
         {
             "mixed": pd.Series([1, "a", None, np.nan, pd.NA, pd.NaT], dtype=object),
@@ -75,7 +75,7 @@ def test_every_way_that_pandas_spells_missing_is_null():
 
 
 @pytest.mark.parametrize("values", [[], [None], [np.nan]])
-def test_a_column_that_holds_nothing_has_no_type_to_object_to(values):
+def test_a_column_with_no_values_has_no_type_to_object_to(values):
     contract = contract_of(
         "rule: valueRange, property: a, params: {mustBeGreaterThan: 0}",
         "rule: valueRange, property: b, params: {mustBeGreaterThan: 2026-01-01}",

@@ -69,12 +69,12 @@ def test_a_condition_is_filled_with_the_physical_column(warehouse):
     assert [result.rows_failed for result in report.results] == [0, 1, 1, 1]
 
 
-@pytest.mark.parametrize("spelling", ["A", "a_v2"])
-def test_an_explicit_rule_replaces_the_implied_one_in_any_spelling(duck, spelling):
+@pytest.mark.parametrize("form", ["A", "a_v2"])
+def test_an_explicit_rule_replaces_the_implied_one_however_it_is_written(duck, form):
     duck.run("CREATE TABLE t AS SELECT NULL::int AS a_v2")
-    rule = f"rule: notNull, property: {spelling}, severity: warning"
+    rule = f"rule: notNull, property: {form}, severity: warning"
     report = report_of(contract_of(rule, columns=["name: a, physicalName: a_v2, required: true"]), duck)
-    assert verdicts(report) == {"t.schema": ("pass", 0), f"t.{spelling}.notNull": ("warn", 1)}
+    assert verdicts(report) == {"t.schema": ("pass", 0), f"t.{form}.notNull": ("warn", 1)}
 
 
 def test_a_row_count_as_a_share(warehouse):

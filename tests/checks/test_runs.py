@@ -92,6 +92,7 @@ def test_only_the_samples_leave_the_warehouse(warehouse, answers):
     assert len(warehouse.run(report.problems[0].sql)) == 5000
 
 
+@pytest.mark.slow
 def test_2500_checks_on_500_columns(warehouse):
     warehouse.run(
         f"CREATE TABLE t AS SELECT {', '.join(f'i + {n} AS c{n}' for n in range(500))} FROM generate_series(1, 3) s(i)"
@@ -131,6 +132,7 @@ def test_one_broken_check_costs_no_other_its_result(warehouse):
     assert "Did you mean 'n'?" in results[4].observed_value
 
 
+@pytest.mark.slow
 def test_a_slow_check_is_cancelled_and_the_others_keep_their_results(warehouse, monkeypatch):
     monkeypatch.setenv("DQ_STATEMENT_TIMEOUT_S", "1.5")
     warehouse.run("CREATE TABLE t (n BIGINT); INSERT INTO t VALUES (1000000000000)")
@@ -269,7 +271,7 @@ def test_the_text_report_puts_failures_first_and_keeps_values_as_text(duck):
 
 @pytest.mark.parametrize("type", ["TEXT", "CHAR(9)", "INTEGER"])
 @pytest.mark.parametrize(("keys", "key"), [(3, "i % 3"), (300, "i % 300"), (300, "(i - i % 2) / 2")])
-def test_the_sample_of_a_repeated_key_is_full_and_shows_twins_together(warehouse, type, keys, key):
+def test_the_sample_of_a_repeated_key_is_full_and_shows_duplicates_together(warehouse, type, keys, key):
     warehouse.run(f"""
         CREATE TABLE t AS SELECT CAST(CASE WHEN i < {2 * keys} THEN CAST({key} AS INTEGER) ELSE i END AS {type}) AS id
         FROM generate_series(0, 999) AS s(i)""")
@@ -282,7 +284,7 @@ def test_the_sample_of_a_repeated_key_is_full_and_shows_twins_together(warehouse
     assert type == "CHAR(9)" or set(copies.values()) == {2}
 
 
-def test_a_sensitive_key_is_not_spelt_out_in_sql(warehouse, answers):
+def test_a_sensitive_key_is_not_written_in_sql(warehouse, answers):
     warehouse.run("CREATE TABLE t AS SELECT CAST('s3cret' AS TEXT) AS id FROM generate_series(1, 2)")
 
     report = report_of(contract_of(columns=["name: id, unique: true, tags: [pii]"]), warehouse)

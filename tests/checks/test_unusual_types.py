@@ -71,7 +71,7 @@ def test_json_is_a_key_by_its_text(warehouse, judged):
     assert judged(warehouse.url, "rule: unique, property: j") == [("fail", 2)]
 
 
-def test_repeated_keys_that_python_cannot_hold_are_counted(postgres, judged):
+def test_repeated_keys_that_python_cannot_represent_are_counted(postgres, judged):
     postgres.run(
         "CREATE TABLE t AS SELECT d, d::timestamp AS at FROM CAST('0044-03-15 BC' AS date) d, generate_series(1, 2)"
     )
@@ -125,7 +125,7 @@ def test_groups_that_reach_python_as_one_are_never_a_pass(warehouse, judged):
     assert judged(warehouse.url, *rules) == [("error", None)] * 2
 
 
-def test_keys_that_no_literal_spells_are_sampled(warehouse):
+def test_keys_that_have_no_literal_are_sampled(warehouse):
     warehouse.run("CREATE TABLE t (d date); INSERT INTO t VALUES ('infinity'), ('infinity'), ('2026-01-01')")
     [result] = report_of(contract_of("rule: unique, property: d"), warehouse).results
     assert result.sample == [{"d": "infinity"}] * 2

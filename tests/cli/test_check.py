@@ -77,6 +77,7 @@ def test_explain_prints_sql_that_runs(command, duck):
     assert duck.run(out) == [(2, 1)]
 
 
+@pytest.mark.slow
 def test_a_check_from_a_script_imports_neither_airflow_nor_the_loaders(command):
     heavy = "{'airflow', 'dq.backends.base.loader'}"
     script = f"import dq, sys; dq.check(None, 't', on_fail='warn'); print({heavy} & set(sys.modules))"

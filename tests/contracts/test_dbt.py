@@ -129,6 +129,7 @@ VERDICTS = [
 ]  # fmt: skip
 
 
+@pytest.mark.slow
 def test_imported_tests_give_dbts_verdicts(warehouse):
     warehouse.run(ROWS)
     for column, test, status, rows in VERDICTS:

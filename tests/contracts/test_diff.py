@@ -123,7 +123,7 @@ def test_only_the_tighter_direction_breaks(name, loose, tight):
         ),
     ],
 )
-def test_another_spelling_or_order_is_no_change(old, new):
+def test_another_notation_or_order_is_no_change(old, new):
     assert summary(changes(old, new)) == "no changes"
 
 
@@ -132,7 +132,7 @@ def test_a_change_whose_effect_is_unknown_breaks_only_a_blocking_rule():
     assert codes(rule("pattern", "pattern: a", "warning"), rule("pattern", "pattern: b", "warning")) == ["rule_changed"]
 
 
-def test_the_summary_leads_with_what_breaks():
+def test_the_summary_starts_with_what_breaks():
     old = columns(A, "name: fax") + "quality: [{rule: rowCount, params: {mustBeGreaterThan: 1}}]"
     new = columns(A, "name: b") + "quality: [{rule: rowCount, params: {mustBeGreaterThan: 3}}]"
     assert summary(changes(old, new)) == (

@@ -83,7 +83,7 @@ def test_an_odcs_document_is_written_back_as_it_was():
     assert "minimum: 0.50\n" in saved.text
 
 
-def test_the_short_form_loses_only_its_spellings():
+def test_the_short_form_loses_only_its_shorthand():
     contract = read_contract(SHORT)
     saved = through_the_editor(contract)
     lost = set(scalars(contract.document)) - set(scalars(saved.document))
@@ -139,7 +139,7 @@ def test_a_draft_has_the_fields_that_clients_of_airflow_dq_read():
     assert draft["extra"]["customProperties"] == [{"property": "tier", "value": "gold"}]
 
 
-def test_a_new_draft_is_written_as_airflow_dq_wrote_it_with_the_severity_spelt_out():
+def test_a_new_draft_is_written_as_airflow_dq_wrote_it_with_the_severity_stated():
     columns = [{"name": "total", "logicalType": "number", "unique": True}]
     checks = [{"rule": "valueRange", "column": "total", "params": {"mustBeGreaterThan": 0}}]
     checks += [{"rule": "notNull", "column": "other", "severity": "blocking"}]

@@ -36,15 +36,15 @@ def test_a_copied_file_that_kept_its_old_version_is_refused(save_contract):
         dq.Contract.load("t@v2")
 
 
-@pytest.mark.parametrize("twin", ["t.v1.yml", "t.v01.yaml"])
-def test_two_files_for_one_version_are_refused(save_contract, twin):
+@pytest.mark.parametrize("duplicate", ["t.v1.yml", "t.v01.yaml"])
+def test_two_files_for_one_version_are_refused(save_contract, duplicate):
     path = save_contract(f"id: t\n{RULES}")
-    path.with_name(twin).write_text("id: t\n")
+    path.with_name(duplicate).write_text("id: t\n")
     save_contract(f"id: t\nversion: 2\n{RULES}", version=2)
 
     with pytest.raises(dq.ContractError, match="both t@v1") as refusal:
         dq.Contract.load("t@v1")
-    assert twin in str(refusal.value)
+    assert duplicate in str(refusal.value)
     assert path.name in str(refusal.value)
     assert dq.Contract.load("t").version == 2
 

@@ -193,6 +193,7 @@ def test_scalars_survive_load_and_dump_as_typed():
     assert yaml_text.resolved(yaml_text.load(yaml_text.dump(document))) == yaml_text.resolved(document)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "text",
     [
@@ -208,6 +209,7 @@ def test_a_contract_past_a_limit_is_refused_by_name(text):
     assert "limit of" in refusal(text)
 
 
+@pytest.mark.slow
 def test_mangled_contracts_load_or_are_refused():
     seeds = [path.read_text() for path in sorted(Path(__file__).parents[2].glob("contracts/*/*.yaml"))]
     seeds.append(f"""{ODCS}

@@ -98,6 +98,7 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
     assert pq.read_table(tmp_path / "o.parquet") == TABLE
 
 
+@pytest.mark.slow
 def test_object_storage_is_reached_through_a_connection(read, monkeypatch):
     with fake_bucket(monkeypatch) as bucket:
         bucket.put("in/a.csv", "id,n\n007,1\n")

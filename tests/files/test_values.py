@@ -84,7 +84,7 @@ def test_what_a_type_would_change_stays_text(read, texts):
         ("array", ["[1, 2]"], [["1", "2"]]),
     ],
 )
-def test_a_declared_type_admits_more_spellings_but_bends_no_value(read, declared, texts, values):
+def test_a_declared_type_admits_more_forms_but_bends_no_value(read, declared, texts, values):
     assert read(column(*texts), declared={"v": declared})["v"] == values
 
 

@@ -52,6 +52,7 @@ def dq_quarantine(capsys, *arguments):
     return exit.value.code, captured.out + captured.err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["replace", "append", "merge"])
 def test_mended_rows_are_released_and_a_retry_erases_no_resolution(warehouse, run, mode):
     how = {"mode": mode, "how": (["id"], "update")}

@@ -61,6 +61,7 @@ def test_a_scoped_run_holds_within_its_scope_and_has_a_table_of_its_own(warehous
     assert (bag(warehouse, HELD), bag(warehouse, good.name).total()) == (Counter([(2, -2)]), 3)
 
 
+@pytest.mark.slow
 def test_an_incremental_run_never_hands_on_what_an_earlier_one_held(warehouse):
     def run(name):
         outcome = gate(None, POSITIVE, warehouse=warehouse, run=name, incremental="id")

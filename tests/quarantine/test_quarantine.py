@@ -14,6 +14,7 @@ HELD = "t__quarantine"
 PARENT = "rule: referentialIntegrity, property: parent, params: {refDataset: t, refColumn: id}"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["replace", "append", "merge"])
 def test_good_plus_held_is_the_input(warehouse, mode):
     chance, table = random.Random(mode), []

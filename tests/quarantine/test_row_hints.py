@@ -34,6 +34,7 @@ def moves(monkeypatch):
     return followed
 
 
+@pytest.mark.slow
 def test_the_same_rows_are_held_for_the_same_checks_with_and_without_leads(warehouse, monkeypatch, moves):
     def held(name, contract):
         done = hold(warehouse, "SELECT * FROM source", contract=contract, name=name, as_of=NOON)

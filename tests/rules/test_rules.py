@@ -55,6 +55,7 @@ EDGES = [
 ]
 
 
+@pytest.mark.slow
 def test_edges_of_types_and_bounds(warehouse):
     for type, values, rule, params, failed in EDGES:
         column_of(warehouse, type, *values)

@@ -58,6 +58,7 @@ def test_a_halved_row_count_fails_and_a_sound_retry_passes(run_on, learnt):
     assert verdicts(run_on(21, 990)) == [("pass", "990 rows, where 900 to 1,100 are usual")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rule", "rows", "nulls", "status"),
     [

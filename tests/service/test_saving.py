@@ -92,7 +92,7 @@ def test_a_save_stands_when_the_store_is_down(contracts, tmp_path, monkeypatch):
     assert [version.version for version in versions("t")] == [1]
 
 
-def test_a_broken_version_is_mended_by_saving_the_next(save_contract):
+def test_a_broken_version_is_fixed_by_saving_the_next(save_contract):
     save_contract("id: [")
     assert save(draft(2)).diff is None
 

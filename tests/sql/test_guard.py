@@ -60,6 +60,7 @@ def test_oversized_sql_is_refused(sql):
         guard.parse_any(sql)
 
 
+@pytest.mark.slow
 def test_random_text_is_refused_or_leaves_the_data_alone(duck):
     words = "n t s 1 'a' ( ) ( ) , ; = > AND OR NOT IN SELECT FROM WHERE DELETE DROP TABLE "
     words += "UPDATE SET WITH AS -- /* */ ' \" . :: ?"

@@ -45,6 +45,7 @@ def agree(warehouse, patterns, values):
                 assert sorted(index for (index,) in session.query(query).rows) == expected, pattern
 
 
+@pytest.mark.slow
 def test_random_patterns_get_re2s_verdict(warehouse):
     chance = random.Random(7)
     values = [*LETTERS, *("".join(chance.choices(LETTERS, k=chance.randint(0, 4))) for _ in range(300))]

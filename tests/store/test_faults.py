@@ -3,7 +3,7 @@ import random
 import sqlite3
 import subprocess
 import sys
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import psycopg2
@@ -33,6 +33,7 @@ def alerted(monkeypatch):
     return ids
 
 
+@pytest.mark.postgres
 def test_results_wait_on_disk_while_the_server_is_down_and_are_recorded_once(monkeypatch, caplog, alerted):
     with PostgresServer(settings=["fsync=off"]) as server:
         monkeypatch.setenv("DQ_RESULTS_DSN", server.dsn())
@@ -87,7 +88,7 @@ def test_a_locked_store_is_still_read_and_takes_the_results_later(store, monkeyp
     assert [(run.status, run.attempt) for run in trends()] == [("pass", 1), ("fail", 2)]
 
 
-def test_a_damaged_file_does_not_hold_up_the_others(caplog):
+def test_a_damaged_file_does_not_block_the_others(caplog):
     spool.keep(report(), task(0)).write_text("{")
     spool.keep(report(day=1), task(1))
 
@@ -98,7 +99,7 @@ def test_a_damaged_file_does_not_hold_up_the_others(caplog):
     assert "could not be recorded" in caplog.text
 
 
-def test_a_report_that_the_store_can_never_take_does_not_hold_up_the_others(postgres_store, caplog):
+def test_a_report_that_the_store_can_never_take_does_not_block_the_others(postgres_store, caplog):
     too_long_for_an_index = random.Random(0).randbytes(9000).hex()
     record(report(results=[result(too_long_for_an_index)]), task(0))
     record(report(day=1), task(1))
@@ -136,21 +137,15 @@ def test_a_store_from_a_newer_release_is_refused_and_left_alone(store, caplog, c
     assert "its revision is 9999" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_sixteen_processes_migrate_and_record_at_once(store):
     workers, runs, waited = 16, 3, 5
     for day in range(waited):
         spool.keep(report(contract_id="waited", day=day), task(day))
-    with ExitStack() as stack:
-        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        commands = ([sys.executable, "-m", "tests.support.recorder", str(n), str(runs)] for n in range(workers))
-        processes = [
-            stack.enter_context(subprocess.Popen(command, cwd=ROOT, text=True, **pipes)) for command in commands
-        ]
-        assert [process.stdout.readline() for process in processes] == ["ready\n"] * workers
-        for process in processes:
-            process.stdin.close()
-        complaints = [line for process in processes for line in process.stderr]
-    assert [process.returncode for process in processes] == [0] * workers
+    command = [sys.executable, "-m", "tests.support.recorder", str(workers), str(runs)]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert done.stdout.split() == ["0"] * workers, done.stderr
+    complaints = done.stderr.splitlines()
     # On a busy machine a worker may tire of waiting for the lock, which loses nothing.
     assert [line for line in complaints if "locked" not in line and "lock timeout" not in line] == []
     record_spooled()

@@ -43,6 +43,7 @@ def test_the_default_is_a_file_under_airflow_home(home, capsys):
     assert again.startswith("Nothing to migrate")
 
 
+@pytest.mark.slow
 def test_a_current_store_is_used_without_importing_alembic_or_airflow():
     trends()
     script = """

@@ -47,7 +47,7 @@ def test_a_report_comes_back_whole():
     assert find_run("no\0such") is None
 
 
-def test_text_that_a_database_refuses_is_spelt_out():
+def test_text_that_a_database_refuses_is_escaped():
     record(report(results=[replace(result(status="error"), observed_value="bad \0 \udc80")]), task())
     assert find_results().items[0].observed_value == r"bad \x00 \udc80"
 
@@ -77,6 +77,7 @@ def test_runs_that_differ_in_any_part_of_the_key_stay_apart():
     assert len(set(ids)) == 11
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("deep", [0, paging.DEEP], ids=["skipping days", "walking runs"])
 def test_any_page_of_results_agrees_with_a_plain_list(monkeypatch, deep):
     monkeypatch.setattr(paging, "DEEP", deep)

@@ -19,7 +19,11 @@ from tests.support.released_store import FOLDER, MARK
 from tests.support.store import QUARANTINE, holding, report, task
 
 
-@pytest.fixture(params=sorted(FOLDER.glob("[0-9]*.sql")), ids=lambda path: path.stem)
+def with_mark(dump):
+    return pytest.param(dump, id=dump.stem, marks=[pytest.mark.postgres] if dump.stem.endswith("postgresql") else [])
+
+
+@pytest.fixture(params=[with_mark(dump) for dump in sorted(FOLDER.glob("[0-9]*.sql"))])
 def released(request, tmp_path, monkeypatch):
     script = request.param.read_text(encoding="utf-8")
     if request.param.stem.endswith("postgresql"):

@@ -24,15 +24,16 @@ from filelock import FileLock
 
 from dq.airflow import compat
 from dq.core.errors import FileError
+from tests.support.fast_tier import refuse_in_fast_test
 from tests.support.postgres import free_port
 
 ROOT = Path(__file__).parents[2]
 QUIET = {"AIRFLOW__CORE__LOAD_EXAMPLES": "False", "DO_NOT_TRACK": "1", "SCARF_ANALYTICS": "false"}
 
 
-@cache
 def migrated_database():
     """An empty metadata database to copy, migrated once for each release of Airflow."""
+    refuse_in_fast_test("airflow")
     path = ROOT / ".tools" / f"airflow-{version('apache-airflow')}.db"
     path.parent.mkdir(exist_ok=True)
     with FileLock(f"{path}.lock"), tempfile.TemporaryDirectory() as home:

@@ -10,7 +10,7 @@ from dq.contracts.edit.editing import from_draft, to_draft
 
 
 def through_the_editor(contract):
-    # A browser has only one kind of number, and prints a whole one without its point.
+    # A browser has only one kind of number, and prints an integer without its point.
     def as_javascript(text):
         return int(float(text)) if float(text).is_integer() else float(text)
 

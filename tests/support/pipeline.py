@@ -22,7 +22,7 @@ _CHANGES = re.compile(r"(CREATE|INSERT|DELETE|UPDATE|ALTER|DROP|COMMIT)\b")
 
 
 def rows_sql(rows, names="id, amount"):
-    """A query for rows of whole numbers."""
+    """A query for rows of integers."""
     cells = [", ".join(f"CAST({'NULL' if v is None else v} AS INT)" for v in row) for row in rows]
     blank = ", ".join("0" for _ in names.split(","))
     return f"SELECT * FROM (VALUES ({'), ('.join(cells or [blank])})) v({names}) WHERE {bool(rows)}"

@@ -15,6 +15,8 @@ from pathlib import Path
 
 import psycopg2
 
+from tests.support.fast_tier import refuse_in_fast_test
+
 PASSWORD = "pg-test-s3cret"
 FAST = ("fsync=off", "synchronous_commit=off", "full_page_writes=off", "max_connections=200")
 
@@ -34,6 +36,7 @@ def _binary(name):
 
 class PostgresServer:
     def __init__(self, settings=FAST):
+        refuse_in_fast_test("postgres")
         self.port = free_port()
         self._settings = settings
         self._folder = Path(tempfile.mkdtemp(prefix="dq-postgres-"))
@@ -42,7 +45,8 @@ class PostgresServer:
         (self._folder / "password").write_text(PASSWORD)
         if self._user:
             shutil.chown(self._folder, self._user)
-        self._run("initdb", "-U", "dq", "--pwfile=password", "-A", "password", "-E", "UTF8", "--locale=C.UTF-8", "-N")
+        # With md5, a login costs no key derivation, and the tests log in thousands of times.
+        self._run("initdb", "-U", "dq", "--pwfile=password", "-A", "md5", "-E", "UTF8", "--locale=C.UTF-8", "-N")
 
     def _run(self, program, *arguments):
         command = [_binary(program), "-D", str(self._folder / "data"), *arguments]
@@ -70,6 +74,7 @@ class PostgresServer:
     @contextmanager
     def database(self):
         """The DSN of a new, empty database."""
+        refuse_in_fast_test("postgres")
         name = f"test_{uuid.uuid4().hex}"
         run_sql(self.dsn(), f"CREATE DATABASE {name}")
         try:

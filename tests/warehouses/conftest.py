@@ -15,27 +15,43 @@ os.environ.update(
     AWS_DEFAULT_REGION="us-east-1",
 )
 ENGINES = os.environ.get("ENGINES", "").split() or list(SERVERS)
+assert set(ENGINES) <= set(SERVERS), f"ENGINES takes some of: {' '.join(SERVERS)}"
 
 
-def pytest_configure(config):
-    config.addinivalue_line("markers", "engines(*names): runs on these engines alone")
-    config.addinivalue_line("markers", "lake: on Trino, runs in Iceberg, which unlike the memory catalog has DELETE")
+def pytest_generate_tests(metafunc):
+    """A test runs on every engine, unless it is `about` a feature of one."""
+    if "server" in metafunc.fixturenames:
+        about = metafunc.definition.get_closest_marker("about")
+        metafunc.parametrize("server", about.args if about else list(SERVERS), indirect=True, scope="session")
 
 
+@pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
-    """One engine after another, so that one server runs at a time and starts once."""
-
-    def engine(item):
-        return getattr(item, "callspec", None) and item.callspec.params.get("server")
-
-    def is_wanted(item):
-        only = item.get_closest_marker("engines")
-        return not only or engine(item) in only.args
-
-    items[:] = sorted(filter(is_wanted, items), key=lambda item: engine(item) or "")
+    for item in items:
+        _expect_marked_failures(item)
+    config.hook.pytest_deselected(items=[item for item in items if not _is_chosen(item)])
+    # One engine after another, so that one server runs at a time and starts once.
+    items[:] = sorted(filter(_is_chosen, items), key=_engine)
 
 
-@pytest.fixture(scope="session", params=ENGINES)
+def _engine(item):
+    return item.callspec.params["server"] if "server" in item.fixturenames else ""
+
+
+def _is_chosen(item):
+    return _engine(item) in ("", *ENGINES)
+
+
+def _expect_marked_failures(item):
+    """Strictly, so that a mark cannot outlive its reason."""
+    for mark in (*item.iter_markers("never"), *item.iter_markers("not_yet")):
+        assert set(mark.args) <= set(SERVERS), f"{item.nodeid} is marked for an unknown engine: {mark.args}"
+        if _engine(item) in mark.args:
+            reason = f"{mark.name.replace('_', ' ')} on {_engine(item)}: {mark.kwargs['reason']}"
+            item.add_marker(pytest.mark.xfail(**mark.kwargs | {"reason": reason, "strict": True}))
+
+
+@pytest.fixture(scope="session")
 def server(request, tmp_path_factory):
     with SERVERS[request.param](tmp_path_factory.mktemp(request.param)) as url:
         yield request.param, url

@@ -21,7 +21,7 @@ _DEFINITIONS = """
     CREATE FUNCTION json_parse(text) RETURNS jsonb RETURN $1::jsonb;
     CREATE FUNCTION json_serialize(jsonb) RETURNS text RETURN $1::text;
 """
-_SPELLINGS = {
+_REPLACEMENTS = {
     r"\bCOLLATE\(": "collated(",
     r"\bVARCHAR\(MAX\)": "VARCHAR(65535)",
     r"\bVARBYTE(\(\d+\))?": "BYTEA",
@@ -34,7 +34,7 @@ _SPELLINGS = {
 
 class Cursor(psycopg2.extensions.cursor):
     def execute(self, sql, parameters=None):
-        for theirs, ours in _SPELLINGS.items():
+        for theirs, ours in _REPLACEMENTS.items():
             sql = re.sub(theirs, ours, sql)
         super().execute(sql, parameters)
 

@@ -6,12 +6,11 @@ import re
 import socket
 import subprocess
 import time
+import uuid
 from contextlib import contextmanager
 from pathlib import Path
 from unittest.mock import patch
 from urllib.parse import urlencode
-
-import requests
 
 from tests.support.postgres import free_port
 from tests.warehouses.redshift import started as started_as_redshift
@@ -22,7 +21,7 @@ PASSWORD = "wh-test-s3cret"
 
 @contextmanager
 def running(command, log, is_ready, **how):
-    with log.open("w") as output:
+    with log.open("a") as output:
         process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=output, cwd=log.parent, **how)
     try:
         deadline = time.monotonic() + 480
@@ -88,19 +87,39 @@ def trino(folder):
         java += ["-Djdk.attach.allowAttachSelf=true", f"-Dconfig={name}.properties", "-cp", f"{home}/lib/*"]
         return running([*java, "io.trino.server.TrinoServer"], folder / f"{name}.log", is_ready)
 
-    def both_work():
-        if not all("SERVER STARTED" in (folder / f"{name}.log").read_text() for name in ("first", "second")):
-            return False
-        answer = requests.post(f"http://127.0.0.1:{port}/v1/statement", NODES, headers={"X-Trino-User": "dq"}).json()
-        while "nextUri" in answer and "data" not in answer:
-            answer = requests.get(answer["nextUri"], headers={"X-Trino-User": "dq"}).json()
-        return answer.get("data") == [[2]]
+    def is_ready():
+        started = all("SERVER STARTED" in (folder / f"{name}.log").read_text() for name in ("first", "second"))
+        return started and _trino_answers(port, catalogs, folder / "second.log")
 
-    with node("first", port, lambda: True), node("second", free_port(), both_work):
+    with node("first", port, lambda: True), node("second", free_port(), is_ready):
         yield f"trino://dq@127.0.0.1:{port}/{{catalog}}/{{schema}}?timezone=Asia/Tokyo"
 
 
-NODES = "SELECT count(*) FROM system.runtime.nodes WHERE state = 'active'"
+def _trino_answers(port, catalogs, log):
+    """Nodes are listed as active before they serve a catalog, so only a real write and read shows that they do."""
+    from trino.dbapi import connect
+    from trino.exceptions import Error, HttpError
+
+    with connect("127.0.0.1", port, user="dq") as connection:
+
+        def rows(sql):
+            return connection.cursor().execute(sql).fetchall()
+
+        try:
+            if rows("SELECT count(*) FROM system.runtime.nodes WHERE state = 'active'") != [[2]]:
+                return False
+            for catalog in catalogs:
+                schema = f"{catalog}.ready_{uuid.uuid4().hex}"
+                rows(f"CREATE SCHEMA {schema}")
+                rows(f"CREATE TABLE {schema}.t AS SELECT 1 AS n")
+                rows(f"SELECT n, count(*) FROM {schema}.t GROUP BY n")
+                rows(f"DROP TABLE {schema}.t")
+                rows(f"DROP SCHEMA {schema}")
+        except (Error, HttpError) as error:
+            with log.open("a") as output:
+                print(f"Not ready: {error}", file=output)
+            return False
+    return True
 
 
 @contextmanager

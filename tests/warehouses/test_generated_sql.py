@@ -165,7 +165,7 @@ def test_sql_server_reads_no_blank_as_the_year_1900():
         ("time", "REPLACE(CAST(CAST([v] AS TIME(7)) AS NVARCHAR(MAX)), '.0000000', '')"),
     ],
 )
-def test_sql_server_spells_values_as_others_do(type, text):
+def test_sql_server_writes_values_as_others_do(type, text):
     assert rendered(MSSQL, lambda d: d.text(d.column("v", type))) == text
 
 
@@ -244,7 +244,7 @@ def test_sql_server_passes_no_identity_on_to_a_transforms_table(mssql):
     ]
 
 
-def test_sql_server_makes_text_columns_that_hold_any_character_and_can_be_keys(mssql):
+def test_sql_server_makes_text_columns_that_take_any_character_and_can_be_keys(mssql):
     specs = [
         ColumnSpec("k", "NVARCHAR(MAX)", primary_key=True),
         ColumnSpec("a", "VARCHAR(20)"),

@@ -15,7 +15,7 @@ from dq.sql import build, regex
 from dq.sql.errors import Unmeasurable
 from tests.warehouses.place import series
 
-LIVE = pytest.mark.engines("mysql", "trino", "databricks")
+LIVE = ("mysql", "trino", "databricks")
 NOON = datetime(2026, 3, 10, 12, tzinfo=timezone.utc)
 ENDLESS = " + ".join(f"t{n}.i" for n in range(4)), " CROSS JOIN ".join(f"t AS t{n}" for n in range(4))
 
@@ -75,7 +75,6 @@ def test_text_that_is_no_number_or_time_is_an_error_not_a_pass(place, check):
     assert (number.status, moment.status, iso.observed_value) == ("error", "error", "newest is 1h old")
 
 
-@pytest.mark.engines("mysql", "trino", "databricks", "redshift")
 @pytest.mark.parametrize("text", ["", " ", "5 kg"])
 def test_blank_or_partly_numeric_text_is_no_number(place, check, text):
     place.set_up(f"CREATE TABLE t (v TEXT); INSERT INTO t VALUES ('{text}')")
@@ -100,7 +99,7 @@ def test_values_read_as_the_same_text_everywhere(place, check):
         "CREATE TABLE t (x DOUBLE PRECISION, b BOOLEAN, n BIGINT);"
         "INSERT INTO t VALUES (120, true, 9223372036854775807), (0.25, false, 9223372036854775807), (NULL, NULL, 1)"
     )
-    floats = "^(120|0.25)$" if place.engine in LIVE.args else "^(120(.0)?|0.25)$"  # The emulators spell as DuckDB does.
+    floats = "^(120|0.25)$" if place.engine in LIVE else "^(120(.0)?|0.25)$"  # Emulators write them as DuckDB does.
     results = check(
         ("pattern", "x", {"pattern": floats}),
         ("pattern", "b", {"pattern": "^true$"}),
@@ -109,8 +108,12 @@ def test_values_read_as_the_same_text_everywhere(place, check):
         ("reconciliation", "n", {"against": "t", "metric": "sum"}),
     )
     assert failed(results) == [0, 1, 1, 2, 0]
-    if place.engine != "bigquery":  # Its emulator's NUMERIC is too short.
-        assert failed(check(("valueRange", "n", {"mustBeLessThan": 2**64}))) == [0]
+
+
+@pytest.mark.not_yet("bigquery", reason="Its emulator's NUMERIC is too short.")
+def test_a_bound_may_be_larger_than_any_integer(place, check):
+    place.set_up("CREATE TABLE t (n BIGINT); INSERT INTO t VALUES (9223372036854775807), (9223372036854775807), (1)")
+    assert failed(check(("valueRange", "n", {"mustBeLessThan": 2**64}))) == [0]
 
 
 def test_a_table_named_like_its_column_and_in_a_subquery(place, check):
@@ -192,7 +195,9 @@ def wait_for(condition):
         time.sleep(0.2)
 
 
-@LIVE
+@pytest.mark.not_yet(
+    "snowflake", "bigquery", "redshift", reason="Its stand-in does not list running statements as it does.", run=False
+)
 def test_a_slow_statement_is_stopped_on_the_server(place):
     place.run(f"CREATE TABLE t AS SELECT i FROM {series(2000)}")
     endless = "SELECT sum({}) FROM {}".format(*ENDLESS)
@@ -214,7 +219,7 @@ def test_a_slow_statement_is_stopped_on_the_server(place):
         assert session.query("SELECT count(*) FROM t").rows == [(2000,)]
 
 
-@pytest.mark.engines("mysql")
+@pytest.mark.about("mysql")
 def test_mysql_reads_one_snapshot_and_cannot_write(place):
     place.set_up("CREATE TABLE t (n INT); INSERT INTO t VALUES (1)")
     with place.backend.reading() as session:
@@ -224,7 +229,7 @@ def test_mysql_reads_one_snapshot_and_cannot_write(place):
             session.query("DELETE FROM t")
 
 
-@pytest.mark.engines("trino")
+@pytest.mark.about("trino")
 def test_trino_shows_nested_values_as_json(place, check):
     place.run(
         "CREATE TABLE t AS SELECT CAST(NULL AS INT) n, MAP(ARRAY[1], ARRAY[ARRAY[TIME '03:04:05', NULL]]) m, "
@@ -235,7 +240,7 @@ def test_trino_shows_nested_values_as_json(place, check):
     ]
 
 
-@pytest.mark.engines("trino")
+@pytest.mark.about("trino")
 def test_trino_checks_on_both_workers(place, check):
     assert place.run("SELECT count(*) FROM system.runtime.nodes WHERE state = 'active'") == [(2,)]
     pairs = "UNNEST(sequence(0, 299)) x (a), UNNEST(sequence(0, 1000)) y (b)"

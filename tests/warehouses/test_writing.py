@@ -90,8 +90,8 @@ def test_every_type_comes_back_as_it_went_in(place, tmp_path):
 def test_a_file_is_loaded_and_transformed_by_unquoted_names(place, write, tmp_path):
     (tmp_path / "raw.csv").write_text("id;code;amount\n" + "".join(f"{n};00{n % 2};1,5\n" for n in range(6000)))
     raw = write(from_file(dq.File(tmp_path / "raw.csv"), dq.Table("raw", place.url), ReadOptions()), name="raw")
-    query = "SELECT code, count(*) AS n FROM {raw} WHERE id >= {least} AND code LIKE '0%' GROUP BY code"
-    write(from_query(Script(lambda values: query.format(**values), {"raw": raw.table, "least": 1})))
+    query = "SELECT code, count(*) AS n FROM {raw} WHERE id >= {minimum} AND code LIKE '0%' GROUP BY code"
+    write(from_query(Script(lambda values: query.format(**values), {"raw": raw.table, "minimum": 1})))
     assert raw.rows == 6000
     assert sorted(place.rows("SELECT code, n FROM t")) == [("000", 2999), ("001", 3000)]
     assert names_in(place) == ["raw", "t"]
@@ -114,7 +114,7 @@ def test_a_refused_batch_leaves_the_table_as_it_was(place, write, save_contract)
     assert (place.rows(f"SELECT * FROM {table}"), place.rows(f"SELECT * FROM {refused}")) == ([(1, 1)], [(2, -2)])
 
 
-def test_bad_rows_are_held_once_and_released_when_mended(place, write, save_contract, monkeypatch):
+def test_bad_rows_are_held_once_and_released_when_fixed(place, write, save_contract, monkeypatch):
     checking = {"contract": save_contract(CONTRACT), "options": HOLDING, "run": RUN}
     write(batch((1, 1)))
     for _ in ("the run", "its retry"):
@@ -140,8 +140,8 @@ def test_held_rows_outlast_a_change_of_columns(place, write, save_contract):
     assert sorted(place.rows("SELECT id, x FROM t__quarantine")) == [("2", None), ("b", 1.5)]
 
 
-@pytest.mark.engines("redshift")
-def test_redshift_appends_whole_floats_to_integers_and_refuses_fractions(place, write):
+@pytest.mark.about("redshift")
+def test_redshift_appends_integral_floats_to_integers_and_refuses_fractions(place, write):
     write(batch((1, 1)))
     write(from_query(Script(lambda _: "SELECT 2 AS id, 2.0::FLOAT AS n UNION ALL SELECT 3, NULL")), "append")
     with pytest.raises(dq.DqError, match="would lose their fractions"):
@@ -158,7 +158,7 @@ def test_merging(place, write, monkeypatch):
     assert sorted(place.rows("SELECT id, n FROM t")) == [(1, 1), (2, 20), (3, 30), (4, 40)]
 
 
-@pytest.mark.engines("mysql")
+@pytest.mark.about("mysql")
 def test_mysql_keeps_a_tables_keys_and_defaults(place, write):
     place.run(
         "CREATE TABLE t (id INT PRIMARY KEY, n INT NOT NULL, tag VARCHAR(3) DEFAULT 'new', "
@@ -173,7 +173,7 @@ def test_mysql_keeps_a_tables_keys_and_defaults(place, write):
     assert (place.run("SELECT id FROM t"), names_in(place)) == ([(1,)], ["t"])
 
 
-@pytest.mark.engines("mysql")
+@pytest.mark.about("mysql")
 def test_mysql_changes_no_other_table(place, write):
     place.run(
         "CREATE TABLE t (id BIGINT PRIMARY KEY)",
@@ -185,7 +185,7 @@ def test_mysql_changes_no_other_table(place, write):
             write(batch((1, 1)), name=name)
 
 
-@pytest.mark.engines("trino")
+@pytest.mark.about("trino")
 def test_trino_keeps_partitioning_and_swaps_where_it_cannot_replace(place, write):
     place.run("CREATE TABLE t (id BIGINT, n BIGINT) COMMENT 'kept' WITH (partitioning = ARRAY['id'])")
     write(batch((1, 1)))

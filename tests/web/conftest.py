@@ -7,7 +7,7 @@ from tests.web.support import TOKEN, HostWithUsers, bearer
 
 @pytest.fixture
 def api(monkeypatch, save_contract):
-    """A client that holds the API token."""
+    """A client that has the API token."""
     monkeypatch.setenv("DQ_API_TOKEN", TOKEN)
     with TestClient(standalone(), base_url="http://testserver/dq/api", headers=bearer(TOKEN)) as client:
         yield client

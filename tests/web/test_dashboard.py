@@ -42,7 +42,7 @@ def test_every_view_gets_the_page_with_a_base_that_finds_the_assets(bundle, pref
 
 
 @pytest.mark.parametrize("path", ["/", "/dq/", "/dq/app"])
-def test_the_ways_in_lead_to_the_dashboard(visitor, bundle, path):
+def test_the_ways_in_go_to_the_dashboard(visitor, bundle, path):
     assert visitor.get(path).url.path == "/dq/app/"
 
 

@@ -6,6 +6,8 @@ import sys
 from pathlib import Path
 from urllib.parse import urljoin
 
+import pytest
+
 from dq.core.check_options import CheckOptions
 from dq.rules import registry
 from dq.service.check import check
@@ -42,6 +44,7 @@ def with_real_names(schema):
     return schema
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_no_500_and_no_answer_outside_the_schema(
     postgres, duck, save_contract, tmp_path, monkeypatch
 ):

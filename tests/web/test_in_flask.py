@@ -41,7 +41,7 @@ def client_of(monkeypatch):
     return client_of
 
 
-def test_the_logged_in_users_rights_hold(client_of):
+def test_the_logged_in_users_rights_apply(client_of):
     def statuses(user, **headers):
         client = client_of(user)
         answers = client.get("/dq/api/me", headers=headers), client.post(RESOLVE, json=NOTHING, headers=headers)

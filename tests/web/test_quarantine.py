@@ -49,10 +49,10 @@ def test_the_signed_in_user_is_who_resolved(api, visitor, held):
     assert [entry["actor"] for entry in api.get("audit").json()["items"]] == ["wim", "api-token"]
 
 
-def test_mended_rows_are_released_and_the_other_open_ones_discarded(api, sales, held):
-    mended, kept, _ = listed(api)
-    sales.run(f"UPDATE {held} SET amount = 1 WHERE id = {mended['row_json']['id']}")
-    ids = [mended["quarantine_id"], kept["quarantine_id"]]
+def test_fixed_rows_are_released_and_the_other_open_ones_discarded(api, sales, held):
+    fixed, kept, _ = listed(api)
+    sales.run(f"UPDATE {held} SET amount = 1 WHERE id = {fixed['row_json']['id']}")
+    ids = [fixed["quarantine_id"], kept["quarantine_id"]]
     assert api.post("quarantine/release", json={"ids": ids}).json() == {"released": 1, "still_failing": 1}
     api.post("quarantine/resolve", json={"ids": ids, "resolved_by": "dana"})
     assert api.post("quarantine/discard", json=ALL | {"state": "open"}).json() == {"discarded": 2499}

@@ -4,12 +4,14 @@ import subprocess
 from pathlib import Path
 from urllib.parse import urljoin
 
+import pytest
 import requests
 
 from dq.web.app import create_app
 from tests.web.support import DQ, TOKEN, bearer, dq_serve
 
 
+@pytest.mark.slow
 def test_with_no_token_it_makes_one_and_prints_a_link():
     with dq_serve() as link:
         page, _, token = link.partition("#token=")
@@ -20,6 +22,7 @@ def test_with_no_token_it_makes_one_and_prints_a_link():
         assert requests.get(me, timeout=120).status_code == 401
 
 
+@pytest.mark.slow
 def test_a_configured_token_is_used_and_not_printed(monkeypatch):
     monkeypatch.setenv("DQ_API_TOKEN", TOKEN)
     with dq_serve() as link:
@@ -27,6 +30,7 @@ def test_a_configured_token_is_used_and_not_printed(monkeypatch):
         assert requests.get(urljoin(link, "../api/me"), headers=bearer(TOKEN), timeout=120).ok
 
 
+@pytest.mark.slow
 def test_a_port_in_use_is_named_and_no_link_is_printed():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]

@@ -23,6 +23,7 @@ HELD = "t__quarantine"
 OLD, NEW = [(1, 1)], [(2, 2), (3, -3)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["replace", "append", "merge"])
 def test_a_task_killed_after_any_statement_and_retried_ends_with_the_right_tables(warehouse, mode):
     how = {"mode": mode, "how": (["id"], "update"), "run": "r"}
@@ -46,6 +47,7 @@ def test_a_task_killed_after_any_statement_and_retried_ends_with_the_right_table
     assert (seen[0][0], seen[-1][0]) == (before, after)
 
 
+@pytest.mark.slow
 def test_what_a_killed_task_left_goes_with_the_next_publish_of_any_table(warehouse):
     write(warehouse, OLD)
     exit_code(process(killed_after, 1, warehouse, NEW, *RULES))
@@ -64,6 +66,7 @@ def connect(warehouse):
     return closing(connection)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("indexed", [False, True])
 def test_a_polling_reader_sees_only_whole_good_tables(warehouse, indexed):
     def batch(number):
@@ -103,6 +106,7 @@ def test_a_reader_on_an_older_snapshot_sees_the_old_rows_and_blocks_nothing(post
             assert reader.query("SELECT * FROM s.t").rows == OLD
 
 
+@pytest.mark.slow
 def test_runs_that_publish_one_table_at_once_take_turns(warehouse):
     """Each brings key 0, which only the first may add. On DuckDB they also share the one file."""
     runs = [process(hold, warehouse, [(0, n), (n, n)], *RULES, mode="append", run=f"r{n}") for n in range(1, 7)]
@@ -139,6 +143,7 @@ def test_a_dropped_connection_is_an_error_that_leaves_nothing_behind(postgres, m
     assert (bag(postgres), bag(postgres, HELD)) == (Counter(NEW[:1]), Counter(NEW[1:]))
 
 
+@pytest.mark.slow
 def test_a_check_that_times_out_publishes_nothing(warehouse, monkeypatch):
     write(warehouse, OLD)
     warehouse.run("CREATE TABLE s.big AS SELECT i FROM generate_series(1, 100000) g(i)")

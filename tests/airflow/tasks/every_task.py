@@ -24,8 +24,8 @@ def arrive():
 
 
 @dq.transform
-def above(orders, least):
-    return "SELECT id, amount * 2 AS amount FROM {{ orders }} WHERE amount > {{ least }}"
+def above(orders, minimum):
+    return "SELECT id, amount * 2 AS amount FROM {{ orders }} WHERE amount > {{ minimum }}"
 
 
 @dq.dataframe
@@ -62,5 +62,5 @@ with DAG("every_task", schedule=None) as dag:
     expect(count(too_large_for_xcom(raw)), 20_000)
     ids = dq.get_value_list("SELECT DISTINCT id FROM orders WHERE amount > 2", "duckdb", upstream_tasks=[twice])
     expect.partial(wanted=["008"]).expand(found=ids)
-    above.partial(orders=raw).expand(least=[0])
+    above.partial(orders=raw).expand(minimum=[0])
     dq.drop_table(twice, upstream_tasks=[total, ids])

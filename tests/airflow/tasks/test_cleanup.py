@@ -104,6 +104,6 @@ def test_frames_can_be_kept_in_object_storage(monkeypatch):
             XComFrame.deserialize(stored, 1)
 
 
-def test_a_frame_that_parquet_cannot_hold_is_never_pickled():
+def test_a_frame_that_parquet_cannot_store_is_never_pickled():
     with pytest.raises(UsageError, match="values of one type"):
         for_xcom(pd.DataFrame({"mixed": [1, "a", object()]}), RUN)

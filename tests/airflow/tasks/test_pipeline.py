@@ -91,7 +91,7 @@ print(sorted({{"pandas", "duckdb", "sqlalchemy", "sqlglot", "pyarrow"}} & set(sy
     assert done.stdout.splitlines()[-1:] == ["[]"], done.stderr
 
 
-def test_checks_run_inline_and_contracts_hold_every_write(run, dwh, contracts, csv):
+def test_checks_run_inline_and_contracts_apply_to_every_write(run, dwh, contracts, csv):
     own = dq.Metadata("main" if dwh.engine == "duckdb" else "public")
     bound = dq.Table("country_totals", "dwh", own, contract="country_totals@v1")
     dwh.run("CREATE TABLE country_totals AS SELECT 'DE' AS country, 1 AS amount")

@@ -72,8 +72,8 @@ def test_transforms(run, dwh, csv):
     lines = dq.Table("Order Lines", "dwh")
 
     @dq.transform
-    def above(table, least, ds=None):
-        sql = "SELECT n, :label AS label, :day = '{{ ds }}' AND :same = :day FROM {{ table }} WHERE n > {{ least }};"
+    def above(table, minimum, ds=None):
+        sql = "SELECT n, :label AS label, :day = '{{ ds }}' AND :same = :day FROM {{ table }} WHERE n > {{ minimum }};"
         return sql, {"day": ds, "same": "{{ ds }}", "label": AWKWARD}
 
     @dq.transform(conn_id="dwh", parameters={"table": lines})
@@ -97,7 +97,7 @@ def test_transforms(run, dwh, csv):
         )
         joined(names(), output_table=dq.Table("joined"), upstream_tasks=[first])
         dq.cleanup()
-        count(above.override(task_id="each").partial(table=lines).expand(least=[1, 2]))
+        count(above.override(task_id="each").partial(table=lines).expand(minimum=[1, 2]))
 
     done = run(build, params={"suffix": "one"}).succeeded()
     assert done.returned["above"] == dq.Table("above_one", "dwh", dq.Metadata(dwh.schema))

@@ -93,7 +93,7 @@ def test_the_default_schema_is_a_setting(run, dwh, csv, monkeypatch, variables, 
 
 
 @pytest.mark.parametrize("everywhere", [False, True])
-def test_settings_hold_unless_the_task_says_otherwise(run, dwh, csv, monkeypatch, everywhere):
+def test_settings_apply_unless_the_task_says_otherwise(run, dwh, csv, monkeypatch, everywhere):
     monkeypatch.setenv("AIRFLOW__ASTRO_SDK__ASSUME_SCHEMA_EXISTS", str(everywhere))
     monkeypatch.setenv("AIRFLOW__ASTRO_SDK__LOAD_FILE_ENABLE_NATIVE_FALLBACK", str(everywhere))
 
