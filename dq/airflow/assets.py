@@ -27,8 +27,9 @@ _REF = re.compile(r"([^/\\@]+)(?:@[^/\\]+)?")
 def asset(subject: Any) -> Asset:
     """The Asset to schedule a DAG on.
 
-    For a contract (`dq.asset("payments")`) it fires when a task's data has met any version of the contract.
-    For a `dq.Table` or a `dq.File` it fires when a task has written it.
+    Args:
+        subject: A contract's id such as "payments", whose Asset fires when a task's data has met any version of it. Or
+            a `dq.Table` or a `dq.File`, whose Asset fires when a task has written it.
     """
     uri = asset_uri(subject)
     if uri is None:
@@ -39,8 +40,10 @@ def asset(subject: Any) -> Asset:
 
 
 def asset_uri(subject: Any) -> str | None:
-    """The scheme is dq's own, as Assets that share a name fail their tasks. With any but an `x-` scheme, Airflow
-    would import every provider to look for a normaliser, at each parse.
+    """The URI of a contract, a table or a file; None for anything else.
+
+    The scheme is dq's own, because two Assets with one name fail their tasks. It starts with `x-`, because for
+    other schemes Airflow imports every provider at each parse to look for a normaliser.
     """
     if file := as_file(subject):
         return f"x-dq://file/{quote(file.label, safe='/:*')}"
@@ -57,7 +60,7 @@ def _part(text: str) -> str:
 
 
 def contract_id(contract: Any) -> str | None:
-    """The id, where it can be told without reading a file."""
+    """The id, if it is known without reading a file."""
     if not isinstance(contract, str | PurePath):
         return contract.id if hasattr(contract, "checksum") else None
     name = PurePath(contract).name
@@ -84,7 +87,8 @@ def _joined(own: Sequence[Any], subjects: Iterable[Any]) -> list[Any]:
 
 def _lasting_uris(subjects: Iterable[Any]) -> Iterator[str]:
     for subject in subjects:
-        uri, table = asset_uri(subject), as_table(subject)
+        uri = asset_uri(subject)
+        table = as_table(subject)
         # Under a template, the name is only known once the task runs.
         if uri and quote("{") not in uri and not (table and table.temp):
             yield uri

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("airflow.task.dq")
 _LEVELS = {"pass": logging.INFO, "warn": logging.WARNING}
-_NOT_WORTH_A_RETRY: tuple[type[DqError], ...] = (ContractError, ContractViolation, SettingsError, UsageError)
+_NOT_RETRIED: tuple[type[DqError], ...] = (ContractError, ContractViolation, SettingsError, UsageError)
 
 
 @dataclass
@@ -76,7 +76,7 @@ def attempt_of(task: Any) -> Attempt:
 def without_futile_retries() -> Iterator[None]:
     try:
         yield
-    except _NOT_WORTH_A_RETRY as error:
+    except _NOT_RETRIED as error:
         if isinstance(error, compat.AirflowFailException):
             raise
         original: type = type(error)
@@ -101,7 +101,7 @@ def _without_retry(kind: Any) -> type[DqError]:
 def stopping_when_killed() -> Iterator[None]:
     """Raises in the waiting thread on SIGTERM, which is what makes a session cancel its statement.
 
-    Airflow 3 only calls `on_kill`, and an inline check has no say in that method. SystemExit leaves retries on.
+    Airflow 3 only calls `on_kill`, which an inline check cannot override. SystemExit leaves retries on.
     """
     previous = signal.getsignal(signal.SIGTERM)
     if threading.current_thread() is not threading.main_thread() or previous is None:

@@ -25,13 +25,13 @@ if TYPE_CHECKING:
 
 
 class DqOperator(BaseOperator):
-    """Runs `run`, holds its result to the task's contracts, and tells Assets and OpenLineage what happened.
+    """Runs `run`, checks its result against the task's contracts, and tells Assets and OpenLineage what happened.
 
     A subclass sets the attributes named in `input_fields` and `output_fields` before it calls `super().__init__`.
     """
 
     input_fields: ClassVar[tuple[str, ...]] = ("op_args", "op_kwargs")
-    """The attributes that hold the tables and files that it reads, alone or in lists and dicts."""
+    """The attributes that contain the tables and files that it reads, alone or in lists and dicts."""
     output_fields: ClassVar[tuple[str, ...]] = ()
     """Likewise for what it writes."""
     guards: tuple[Guard, ...] = ()
@@ -42,7 +42,7 @@ class DqOperator(BaseOperator):
     packs_frames: bool = False
     """Whether the frames that it returns cross XCom as Parquet, rather than as Airflow would store them."""
     conn_id_is_backend: ClassVar[bool] = False
-    """Its `conn_id` may be a URL, so it reads that through `unhidden`."""
+    """Whether `conn_id` may be a backend's URL. If so it is wrapped in `HiddenUrl`; read it with `unhidden`."""
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -61,7 +61,7 @@ class DqOperator(BaseOperator):
         self._returned: list[Any] = []
         try:
             with without_futile_retries(), stopping_when_killed() if self.stops_when_killed else nullcontext():
-                result = self.finish(self._held_to_contracts(self.run(context), context), context)
+                result = self.finish(self._checked_against_contracts(self.run(context), context), context)
         except BaseException as error:
             if isinstance(error, ContractViolation | CheckError):
                 self.keep(error.report)
@@ -74,7 +74,7 @@ class DqOperator(BaseOperator):
     def guard_for(self, table: Table, context: Context) -> Guard | None:
         """The contract that a write to `table` must meet, from `@dq.contract` or from the table.
 
-        The caller takes the check on itself: it publishes under the guard and passes the report to `keep`.
+        The caller must then run the check: it publishes under the guard and passes the report to `keep`.
         """
         bound = guard_of(table)
         guards = [*self.guards, *([bound] if bound else [])]
@@ -90,7 +90,7 @@ class DqOperator(BaseOperator):
         return attempt_of(self).run_context(context)
 
     def keep(self, report: Report) -> None:
-        """Log a report, and have it reach Assets and OpenLineage. That of a raised error is kept unasked."""
+        """Log a report, and have it reach Assets and OpenLineage. A raised error's report is kept anyway."""
         attempt_of(self).keep(report)
 
     def note_read(self, source: Table | File) -> None:
@@ -104,7 +104,7 @@ class DqOperator(BaseOperator):
         """For lineage. The columns of a query are traced to the written table from the tables that were read."""
         attempt_of(self).sql.append(sql)
 
-    def _held_to_contracts(self, result: Any, context: Context) -> Any:
+    def _checked_against_contracts(self, result: Any, context: Context) -> Any:
         if self._publishing:
             guard = self.guards[0] if self.guards else guard_of(self._publishing[-1])
             return replace(result, contract=guard.contract) if guard and isinstance(result, Table) else result
@@ -113,8 +113,9 @@ class DqOperator(BaseOperator):
         return result
 
     def _announce(self, context: Context) -> None:
-        """Declare again, now that templates, mapped arguments and contracts' ids are known."""
-        reports, promises = attempt_of(self).reports, self.promises(self)
+        """Declare the Assets again, now that templates, mapped arguments and contracts' ids are known."""
+        reports = attempt_of(self).reports
+        promises = self.promises(self)
         on_product = self.reports_on_product(reports) if promises else []
         ids = [report.contract_id for report in on_product]
         outputs = [*self.products(self), *self._returned]
@@ -123,10 +124,10 @@ class DqOperator(BaseOperator):
         assets.settle(context, [*inline, *on_product], promises, filter(None, map(as_table, outputs)))
 
     def reports_on_product(self, reports: list[Report]) -> list[Report]:
-        """Those that judge what the task produced. They come after any of its inline checks."""
+        """The reports on what the task produced. They come after any of its inline checks."""
         return reports[-1 if self._publishing else -max(len(self.guards), 1) :]
 
-    # These take the task as an argument so that they serve a mapped one too, which is no instance of the class.
+    # These take the task as an argument so that they serve a mapped one too, which is not an instance of the class.
     @classmethod
     def products(cls, task: Any) -> list[Any]:
         return list(data_in([compat.task_argument(task, name) for name in cls.output_fields]))
@@ -159,7 +160,8 @@ def adopt(task: Any) -> None:
     if isinstance(task, DqOperator) and (function := getattr(task, "python_callable", None)):
         task.guards = guards_of(task)
         task.python_callable = peel(function)[0]
-    sources, products = kind.sources(task), kind.products(task)
+    sources = kind.sources(task)
+    products = kind.products(task)
     assets.declare(task, inputs=sources, outputs=[*products, *kind.promises(task)])
     # A mapped task is built again when it runs, with arguments that no other task has seen.
     if compat.task_context() is None:
@@ -182,8 +184,8 @@ def class_of(task: Any) -> Any:
 
 def guards_of(task: Any) -> tuple[Guard, ...]:
     """The contracts that `@dq.contract` put on any task, from above or from beneath its decorator."""
-    holder = task if isinstance(task, DqOperator) else class_of(task)
-    above = holder.guards if issubclass(class_of(task), DqOperator) else ()
+    owner = task if isinstance(task, DqOperator) else class_of(task)
+    above = owner.guards if issubclass(class_of(task), DqOperator) else ()
     return (*peel(getattr(task, "python_callable", None))[1], *above)
 
 
@@ -194,5 +196,5 @@ def data_in(value: Any) -> Iterator[Any]:
     elif isinstance(value, Mapping | list | tuple):
         for item in value.values() if isinstance(value, Mapping) else value:
             yield from data_in(item)
-    elif (maker := compat.task_behind(value)) and issubclass(class_of(maker), DqOperator):
-        yield from class_of(maker).products(maker)
+    elif (producer := compat.task_behind(value)) and issubclass(class_of(producer), DqOperator):
+        yield from class_of(producer).products(producer)

@@ -1,4 +1,4 @@
-"""What Airflow learns of dq as a provider. It asks before its configuration is ready, so nothing of its is imported."""
+"""What Airflow learns of dq as a provider. Airflow is still loading when it asks, so this must not import it."""
 
 from __future__ import annotations
 

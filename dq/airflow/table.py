@@ -21,7 +21,9 @@ Table.choose_class = _table_class
 
 def _known_as_table(cls: type[Table]) -> type[Table]:
     # XCom stores a value's class by name, so every subclass must have Table's.
-    cls.__module__, cls.__name__, cls.__qualname__ = Table.__module__, Table.__name__, Table.__qualname__
+    cls.__module__ = Table.__module__
+    cls.__name__ = Table.__name__
+    cls.__qualname__ = Table.__qualname__
     return cls
 
 

@@ -1,4 +1,4 @@
-"""The Connections of Airflow's Slack, PagerDuty, Opsgenie, HTTP and SMTP providers, read as those read them."""
+"""The Connections of Airflow's Slack, PagerDuty, Opsgenie, HTTP and SMTP providers, read as the providers do."""
 
 from __future__ import annotations
 
@@ -25,7 +25,8 @@ _HTTP_SETTINGS = frozenset((
 
 def route_in(conn_id: str) -> Route:
     connection = _find(conn_id)
-    kind, secret = connection.conn_type or "", (connection.password or "").strip()
+    kind = connection.conn_type or ""
+    secret = (connection.password or "").strip()
     secrets.remember(secret)
     if "://" in secret or secret.startswith("mailto:"):
         route = parse_route(secret)
@@ -46,7 +47,7 @@ def route_in(conn_id: str) -> Route:
             "pagerduty": "Its password is for the REST API. Add the extra routing_key",
         }
         fix = fixes.get(kind, f"Put one in its password: {FORMS}")
-        raise Undelivered(f"The Connection {conn_id!r} holds no route. {fix}.")
+        raise Undelivered(f"The Connection {conn_id!r} contains no route. {fix}.")
     return replace(route, request=_request(connection))
 
 
@@ -93,7 +94,8 @@ def _url(connection: ConnectionInfo, secret: str) -> str:
     path = "" if connection.schema in _SCHEMES else connection.schema
     if connection.login:
         credentials = f"{quote(connection.login, safe='')}:{quote(secret, safe='')}"
-        base, secret = base.replace("://", f"://{credentials}@", 1), ""
+        base = base.replace("://", f"://{credentials}@", 1)
+        secret = ""
     return "/".join([base, *(part.strip("/") for part in (path, secret) if part)])
 
 

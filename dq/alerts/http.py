@@ -35,14 +35,14 @@ def post(url: str, payload: dict[str, Any], headers: Mapping[str, str] | None = 
             data=json.dumps(payload, ensure_ascii=False).encode(),
             headers={**(headers or {}), "Content-Type": "application/json"},
             timeout=TIMEOUT_S,
-            # A followed redirect turns the POST into a GET, whose 200 would pass for a delivery.
+            # A followed redirect turns the POST into a GET, whose 200 would look like a delivery.
             allow_redirects=False,
             **request,
         )
     except requests.exceptions.SSLError:
         raise Undelivered("TLS failed. For a private authority, set REQUESTS_CA_BUNDLE.") from None
     except (requests.ConnectionError, requests.Timeout) as error:
-        raise Undelivered(f"The service could not be reached ({type(error).__name__}).", passing=True) from None
+        raise Undelivered(f"The service could not be reached ({type(error).__name__}).", transient=True) from None
     except (requests.RequestException, ValueError) as error:
         raise Undelivered(f"The route is not a usable address or key ({type(error).__name__}).") from None
     status = response.status_code
@@ -51,7 +51,7 @@ def post(url: str, payload: dict[str, Any], headers: Mapping[str, str] | None = 
     code = f" ({response.text})" if _FAULT_CODE.fullmatch(response.text) else ""
     answer = f"The service answered HTTP {status}{code}."
     if status in (408, 429) or status >= 500:
-        raise Undelivered(answer, passing=True, retry_after_s=_retry_after(response))
+        raise Undelivered(answer, transient=True, retry_after_s=_retry_after(response))
     raise Undelivered(f"{answer} Check the route's address or key.")
 
 

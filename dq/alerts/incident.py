@@ -1,4 +1,4 @@
-"""What is broken in a contract and who has been told: this decides whether a run is news."""
+"""What is broken in a contract and who has been told: this decides whether a run sends an alert."""
 
 from __future__ import annotations
 
@@ -11,13 +11,13 @@ from dq.alerts.message import Audience, Trouble, audience_of, broken
 from dq.core.report import Report, Status
 from dq.core.run import RunContext
 
-# A task that was removed, or a mapped index that is gone, would else hold its incident open for ever.
+# A task that was removed, or a mapped index that is gone, would otherwise keep its incident open for ever.
 _FORGOTTEN_AFTER = timedelta(days=7)
 _MAX_RUNS = 200
 
 
-class Source(BaseModel):
-    """What made a report."""
+class ReportOrigin(BaseModel):
+    """The task that made a report, and the table that it checked."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -26,10 +26,10 @@ class Source(BaseModel):
     task: tuple[str, int, int] | None
     table: tuple[str, str | None, str | None, str] | None
     batch: bool
-    """Whether it judged rows on their way into the table, which a later look at the table cannot vouch for."""
+    """Whether it checked a batch before its publish. A later check of the table says nothing about that batch."""
 
     @classmethod
-    def of(cls, report: Report, run: RunContext) -> Source:
+    def of(cls, report: Report, run: RunContext) -> ReportOrigin:
         table = report.table
         return cls(
             dag_id=run.dag_id,
@@ -51,7 +51,7 @@ class Source(BaseModel):
 class Failure(BaseModel):
     check: str
     trouble: Trouble
-    source: Source
+    source: ReportOrigin
     seen_at: datetime
     announced_at: datetime | None = None
 
@@ -59,32 +59,32 @@ class Failure(BaseModel):
 class Incident(BaseModel):
     failures: list[Failure] = []
     told: list[Audience] = []
-    """Those who are owed a recovery once no failure is left."""
+    """Who was alerted, and so gets a recovery message once no failure is left."""
     runs: list[tuple[str, str]] = []
     """The DAG runs that have had their alert."""
 
     def note(self, report: Report, run: RunContext, moment: datetime) -> None:
-        """Drop the failures that the report shows mended, and add its own."""
-        source = Source.of(report, run)
+        """Drop the failures that the report shows as fixed, and add its own."""
+        source = ReportOrigin.of(report, run)
         statuses = {result.check_name: result.status for result in report.results}
         skipped = {item.name for item in report.skipped}
-        # Only a whole, clean run shows that a check which it lacks has left the contract.
-        whole = not report.select and not broken(report)
+        # A check that is missing from a report was removed from the contract only if all checks ran and passed.
+        all_passed = not report.select and not broken(report)
         announced = {
             (failure.check, failure.trouble): failure.announced_at
             for failure in sorted(self.failures, key=lambda failure: failure.announced_at or failure.seen_at)
             if failure.announced_at and failure.source.pipeline == source.pipeline
         }
 
-        def stands(failure: Failure) -> bool:
+        def still_open(failure: Failure) -> bool:
             status = statuses.get(failure.check)
             if status == failure.trouble:
                 return failure.source.place != source.place
-            forgotten = whole and moment - failure.seen_at > _FORGOTTEN_AFTER
+            forgotten = all_passed and moment - failure.seen_at > _FORGOTTEN_AFTER
             covered = forgotten or _covers(source, report, failure.source)
-            return not (covered and _mended(failure, status, whole, skipped))
+            return not (covered and _is_fixed(failure, status, all_passed, skipped))
 
-        self.failures = list(filter(stands, self.failures))
+        self.failures = list(filter(still_open, self.failures))
         for result in broken(report):
             key: tuple[str, Trouble] = result.check_name, "error" if result.status == "error" else "fail"
             self.failures.append(
@@ -92,8 +92,9 @@ class Incident(BaseModel):
             )
 
     def announce(self, report: Report, run: RunContext, moment: datetime, quiet: timedelta) -> bool:
-        """Whether a noted report is news. If so, it counts as told from now on."""
-        source, audience = Source.of(report, run), audience_of(report)
+        """Call it after `note`. Returns whether to send an alert, and if so records it as sent."""
+        source = ReportOrigin.of(report, run)
+        audience = audience_of(report)
         own = [failure for failure in self.failures if failure.source == source and failure.seen_at == moment]
         dag_run = (run.dag_id, run.run_id) if run.dag_id and run.run_id else None
         known = all(failure.announced_at and moment - failure.announced_at < quiet for failure in own)
@@ -106,7 +107,10 @@ class Incident(BaseModel):
         return True
 
     def absorb(self, later: Incident) -> None:
-        """Take in what happened while the store was down. A recovery may have gone out, so nothing stays quiet."""
+        """Merge in the incident that was kept while the store was down.
+
+        A recovery may have been sent meanwhile, so the older failures count as not yet announced.
+        """
         fresh = {(failure.source.place, failure.check, failure.trouble) for failure in later.failures}
         self.failures = [
             failure.model_copy(update={"announced_at": None})
@@ -117,17 +121,17 @@ class Incident(BaseModel):
         self.runs = list(dict.fromkeys(self.runs + later.runs))[-_MAX_RUNS:]
 
 
-def _covers(source: Source, report: Report, earlier: Source) -> bool:
+def _covers(source: ReportOrigin, report: Report, earlier: ReportOrigin) -> bool:
     """Whether the report looked at what an earlier failure was about."""
     if source.place == earlier.place:
         return True
     same_run = source.run_id is not None and (source.dag_id, source.run_id) == (earlier.dag_id, earlier.run_id)
-    whole_table = source.table is not None and source.table == earlier.table and report.scope is None
-    return whole_table and not earlier.batch and not same_run
+    entire_table = source.table is not None and source.table == earlier.table and report.scope is None
+    return entire_table and not earlier.batch and not same_run
 
 
-def _mended(failure: Failure, status: Status | None, whole: bool, skipped: Collection[str]) -> bool:
+def _is_fixed(failure: Failure, status: Status | None, all_passed: bool, skipped: Collection[str]) -> bool:
     if status is None:
-        return whole and failure.check not in skipped
+        return all_passed and failure.check not in skipped
     # A check that could not be measured says nothing about its earlier failure.
     return status != "error"

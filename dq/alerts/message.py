@@ -23,7 +23,7 @@ _LONGEST_FIELD = 160
 
 
 class Audience(BaseModel):
-    """Whose route a message takes, and which of the owner's two."""
+    """Who a message is for: the contract's owner, and whether their `fail` or their `error` route is used."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -118,7 +118,7 @@ def _finding(result: Result) -> Finding:
 
 
 def _dedupe_key(contract_id: str) -> str:
-    """The same for all of a contract's alerts, and apart for two deployments that page one service."""
+    """The same for all of a contract's alerts, but different for two deployments that page one service."""
     digest = hashlib.sha256(repr((settings.get(options.BASE_URL), contract_id)).encode()).hexdigest()
     return f"dq-{re.sub(r'[^A-Za-z0-9_]', '-', contract_id)[:100]}-{digest[:12]}"
 

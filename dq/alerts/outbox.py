@@ -1,7 +1,7 @@
-"""Deciding in the store whether a report is news, and then delivering what is waiting there.
+"""The outbox: queueing a report's alerts in the store, and delivering those that wait there.
 
-A message is queued in the transaction that marks its incident as told, and is sent outside of any, by whichever
-process claims it. So of many processes one sends, and a message whose sender died is still sent.
+A message is queued in the same transaction that updates its incident. It is sent afterwards, by whichever process
+claims it. So only one of many processes sends it, and it is still sent if that process dies.
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ from dq.core.errors import DqError, SettingsError, StoreError
 from dq.core.report import Report
 from dq.core.run import RunContext, now
 from dq.core.secrets import redact
-from dq.store import alerts as ledger
+from dq.store import alerts as stored_alerts
 from dq.store.alerts import Alert
 from dq.store.database import reading, writing
 
@@ -34,7 +34,7 @@ _MAX_SECONDS_A_RUN = 10
 
 
 def alert(report: Report, run: RunContext) -> None:
-    """Tell the owner if the report is news, and try earlier undelivered alerts again. Never raises."""
+    """Alert the owner of a new failure or a recovery, and try earlier undelivered alerts again. Never raises."""
     try:
         if any_routes():
             _alert(report, run)
@@ -44,47 +44,49 @@ def alert(report: Report, run: RunContext) -> None:
 
 
 def undelivered() -> list[Alert]:
-    _adopt_stand_in()
+    _merge_fallback_store()
     with reading() as connection:
-        return ledger.waiting(connection)
+        return stored_alerts.waiting(connection)
 
 
 def retry_undelivered() -> None:
-    """Try each waiting alert now, unless its service has asked for quiet."""
+    """Try each waiting alert now, unless its service has asked us to wait."""
     _deliver(None, urgent={waiting.contract_id for waiting in undelivered()}, seconds=float("inf"))
 
 
 def _alert(report: Report, run: RunContext) -> None:
-    for dsn in (None, f"sqlite:///{_stand_in()}"):
+    for dsn in (None, f"sqlite:///{_fallback_store()}"):
         try:
             if dsn is None:
-                _adopt_stand_in()
-            queued = _queue_news(dsn, report, run)
+                _merge_fallback_store()
+            queued = _queue_messages(dsn, report, run)
         except (StoreError, SettingsError):
             continue
         _deliver(dsn, urgent={report.contract_id} if queued else set(), seconds=_MAX_SECONDS_A_RUN)
         return
-    # With nowhere to remember it, an alert too many is better than none.
-    for message in _news(Incident(), report, run, now()):
+    # Neither store works, so repeats cannot be detected. A repeated alert is better than none.
+    for message in _messages_for(Incident(), report, run, now()):
         _send(message)
 
 
-def _queue_news(dsn: str | None, report: Report, run: RunContext) -> bool:
+def _queue_messages(dsn: str | None, report: Report, run: RunContext) -> bool:
     if not broken(report):
         with reading(dsn) as connection:
-            if ledger.incident(connection, report.contract_id) is None:
+            if stored_alerts.incident(connection, report.contract_id) is None:
                 return False
     with writing(dsn) as connection:
-        incident = _incident(ledger.locked_incident(connection, report.contract_id))
+        incident = _incident(stored_alerts.locked_incident(connection, report.contract_id))
         moment = now()
-        messages = _news(incident, report, run, moment)
+        messages = _messages_for(incident, report, run, moment)
         for message in messages:
             about = report.contract_id, report.id, run.dag_id, run.run_id
-            ledger.add(connection, Alert(uuid.uuid4().hex, *about, message.kind, message.model_dump_json(), moment))
+            stored_alerts.add(
+                connection, Alert(uuid.uuid4().hex, *about, message.kind, message.model_dump_json(), moment)
+            )
         if incident.failures:
-            ledger.keep_incident(connection, report.contract_id, incident.model_dump_json(), moment)
+            stored_alerts.keep_incident(connection, report.contract_id, incident.model_dump_json(), moment)
         else:
-            ledger.drop_incident(connection, report.contract_id)
+            stored_alerts.drop_incident(connection, report.contract_id)
     return bool(messages)
 
 
@@ -92,7 +94,7 @@ def _incident(state: str | None) -> Incident:
     return Incident.model_validate_json(state or "{}")
 
 
-def _news(incident: Incident, report: Report, run: RunContext, moment: datetime) -> list[Message]:
+def _messages_for(incident: Incident, report: Report, run: RunContext, moment: datetime) -> list[Message]:
     incident.note(report, run, moment)
     if broken(report):
         audiences = _one_for_each_route([audience_of(report)])
@@ -106,7 +108,7 @@ def _one_for_each_route(audiences: list[Audience]) -> list[Audience]:
     try:
         by_address = {address_for(audience): audience for audience in audiences}
     except Undelivered:
-        # The messages wait until the option is mended.
+        # The messages wait until the option is fixed.
         return audiences
     return [audience for address, audience in by_address.items() if address]
 
@@ -124,22 +126,22 @@ def _quiet_period() -> timedelta:
 def _deliver(dsn: str | None, *, urgent: set[str], seconds: float) -> None:
     """The `urgent` contracts' alerts go first, and whether or not they are due."""
     with reading(dsn) as connection:
-        waiting = sorted(ledger.waiting(connection), key=lambda alert: alert.contract_id not in urgent)
+        waiting = sorted(stored_alerts.waiting(connection), key=lambda alert: alert.contract_id not in urgent)
     deadline = time.monotonic() + seconds
     # On one route a recovery must not overtake its failure, nor a failure the recovery before it.
-    held_up: list[Message] = []
+    blocked: list[Message] = []
     for alert in waiting:
         message = Message.model_validate_json(alert.message)
         if now() - alert.created_at > _GIVEN_UP_AFTER:
             log.warning("Gave up on the alert %r after %d attempts.", message.title, alert.attempts)
             with writing(dsn) as connection:
-                ledger.mark_expired(connection, alert)
+                stored_alerts.mark_expired(connection, alert)
         elif time.monotonic() > deadline:
             return
-        elif any(_must_follow(message, earlier) for earlier in held_up):
+        elif any(_must_follow(message, earlier) for earlier in blocked):
             continue
         elif not (_is_due(alert, alert.contract_id in urgent) and _attempt(dsn, alert, message)):
-            held_up.append(message)
+            blocked.append(message)
 
 
 def _must_follow(message: Message, earlier: Message) -> bool:
@@ -156,15 +158,15 @@ def _is_due(alert: Alert, urgent: bool) -> bool:
 
 def _attempt(dsn: str | None, alert: Alert, message: Message) -> bool:
     with writing(dsn) as connection:
-        if not ledger.claim(connection, alert, now() + _CLAIMED_FOR):
+        if not stored_alerts.claim(connection, alert, now() + _CLAIMED_FOR):
             return False
     fault = _send(message)
     with writing(dsn) as connection:
         if fault:
             pause = timedelta(seconds=min(fault.retry_after_s, _GIVEN_UP_AFTER.total_seconds()))
-            ledger.mark_undelivered(connection, alert, redact(str(fault)), now() + pause)
+            stored_alerts.mark_undelivered(connection, alert, redact(str(fault)), now() + pause)
         else:
-            ledger.mark_delivered(connection, alert, now())
+            stored_alerts.mark_delivered(connection, alert, now())
     return fault is None
 
 
@@ -181,19 +183,19 @@ def _send(message: Message) -> Undelivered | None:
     return None
 
 
-def _stand_in() -> Path:
-    """Takes the store's place, for alerts alone, while that is down."""
+def _fallback_store() -> Path:
+    """A local SQLite file that keeps incidents and alerts while the results store is down."""
     return settings.airflow_home() / "dq" / "alerts.db"
 
 
-def _adopt_stand_in() -> None:
-    if not _stand_in().is_file():
+def _merge_fallback_store() -> None:
+    if not _fallback_store().is_file():
         return
-    # Fails if the store is still down, before the stand-in is locked for the wait.
+    # Fails if the store is still down, so that the fallback store is not locked while we wait for it.
     with reading():
         pass
-    with suppress(StoreError), writing(f"sqlite:///{_stand_in()}") as local:
-        states, alerts = ledger.take_all(local)
+    with suppress(StoreError), writing(f"sqlite:///{_fallback_store()}") as local:
+        states, alerts = stored_alerts.take_all(local)
         if states or alerts:
             _merge(states, alerts)
 
@@ -201,9 +203,9 @@ def _adopt_stand_in() -> None:
 def _merge(states: dict[str, str], alerts: list[Alert]) -> None:
     with writing() as connection:
         for contract_id in sorted(states.keys() | {alert.contract_id for alert in alerts}):
-            incident = _incident(ledger.locked_incident(connection, contract_id))
+            incident = _incident(stored_alerts.locked_incident(connection, contract_id))
             incident.absorb(_incident(states.get(contract_id)))
             if incident.failures:
-                ledger.keep_incident(connection, contract_id, incident.model_dump_json(), now())
+                stored_alerts.keep_incident(connection, contract_id, incident.model_dump_json(), now())
         for alert in alerts:
-            ledger.add(connection, alert)
+            stored_alerts.add(connection, alert)

@@ -25,7 +25,7 @@ class MailServer:
     password: str = field(default="", repr=False)
     starts_encrypted: bool = False
     starttls: bool = False
-    """Whether to ask for it even with no login to protect."""
+    """Whether to use STARTTLS even when there is no login."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Route:
     request: Mapping[str, Any] = field(default_factory=dict, repr=False)
     """More arguments for `requests`, from a Connection's extras."""
     mail_server: MailServer | None = None
-    """From a Connection; else the options name it."""
+    """From a Connection. If None, the `smtp_…` options name the server."""
 
 
 def parse_route(address: str) -> Route:

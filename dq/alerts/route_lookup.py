@@ -1,4 +1,4 @@
-"""From an owner to the place where the alert goes. The options are read anew each time."""
+"""Finding the route of a contract's owner. The options are read again for each alert."""
 
 from __future__ import annotations
 
@@ -56,7 +56,7 @@ def _owners_routes() -> _Routes:
     try:
         return TypeAdapter(_Routes).validate_python(json.loads(settings.get(options.ALERT_ROUTES) or "{}"))
     except json.JSONDecodeError as error:
-        raise Undelivered(f"alert_routes is not JSON ({error.msg} at character {error.pos + 1}). Mend it.") from None
+        raise Undelivered(f"alert_routes is not JSON ({error.msg} at character {error.pos + 1}). Fix it.") from None
     except ValidationError:
         shape = 'each owner to a route, or to {"fail": route, "error": route}'
-        raise Undelivered(f"alert_routes must map {shape}. Mend it.") from None
+        raise Undelivered(f"alert_routes must map {shape}. Fix it.") from None

@@ -44,7 +44,7 @@ def _send_with_retries(message: Message, route: Route) -> None:
             return _attempt(message, route, deadline)
         except Undelivered as fault:
             delay = max(pause, fault.retry_after_s)
-            if not fault.passing or time.monotonic() + delay >= deadline:
+            if not fault.transient or time.monotonic() + delay >= deadline:
                 raise
         time.sleep(delay)
     return _attempt(message, route, deadline)

@@ -48,7 +48,8 @@ def command(
         tables=target.tables_of(other_files),
         incremental=incremental,
     )
-    checked, run = target.target_of(table, file, file_options), target.run_of(logical_date)
+    checked = target.target_of(table, file, file_options)
+    run = target.run_of(logical_date)
     try:
         with progress(f"Checking {contract}"):
             report = check(checked, contract, options, run).report

@@ -48,4 +48,4 @@ def _stray_variables() -> list[str]:
     known = [_PREFIXES[0] + name for name in names] + [_PREFIXES[1] + name for name in names + followed]
     strays = sorted(name for name in os.environ if name.startswith(_PREFIXES) and name not in known)
     guesses = {name: nearest(name, known, cutoff=0.8) for name in strays}
-    return [f"{name} is no option.{f' Did you mean {guess}?' if guess else ''}" for name, guess in guesses.items()]
+    return [f"{name} is not an option.{f' Did you mean {guess}?' if guess else ''}" for name, guess in guesses.items()]

@@ -52,7 +52,7 @@ def _fresh_home(folder: Path | None) -> Path:
         for entry in home.iterdir():
             shutil.rmtree(entry) if entry.is_dir() and not entry.is_symlink() else entry.unlink()
     elif home.exists() and (not home.is_dir() or any(home.iterdir())):
-        raise UsageError(f"{home} holds files that the demo did not make. Give --folder a new or empty folder.")
+        raise UsageError(f"{home} contains files that the demo did not make. Give --folder a new or empty folder.")
     # A wheel has the examples inside the package; a checkout has them at its top.
     package = Path(dq.demo.__file__).parent
     examples = package if (package / "example_dags").is_dir() else package.parents[1]

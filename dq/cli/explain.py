@@ -18,7 +18,8 @@ def command(
     logical_date: target.LogicalDate = None,
 ) -> None:
     """Print the SQL that `dq check` would run."""
-    moment, tables = target.moment_of("--as-of", as_of), target.tables_of(other_files)
+    moment = target.moment_of("--as-of", as_of)
+    tables = target.tables_of(other_files)
     options = CheckOptions(backend, select=select or None, where=where, as_of=moment, tables=tables)
     checked = target.target_of(table, file, file_options)
     print("\n\n".join(explain_check(checked, contract, options, target.run_of(logical_date))))

@@ -24,14 +24,14 @@ def dbt(
         str | None, typer.Option("--dataset", "--model", help="The model, or source.table; else the first.")
     ] = None,
 ) -> None:
-    """Print a contract with a dbt model's columns and tests. Tests that have no equal go to standard error."""
+    """Print a contract with a dbt model's columns and tests. Skipped tests are listed on standard error."""
     draft = import_dbt(_text_of(file), dataset, str(file))
     # A contract is UTF-8, whatever the terminal is.
     typer.echo(from_draft(draft).text.encode(), nl=False)
     for skipped in draft.skipped_tests:
         test = json.dumps(skipped.test, ensure_ascii=False)
         print(f"Skipped {test}{f' on {skipped.column}' if skipped.column else ''}: {skipped.reason}", file=sys.stderr)
-    if dataset is None and draft.datasets[1:]:
+    if dataset is None and len(draft.datasets) > 1:
         print(
             f"This is {draft.datasets[0]}. For another, give --dataset: {', '.join(draft.datasets[1:])}.",
             file=sys.stderr,

@@ -35,5 +35,5 @@ def as_junit(report: Report) -> str:
 
 
 def _child(parent: Element, tag: str, **attributes: object) -> Element:
-    # XML has no way to hold most control characters.
+    # XML cannot contain most control characters.
     return SubElement(parent, tag, {name: one_line(str(value)) for name, value in attributes.items()})

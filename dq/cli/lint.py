@@ -39,5 +39,5 @@ def _files(path: Path) -> Iterator[Path]:
     visible = (file for file in path.rglob("*") if not any(part[0] == "." for part in file.relative_to(path).parts))
     found = sorted(file for file in visible if file.suffix.lower() in _SUFFIXES and file.is_file())
     if not found:
-        raise UsageError(f"{path} holds no .yaml or .yml file, so nothing was linted.")
+        raise UsageError(f"{path} contains no .yaml or .yml file, so nothing was linted.")
     yield from found

@@ -34,7 +34,7 @@ EXIT_REFUSED = 2
 
 
 def build(names: list[str]) -> typer.Typer:
-    # Locals stay out of tracebacks because they may hold a DSN.
+    # Locals stay out of tracebacks because they may contain a DSN.
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
     app.callback(help="Data contracts for Apache Airflow.")(lambda: None)
     for name in names:
@@ -46,8 +46,8 @@ def build(names: list[str]) -> typer.Typer:
     return app
 
 
-def _spare_the_collector() -> None:
-    """Nearly all that a command makes is imported code, which is never garbage. Searching it takes a fifth of a run."""
+def _reduce_garbage_collection() -> None:
+    """Nearly all of a command's objects are imported code, never garbage. Scanning them takes a fifth of a run."""
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
 
@@ -55,7 +55,7 @@ def _spare_the_collector() -> None:
 def main(arguments: list[str] | None = None) -> None:
     if arguments is None:
         arguments = sys.argv[1:]
-        _spare_the_collector()
+        _reduce_garbage_collection()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     load_dotenv(".env", encoding="utf-8-sig", interpolate=False)

@@ -32,7 +32,7 @@ def command(
             found = profile(table_or_file, backend)
     if not found.columns:
         raise UsageError(
-            f"There is no table {table_or_file}. Check its name and --backend, which a file takes none of."
+            f"There is no table {table_or_file}. Check its name and --backend. For a file, leave --backend out."
         )
     # A contract is UTF-8, whatever the terminal is.
     typer.echo(from_draft(suggested_draft(found)).text.encode(), nl=False)

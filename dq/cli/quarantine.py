@@ -61,7 +61,8 @@ def list_rows(
     """Show the true totals of held rows, and the newest rows, masked."""
     from dq.store import held
 
-    which, wanted = _filter(contract, dataset, check, report), _states(states)
+    which = _filter(contract, dataset, check, report)
+    wanted = _states(states)
     groups = [group for group in held.held_groups(which) if group.state in wanted]
     rows = held.find_held(which, states=wanted, limit=limit).items if limit else []
     if format == Format.json:
@@ -91,7 +92,7 @@ def list_rows(
         _show([("id", "check", "held (UTC)", "state", "row"), *lines])
     for table in dict.fromkeys(row.quarantine_table for row in rows if row.state in (State.open, State.resolved)):
         if table:
-            print(f"\nMend rows in {'.'.join(filter(None, [table.schema, table.name]))} of {table.backend}.")
+            print(f"\nFix rows in {'.'.join(filter(None, [table.schema, table.name]))} of {table.backend}.")
 
 
 @command.command()
@@ -134,7 +135,7 @@ def release(
     by: By = None,
     backend: BackendName = None,
 ) -> None:
-    """Check mended rows again, and publish those that pass. Exits with 1 if any still fail."""
+    """Check fixed rows again, and publish those that pass. Exits with 1 if any still fail."""
     from dq.quarantine import actions
 
     which = _which(contract, dataset, check, report, ids, everything)
@@ -155,7 +156,7 @@ def discard(
     by: By = None,
     backend: BackendName = None,
 ) -> None:
-    """Give held rows up. They stay in the quarantine table, marked as discarded."""
+    """Discard held rows. They stay in the quarantine table, marked as discarded."""
     from dq.quarantine import actions
 
     which = _which(contract, dataset, check, report, ids, everything)

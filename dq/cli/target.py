@@ -25,7 +25,7 @@ OtherFiles = Annotated[
 Where = Annotated[str | None, typer.Option(help="A SQL condition that scopes the whole contract.")]
 Select = Annotated[list[str] | None, typer.Option(help="A glob over check names. May be repeated.")]
 AsOf = Annotated[str | None, typer.Option(help="The clock for ages, such as 2026-01-31T12:00:00Z.")]
-LogicalDate = Annotated[str | None, typer.Option(help="Fills {{ ds }} and its like, as a run over that day would.")]
+LogicalDate = Annotated[str | None, typer.Option(help="The day for {{ ds }} and the other date templates.")]
 
 
 def target_of(table: str | None, file: str | None, file_options: list[str] | None) -> Any:

@@ -1,11 +1,15 @@
-"""A backend's URL that a DAG file names is stored without its secrets, since every task parses that file."""
+"""Keeping the password in a backend's URL out of XCom and out of the serialized DAG.
+
+Every task parses the DAG file, so the URLs named there can be stored masked and restored on the way back.
+"""
 
 from __future__ import annotations
 
 from dq.core.errors import UnknownBackend
 from dq.core.secrets import MASK, mask_url, redact_url
 
-_whole: dict[str, str] = {}
+_unmasked: dict[str, str] = {}
+"""From each masked URL to the full URL that the DAG file named."""
 
 
 class HiddenUrl:
@@ -26,22 +30,22 @@ def unhidden(backend: str | HiddenUrl | None) -> str | None:
 
 def named_in_dag(backend: object) -> None:
     if isinstance(backend, str) and "://" in backend:
-        _whole.setdefault(mask_url(backend), backend)
+        _unmasked.setdefault(mask_url(backend), backend)
 
 
 def to_xcom(backend: str) -> str:
     """Masked only if `from_xcom` gives the same URL back."""
     masked = mask_url(backend)
-    return masked if _whole.get(masked) == backend else backend
+    return masked if _unmasked.get(masked) == backend else backend
 
 
 def from_xcom(backend: str) -> str:
-    return _whole.get(backend, backend)
+    return _unmasked.get(backend, backend)
 
 
 def refuse_masked(url: str) -> None:
     if MASK in url and mask_url(url) == url:
         raise UnknownBackend(
-            f"The backend {url} has {MASK} in place of its password, as a table has that comes by XCom from another "
-            "DAG file. Name the backend by a Connection's id in both DAGs."
+            f"The backend {url} has {MASK} in place of its password. That happens when a table comes through XCom "
+            "from another DAG file. Name the backend by a Connection's id in both DAGs."
         )

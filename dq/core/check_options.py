@@ -32,7 +32,7 @@ class CheckOptions:
     """How far before the high-water mark an incremental check starts, to catch late rows."""
     unstated_severity: Severity = "blocking"
     copy_only: bool = False
-    """airflow-dq's quarantine: copy the rows of every check that fails or warns, however many, and hand on none."""
+    """Quarantine as airflow-dq did: copy the bad rows of each check that fails or warns, and leave the table as is."""
 
     def __post_init__(self) -> None:
         if self.on_fail not in get_args(Policy):

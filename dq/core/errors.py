@@ -1,4 +1,4 @@
-"""The errors that dq raises. Each message names the cause and the fix, and holds no secret."""
+"""The errors that dq raises. Each message names the cause and the fix, and contains no secret."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ class ContractError(DqError):
 
 
 class ContractNotFound(ContractError):
-    """No file holds the contract that was asked for."""
+    """No file contains the contract that was asked for."""
 
 
 class FileError(DqError):
@@ -64,25 +64,35 @@ class _ReportError(DqError):
 
 
 class ContractViolation(_ReportError):
-    """A check failed and the policy stops the run; `.report` has the results."""
+    """A check failed, and `on_fail` says to stop.
+
+    Args:
+        report: The run's results, kept as `.report`.
+        message: The error's text. By default, the report's summary.
+    """
 
 
 class CheckError(_ReportError):
-    """A check could not be measured; `.report` has the results."""
+    """A check could not be measured.
+
+    Args:
+        report: The run's results, kept as `.report`.
+        message: The error's text. By default, the report's summary.
+    """
 
 
 def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
-    """The known name that `word` is most likely a slip for."""
+    """The known name that `word` is most likely a typo of."""
     by_folded = {name.casefold(): name for name in known}
     matches = get_close_matches(word.casefold(), by_folded, n=1, cutoff=cutoff)
     return by_folded[matches[0]] if matches else None
 
 
-def suggest(word: str, known: Iterable[str], most: int = 20) -> str:
+def suggest(word: str, known: Iterable[str], max_choices: int = 20) -> str:
     """A sentence that offers the nearest right name, or else the choices."""
     choices = list(known)
     if match := nearest(word, choices):
         return f"Did you mean {match!r}?"
     if not choices:
         return "There is none to choose from."
-    return f"Choose from: {', '.join(choices[:most])}{', …' if len(choices) > most else ''}."
+    return f"Choose from: {', '.join(choices[:max_choices])}{', …' if len(choices) > max_choices else ''}."

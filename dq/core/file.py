@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 
 from dq.core.errors import UsageError, suggest
 from dq.core.frames import has_shape
-from dq.core.options import flag, whole
+from dq.core.options import flag, integer
 from dq.core.secrets import redact
 
 FILETYPES = {
@@ -29,9 +29,23 @@ FILETYPES = {
 
 @dataclass
 class File:
-    """A local path or an object-storage URL, reached through the Connection `conn_id`.
+    """A data file, or several.
 
-    The keyword options are for what a file does not say by itself; each is worked out when left as `None`.
+    The keyword options say how to read it. Each is detected when left as None, and an ambiguous file is refused.
+
+    Args:
+        path: A local path, an object-storage URL or a web address. It may be a glob or a folder.
+        conn_id: The Airflow Connection for object storage.
+        filetype: "csv", "json", "ndjson" or "parquet". By default it follows from the extension.
+        encoding: A Python codec such as "cp1252". By default UTF-8.
+        delimiter: The character between a CSV file's fields.
+        skip_rows: How many lines are above the header.
+        header_rows: 0 if there is no header, 2 if a row of units follows the names.
+        skip_footer: How many rows at the end are not data, such as totals.
+        decimal: The decimal mark, "." or ",".
+        day_first: Whether 01/02/2024 is in February.
+        date_format: A `strptime` format such as "%d/%m/%y".
+        null_values: Words that mean NULL, such as "n/a". By default only an empty field does.
     """
 
     __version__: ClassVar[int] = 1
@@ -44,11 +58,8 @@ class File:
     encoding: str | None = None
     delimiter: str | None = None
     skip_rows: int | None = None
-    """Lines above the header."""
     header_rows: int | None = None
-    """0 where there is no header, 2 where a row of units follows the names."""
     skip_footer: int | None = None
-    """Rows at the end that are not data, such as totals."""
     decimal: str | None = None
     day_first: bool | None = None
     date_format: str | None = None
@@ -77,11 +88,13 @@ class File:
         for option in ("skip_rows", "header_rows", "skip_footer"):
             count = getattr(self, option)
             if count is not None and (not isinstance(count, int) or count < 0):
-                raise UsageError(f"{option} must be a whole number, 0 or more, not {count!r}.")
+                raise UsageError(f"{option} must be an integer, 0 or more, not {count!r}.")
         try:
             codecs.lookup(self.encoding or "utf-8")
         except LookupError:
-            raise UsageError(f"{self.encoding!r} is no encoding. Use a name such as 'cp1252' or 'utf-16'.") from None
+            raise UsageError(
+                f"{self.encoding!r} is not an encoding. Use a name such as 'cp1252' or 'utf-16'."
+            ) from None
 
     @property
     def is_web_address(self) -> bool:
@@ -95,7 +108,7 @@ class File:
 
 def file_with_options(path: str, assignments: Iterable[str]) -> File:
     """A `File` whose options are given as on a command line: `day_first=true`, and `null_values=n/a` for each."""
-    count = whole(0)
+    count = integer(0)
     parsers: dict[str, Callable[[str], Any]] = {option.name: str for option in fields(File)[1:]}
     parsers |= {"skip_rows": count, "header_rows": count, "skip_footer": count, "day_first": flag}
     parsers["delimiter"] = lambda text: text.replace("\\t", "\t")

@@ -19,7 +19,7 @@ class MarkKey:
     table: TableRef | None
     column: str
     variant: str = ""
-    """The run's `select` and `where`, if any: rows that a narrower run passed are not thereby verified for all."""
+    """The run's `select` and `where`, if any: a narrower run must not move the mark of a full one."""
 
 
 @dataclass(frozen=True)
@@ -27,4 +27,4 @@ class HighWater:
     value: Mark
     """As it was given, type and all."""
     rows_at: int
-    """How many rows had that very value, since more may come."""
+    """How many rows had exactly that value, since more may arrive."""

@@ -1,4 +1,4 @@
-"""The most that dq takes. Each is above what real contracts need; past it, the refusal names the limit."""
+"""Size limits. Each is above what real contracts need, and the error for exceeding one names it."""
 
 CONTRACT_BYTES = 4_000_000
 CONTRACT_NESTING = 64

@@ -17,7 +17,7 @@ def matching(name: str, known: Iterable[str]) -> list[str]:
 
 
 def unused(name: str, taken: Iterable[str]) -> str:
-    """A name for a column of dq's own among a user's: `name`, with as many underscores as set it apart."""
+    """A name for a column of dq's own among a user's: `name`, with underscores added until it is unique."""
     folded = {each.casefold() for each in taken}
     while name.casefold() in folded:
         name += "_"

@@ -1,4 +1,4 @@
-"""The one table of options. It gives `[airflow_dq]`, `conf/`, `.env.example` and the manual's page.
+"""The one table of options. `[airflow_dq]`, `conf/`, `.env.example` and the manual's page are made from it.
 
 Airflow reads this module while its own configuration is still loading, so it imports nothing of Airflow's.
 """
@@ -39,10 +39,10 @@ def flag(text: str) -> bool:
     return word in ("1", "true", "t", "yes", "on")
 
 
-def whole(least: int, most: float = math.inf) -> Callable[[str], int]:
+def integer(minimum: int, maximum: float = math.inf) -> Callable[[str], int]:
     def parse(text: str) -> int:
-        if not text.removeprefix("-").isdecimal() or not least <= int(text) <= most:
-            raise ValueError(f"a whole number from {least} " + ("up" if most == math.inf else f"to {most}"))
+        if not text.removeprefix("-").isdecimal() or not minimum <= int(text) <= maximum:
+            raise ValueError(f"an integer from {minimum} " + ("up" if maximum == math.inf else f"to {maximum}"))
         return int(text)
 
     return parse
@@ -59,7 +59,7 @@ def url_prefix(text: str) -> str:
 
 
 def _dsn(name: str, prefix: str) -> Option[str]:
-    about = f"SQLAlchemy URL for backends named `{prefix}…` that are no Airflow Connection."
+    about = f"SQLAlchemy URL for backends named `{prefix}…` that are not an Airflow Connection."
     return Option(name, str, "", about, sensitive=True)
 
 
@@ -80,10 +80,10 @@ CONTRACTS_GIT_REMOTE = Option("contracts_git_remote", str, "origin", "The remote
 STATEMENT_TIMEOUT_S = Option(
     "statement_timeout_s", amount, "300", "Seconds after which a check's statement is cancelled; 0 is never."
 )
-MAX_CONNECTIONS = Option("max_connections", whole(1, 64), "2", "Statements of one check run that may run at once.")
-SAMPLE_LIMIT = Option("sample_limit", whole(0, 10_000), "10", "Bad rows shown for each check.")
+MAX_CONNECTIONS = Option("max_connections", integer(1, 64), "2", "Statements of one check run that may run at once.")
+SAMPLE_LIMIT = Option("sample_limit", integer(0, 10_000), "10", "Bad rows shown for each check.")
 QUARANTINE_LIMIT = Option(
-    "quarantine_limit", whole(0, 100_000), "1000", "Held rows that the store keeps for each check, masked."
+    "quarantine_limit", integer(0, 100_000), "1000", "Held rows that the store keeps for each check, masked."
 )
 
 # Backends
@@ -92,10 +92,10 @@ DUCKDB_PATH = Option(
     "duckdb_path",
     str,
     "{AIRFLOW_HOME}/dq/warehouse.duckdb",
-    "Database file for backends named `duckdb…` that are no Airflow Connection.",
+    "Database file for backends named `duckdb…` that are not an Airflow Connection.",
 )
 DUCKDB_LOCK_WAIT_S = Option(
-    "duckdb_lock_wait_s", amount, "600", "Seconds to wait for a DuckDB file that another process holds."
+    "duckdb_lock_wait_s", amount, "600", "Seconds to wait for a DuckDB file that another process has locked."
 )
 DWH_DSN = _dsn("dwh_dsn", "postgres")
 SNOWFLAKE_DSN = _dsn("snowflake_dsn", "snowflake")
@@ -114,7 +114,7 @@ RESULTS_DSN = Option(
     "SQLAlchemy URL of the results store: SQLite, or PostgreSQL (schema `dq`). Never Airflow's own database.",
     sensitive=True,
 )
-RESULTS_RETENTION_DAYS = Option("results_retention_days", whole(0), "0", "Days that results are kept; 0 is for ever.")
+RESULTS_RETENTION_DAYS = Option("results_retention_days", integer(0), "0", "Days that results are kept; 0 is for ever.")
 
 # Alerts
 ALERT_ROUTES = Option(
@@ -126,7 +126,7 @@ ALERT_QUIET_HOURS = Option(
 )
 BASE_URL = Option("base_url", url_prefix, "", "Address of Airflow's UI, for the links in alerts and Asset events.")
 SMTP_HOST = Option("smtp_host", str, "", "Mail server for `mailto:` routes.")
-SMTP_PORT = Option("smtp_port", whole(1, 65535), "587", "The mail server's port.")
+SMTP_PORT = Option("smtp_port", integer(1, 65535), "587", "The mail server's port.")
 SMTP_FROM = Option("smtp_from", str, "", "Sender of alert mails.")
 SMTP_USER = Option("smtp_user", str, "", "Mail login. With a password it turns STARTTLS on.")
 SMTP_PASSWORD = Option("smtp_password", str, "", "Mail password.", sensitive=True)
@@ -164,16 +164,16 @@ ASSUME_SCHEMA_EXISTS = Option(
     "assume_schema_exists", flag, "false", "Skip the look-up and creation of the schema.", astro=True
 )
 LOAD_TABLE_AUTODETECT_ROWS_COUNT = Option(
-    "load_table_autodetect_rows_count", whole(1), "1000", "Rows of a file read to infer its types.", astro=True
+    "load_table_autodetect_rows_count", integer(1), "1000", "Rows of a file read to infer its types.", astro=True
 )
 LOAD_FILE_ENABLE_NATIVE_FALLBACK = Option(
     "load_file_enable_native_fallback", flag, "false", "Load through pandas when the native load fails.", astro=True
 )
 RUN_RAW_SQL_RESPONSE_SIZE = Option(
-    "run_raw_sql_response_size", whole(-1), "-1", "The most rows returned to XCom; -1 is all.", astro=True
+    "run_raw_sql_response_size", integer(-1), "-1", "Maximum number of rows returned to XCom; -1 is all.", astro=True
 )
 MAX_DATAFRAME_MEM_FOR_XCOM_DB = Option(
-    "max_dataframe_mem_for_xcom_db", whole(0), "100", "KB above which a frame goes to storage, not XCom.", astro=True
+    "max_dataframe_mem_for_xcom_db", integer(0), "100", "KB above which a frame goes to storage, not XCom.", astro=True
 )
 XCOM_STORAGE_URL = Option(
     "xcom_storage_url", str, "", "Where large frames are kept as Parquet; the temp folder if empty.", astro=True

@@ -51,7 +51,7 @@ def as_text(report: Report) -> str:
     lines += _grid([_HEADER, *map(_cells, shown)], _WIDEST_CELL)
     lines += _more(problems, _MAX_PROBLEMS, "that did not pass") + _more(passes, _MAX_PASSES, "that passed")
     for message, names in _errors(problems[:_MAX_PROBLEMS]).items():
-        others = f" and {len(names) - 1} more" if names[1:] else ""
+        others = f" and {len(names) - 1} more" if len(names) > 1 else ""
         lines += ["", one_line(f"{names[0]}{others}: {message}")]
     for result in problems[:_MAX_PROBLEMS]:
         if result.status != "error" and (result.sample or len(observed(result)) > _WIDEST_CELL):
@@ -99,7 +99,7 @@ def _cells(result: Result) -> tuple[str, ...]:
 
 
 def _sample(result: Result) -> list[Sequence[str]]:
-    """A header and a few rows. In a wide table the judged columns are among those shown."""
+    """A header and a few rows. In a wide table the checked columns are among those shown."""
     if not result.sample:
         return []
     names = list(result.sample[0])
@@ -130,7 +130,7 @@ def _more(items: Sequence[object], shown: int, what: str) -> list[str]:
 
 
 def one_line(text: str) -> str:
-    """Control characters spelt out, so that a cell can neither forge a log line nor drive a terminal."""
+    """The text with control characters escaped, so that it cannot forge a log line or drive a terminal."""
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 

@@ -24,7 +24,7 @@ STATUSES: tuple[Status, ...] = ("pass", "warn", "fail", "error")
 
 
 def worst(statuses: Iterable[Status]) -> Status:
-    """The gravest status. With none, nothing was verified, which is an error."""
+    """The worst status. With none, nothing was verified, which is an error."""
     return max(statuses, key=STATUSES.index, default="error")
 
 
@@ -44,7 +44,7 @@ class Result:
     sample: list[Row] = field(default_factory=list)
     rule: str = ""
     columns: list[str] = field(default_factory=list)
-    """The columns that the check judges, as the sample spells them."""
+    """The checked columns, named as in the sample."""
     row_level: bool = False
     """Whether `rows_failed` counts rows, which can be sampled and held."""
     failed_groups: list[Row] = field(default_factory=list)
@@ -63,7 +63,7 @@ class Skipped:
 
 @dataclass(frozen=True)
 class Anomaly:
-    """A figure of this run that departs from the contract's earlier runs."""
+    """A metric of this run that is unusual compared with the contract's earlier runs."""
 
     metric: str
     value: float
@@ -80,7 +80,7 @@ class HeldRows:
     total: int
     rows: list[Row] = field(default_factory=list)
     row_ids: list[str] = field(default_factory=list)
-    """Each of `rows`' id in the quarantine table, if they went to one."""
+    """The id of each of `rows` in the quarantine table, if they went to one."""
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,32 @@ class TableRef:
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """The results of one contract on one target."""
+    """The results of one contract on one table, file or frame.
+
+    Attributes:
+        contract_id: The contract's id.
+        contract_version: The contract's version.
+        dataset: The name of what was checked.
+        results: One result for each check that ran.
+        skipped: What the contract asks for and this run did not check, with the reasons.
+        owner: The contract's owner, who gets its alerts.
+        contract_checksum: The SHA-256 of the contract's text.
+        backend: What the backend's name resolved to, without the password.
+        table: The table that was checked or published; None for a frame or a file.
+        scope: Which rows were covered, if not all.
+        select: The globs that chose the checks, if not all of them ran.
+        row_count: How many rows were covered; None if they could not be counted.
+        rows_held: How many rows quarantine held.
+        held: For each check, how many rows it held, and some of them.
+        quarantine_table: The table that has the held rows.
+        published: Whether the rows (under quarantine, the good ones) were passed on; None if the run only checked.
+        notes: What else the reader should know, such as where a refused batch can be queried.
+        anomalies: The metrics that are unusual compared with earlier runs.
+        id: The run's id in the store and in the dashboard's links.
+        executed_at: When the run took place.
+        as_of: The time that ages were measured from.
+        duration_ms: How long the run took, in milliseconds.
+    """
 
     contract_id: str
     contract_version: int
@@ -105,24 +130,17 @@ class Report:
     owner: str | None = None
     contract_checksum: str = ""
     backend: str = ""
-    """What the backend's name resolved to, without the password."""
     table: TableRef | None = None
-    """The table that was checked or published; None for a frame or a file."""
     scope: str | None = None
-    """Which rows were covered, if not all."""
     select: list[str] = field(default_factory=list)
-    """The globs that chose the checks, if not all of them ran."""
     row_count: int | None = None
     rows_held: int = 0
     held: list[HeldRows] = field(default_factory=list)
     quarantine_table: TableRef | None = None
     published: bool | None = None
-    """Whether the rows (under quarantine, the good ones) were handed on; None if the run only looked."""
     notes: list[str] = field(default_factory=list)
-    """What else the reader should know, such as where a refused batch can be queried."""
     anomalies: list[Anomaly] = field(default_factory=list)
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
-    """The run's id in the store and in the dashboard's links."""
     executed_at: datetime = field(default_factory=now)
     as_of: datetime = field(default_factory=now)
     duration_ms: int = 0
@@ -141,7 +159,7 @@ class Report:
 
     @property
     def problems(self) -> list[Result]:
-        """The results that did not pass, gravest first."""
+        """The results that did not pass, worst first."""
         found = (result for result in self.results if result.status != "pass")
         return sorted(found, key=lambda result: -STATUSES.index(result.status))
 
@@ -156,7 +174,11 @@ class Report:
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Report:
-        """The inverse of `to_dict`."""
+        """The inverse of `to_dict`.
+
+        Args:
+            data: What `to_dict` returned, in this release or an earlier one.
+        """
         return _adapter().validate_python({f.name: data[f.name] for f in fields(cls) if f.name in data})
 
     def __str__(self) -> str:

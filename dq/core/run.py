@@ -29,7 +29,8 @@ class RunContext:
     @property
     def interval(self) -> tuple[datetime, datetime] | None:
         """The data interval, unless it is absent or empty."""
-        start, end = self.data_interval_start, self.data_interval_end
+        start = self.data_interval_start
+        end = self.data_interval_end
         return (start, end) if start and end and start < end else None
 
     def clock(self) -> datetime:
@@ -37,7 +38,7 @@ class RunContext:
         return in_utc(self.data_interval_end if self.backfill and self.data_interval_end else now())
 
     def tokens(self) -> dict[str, str]:
-        """The values of `{{ ds }}` and its like that this run has."""
+        """The values of `{{ ds }}` and the other date templates that this run has."""
         moments = {
             "logical_date": self.logical_date,
             "data_interval_start": self.data_interval_start,

@@ -14,13 +14,13 @@ _known: set[str] = set()
 
 
 def remember(secret: str | None) -> None:
-    """Have `redact` hide this value from now on, in its URL-encoded spellings too."""
+    """Have `redact` hide this value from now on, in its URL-encoded forms too."""
     if secret and len(secret) >= _SHORTEST_SECRET:
         _known.update({secret, quote(secret, safe=""), quote_plus(secret)})
 
 
 def mask_url(url: str) -> str:
-    """For text that is one URL, whose password may then hold anything. It is masked alike in every process."""
+    """Mask a single URL, whose password may contain any character. The result is the same in every process."""
     return _KEYED_SECRET.sub(rf"\1{MASK}", re.sub(r"(://[^:/]*:).*@", rf"\1{MASK}@", url, flags=re.DOTALL))
 
 

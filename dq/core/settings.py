@@ -1,4 +1,4 @@
-"""Reading an option from the environment or airflow.cfg, anew at each use and without importing Airflow."""
+"""Reading an option from the environment or airflow.cfg, again at each use and without importing Airflow."""
 
 from __future__ import annotations
 
@@ -72,16 +72,16 @@ def _in_section(section: str, name: str, sensitive: bool, default: str = "") -> 
     for suffix in suffixes:
         variable = f"AIRFLOW__{section}__{name}{suffix}".upper()
         if text := os.environ.get(variable):
-            yield _followed(suffix, text, variable), variable
+            yield _resolved(suffix, text, variable), variable
     for suffix in suffixes:
         source = f"[{section}] {name}{suffix} in {airflow_config_file()}"
         text = _from_file(section, name + suffix, source)
-        # Airflow writes every provider's defaults into a new airflow.cfg, where they would hide DQ_* for good.
+        # Airflow writes every provider's defaults into a new airflow.cfg, where they would always override DQ_*.
         if text and text != default:
-            yield _followed(suffix, text, source), source
+            yield _resolved(suffix, text, source), source
 
 
-def _followed(suffix: str, text: str, source: str) -> str:
+def _resolved(suffix: str, text: str, source: str) -> str:
     if suffix == "_cmd":
         return _output_of(text, source)
     if suffix == "_secret":

@@ -19,6 +19,13 @@ _ASTRO_SHAPE = ("name", "conn_id", "metadata", "temp")
 
 @dataclass
 class Metadata:
+    """Where a table is within its backend.
+
+    Args:
+        schema: The table's schema. Without one, tasks write to the schema of the setting `sql_schema`.
+        database: Its database or catalog. By default the connection's own.
+    """
+
     schema: str | None = None
     database: str | None = None
 
@@ -28,9 +35,18 @@ class Metadata:
 
 @dataclass(eq=False, repr=False)
 class Table:
-    """A table in the backend `conn_id`. One with no name, or one named `_tmp_…`, is temporary: `dq.cleanup` drops it.
+    """A table in a warehouse.
 
-    With `contract`, every task of dq's that writes the table is held to that contract.
+    Args:
+        name: The table's name. With none, or one that starts with `_tmp_`, the table is temporary.
+        conn_id: An Airflow Connection's id, a configured name or a SQLAlchemy URL. By default that of the task's input,
+            else the setting `default_backend`.
+        metadata: Its schema and database, as a `dq.Metadata` or a dict.
+        columns: SQLAlchemy `Column`s that set the types and keys when it is loaded from a file or a frame.
+        temp: Whether it is temporary, so that `dq.cleanup` drops it.
+        contract: A ref such as "payments@v1", a path, or a `dq.Contract`. Every task of dq's that writes the table
+            checks the rows against it first.
+        check_options: The options of that check. `dq.contract(ref, ...)(table)` sets them.
     """
 
     __version__: ClassVar[int] = 1
@@ -45,7 +61,6 @@ class Table:
     temp: bool = False
     contract: Any = None
     check_options: CheckOptions | None = field(default=None, kw_only=True)
-    """The options that `dq.contract(ref, ...)(table)` bound along with the contract."""
 
     def __new__(cls, name: str = "", *_others: Any, **_named: Any) -> Table:
         return object.__new__(Table.choose_class(bool(name)) if cls is Table else cls)
@@ -82,7 +97,7 @@ class Table:
         return Table(conn_id=self.conn_id, metadata=replace(self.metadata))
 
     def serialize(self) -> dict[str, Any]:
-        """What crosses XCom. As in the Astro SDK, `columns` does not."""
+        """What is stored in XCom. As in the Astro SDK, `columns` is left out."""
         data: dict[str, Any] = {
             "name": self.name,
             "conn_id": to_xcom(self.conn_id),

@@ -15,8 +15,8 @@ def write_batch(path: Path, until: datetime, *, rows: int = 500, bad_rows: int =
     """Write the payments of the day before `until`. Bad rows break a blocking rule; a bad email only warns."""
     chance = random.Random(until.date().toordinal())
     payments = [_payment(chance, f"P{until:%y%m%d}-{n:04}", until - timedelta(days=1 - n / rows)) for n in range(rows)]
-    spoilt = chance.sample([each for each in payments if each["status"] != "void"], bad_rows + bad_emails)
-    for n, payment in enumerate(spoilt):
+    bad = chance.sample([each for each in payments if each["status"] != "void"], bad_rows + bad_emails)
+    for n, payment in enumerate(bad):
         column, value = _FAULTS[n % len(_FAULTS)] if n < bad_rows else ("email", "unknown")
         payment[column] = value
     with path.open("w", newline="", encoding="utf-8") as file:

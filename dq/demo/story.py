@@ -19,7 +19,7 @@ BATCH = Path("dags/data/payments.csv")
 
 
 class Demo(logging.Handler):
-    """Runs the example DAGs, and hears the reports that their tasks log."""
+    """Runs the example DAGs, and collects the reports that their tasks log."""
 
     def __init__(self, screen: TextIO) -> None:
         super().__init__()
@@ -53,7 +53,8 @@ class Demo(logging.Handler):
 
     def history(self, days: int) -> None:
         """Daily runs with growth, quiet weekends, the odd bad rows and one batch that came half empty."""
-        chance, today = random.Random(0), now()
+        chance = random.Random(0)
+        today = now()
         for days_ago in range(days, 0, -1):
             moment = today - timedelta(days=days_ago)
             rows = (500 - days_ago) * chance.uniform(0.98, 1.02) * (0.5 if days_ago == 2 else 1)

@@ -19,9 +19,9 @@ SIGMA = 3.5
 MIN_CHANGE_PERCENT = 10
 ROW_COUNT = "row_count"
 
-_FEWEST_ON_WEEKDAY = 3
+_MIN_RUNS_ON_WEEKDAY = 3
 _LATEST_FOR_LEVEL = 9
-_FEWEST_MORE_FAILURES = 3
+_MIN_EXTRA_FAILURES = 3
 _MAX_RISEN_RATES = 10
 _MEDIAN_TO_DEVIATION = 1.4826
 _LOG_OF_MAX_ROWS = math.log(2**63)
@@ -37,7 +37,7 @@ class EarlierRun:
 
 @dataclass(frozen=True)
 class Usual:
-    """The value that was expected, and the range that is no surprise."""
+    """The value that was expected, and the range of values that are not anomalies."""
 
     value: float
     spread: float
@@ -49,16 +49,16 @@ class Usual:
 
 
 def still_learning(history: Sequence[EarlierRun]) -> str | None:
-    """Why nothing can be said yet, if that is so."""
+    """Why the history is too short to find anomalies, or None if it is long enough."""
     if len(history) < DAYS_TO_LEARN:
         return f"still learning: {len(history)} of {DAYS_TO_LEARN} earlier days"
     ages = [run.days_ago for run in history]
     if min(ages) > max(ages) - min(ages):
         return f"still learning: the last run was {min(ages)} days earlier"
     same = sum(run.days_ago % 7 == 0 for run in history)
-    # Monthly runs never gather on a weekday, and are judged without one.
-    if same < _FEWEST_ON_WEEKDAY and _knows_weekdays(history):
-        return f"still learning: {same} of {_FEWEST_ON_WEEKDAY} earlier runs on this weekday"
+    # Monthly runs rarely share a weekday, so they are compared without regard to it.
+    if same < _MIN_RUNS_ON_WEEKDAY and _knows_weekdays(history):
+        return f"still learning: {same} of {_MIN_RUNS_ON_WEEKDAY} earlier runs on this weekday"
     return None
 
 
@@ -77,29 +77,30 @@ def usual_row_count(
     # The latest days set the level, so that a lasting change becomes the norm within a week.
     shift = median(value - slope * ago - levels[ago % week] for ago, value in points[:_LATEST_FOR_LEVEL])
     centre = min(levels[0] + shift, _LOG_OF_MAX_ROWS)
-    # Differences between like days measure the noise without the bias of residuals from so few points.
+    # Differences between equal weekdays measure the noise. Residuals of so few points would understate it.
     noise = _MEDIAN_TO_DEVIATION * median(abs(rise - slope * days) for days, rise in pairs) / math.sqrt(2)
     expected = max(math.expm1(centre), 0.0)
-    # A short history is less sure of both the level and the noise.
+    # A short history gives less certain estimates, so it gets a wider range.
     width = min(sigma * noise * (1 + 6 / len(points)), _LOG_OF_MAX_ROWS)
     # Small counts vary by chance alone, even if so far they have not.
-    least = max(
+    min_change = max(
         min_change_percent / 100 * expected, min(2 * math.sqrt(expected), 0.45 * expected), 1.0 if expected < 1 else 0.0
     )
-    low, high = min(math.expm1(centre - width), expected - least), max(math.expm1(centre + width), expected + least)
+    low = min(math.expm1(centre - width), expected - min_change)
+    high = max(math.expm1(centre + width), expected + min_change)
     return Usual(expected, noise * expected, max(low, 0.0), high)
 
 
 def usual_failure_rate(history: Sequence[EarlierRun], check_name: str, rows: int, sigma: float = SIGMA) -> Usual:
-    """Only a rise is news. The range allows for chance among `rows`, and for a weekday that is always worse."""
+    """Only a rise is an anomaly. The range allows for chance among `rows`, and for a weekday that is always worse."""
     rates = [run.failure_rates.get(check_name, 0.0) for run in history]
     same_weekday = [rate for rate, run in zip(rates, history, strict=True) if run.days_ago % 7 == 0]
     usual = median(rates)
     noise = _MEDIAN_TO_DEVIATION * median(abs(rate - usual) for rate in rates)
-    if len(same_weekday) >= _FEWEST_ON_WEEKDAY:
+    if len(same_weekday) >= _MIN_RUNS_ON_WEEKDAY:
         usual = max(usual, median(same_weekday))
     spread = max(noise, math.sqrt(max(usual, 1 / rows) / rows))
-    return Usual(usual, spread, 0.0, usual + max(sigma * spread, usual, _FEWEST_MORE_FAILURES / rows))
+    return Usual(usual, spread, 0.0, usual + max(sigma * spread, usual, _MIN_EXTRA_FAILURES / rows))
 
 
 def failure_rates(results: Sequence[Result]) -> dict[str, float]:

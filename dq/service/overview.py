@@ -1,4 +1,4 @@
-"""How each contract stands, from its runs and its files together. A pass is green only while it is current."""
+"""Each contract's state, from its runs and its files together. A pass is green only while it is current."""
 
 from __future__ import annotations
 
@@ -21,12 +21,12 @@ from dq.core.secrets import redact
 from dq.store import summaries
 
 State = Literal["error", "fail", "broken", "overdue", "stale", "never_run", "warn", "pass"]
-"""Gravest first."""
+"""Worst first."""
 
-# For a contract whose pace is not known.
+# For a contract whose schedule is not known yet.
 STALE_AFTER = timedelta(days=7)
 _REMEMBERED_FILES = 20_000
-_GRAVITY: tuple[State, ...] = get_args(State)
+_WORST_FIRST: tuple[State, ...] = get_args(State)
 
 
 @with_config(ConfigDict(json_schema_serialization_defaults_required=True))
@@ -65,7 +65,7 @@ class ContractOverview:
 
 
 @dataclass(frozen=True)
-class _Reading:
+class _FileSummary:
     dataset: str | None = None
     owner: str | None = None
     problem: str | None = None
@@ -86,35 +86,35 @@ def _never_run(file: folder.ContractFile) -> ContractOverview:
 
 
 def _has_run(summary: summaries.ContractSummary, file: folder.ContractFile | None) -> ContractOverview:
-    doubts = [*(_doubts_of_file(summary, file) if file else ()), *_doubts_of_run(summary)]
-    return _with_doubts(summary, file.version if file else None, *doubts)
+    caveats = [*(_caveats_of_file(summary, file) if file else ()), *_caveats_of_run(summary)]
+    return _with_caveats(summary, file.version if file else None, *caveats)
 
 
 @lru_cache(summaries.REMEMBERED)
-def _with_doubts(
-    summary: summaries.ContractSummary, latest_version: int | None, *doubts: tuple[State, str]
+def _with_caveats(
+    summary: summaries.ContractSummary, latest_version: int | None, *caveats: tuple[State, str]
 ) -> ContractOverview:
     return ContractOverview(
         **{name: value for name, value in vars(summary).items() if name in ContractOverview.__dataclass_fields__},
         latest_version=latest_version,
-        state=min([summary.status, *(state for state, _ in doubts)], key=_GRAVITY.index),
-        reason=" ".join(reason for _, reason in doubts) or None,
+        state=min([summary.status, *(state for state, _ in caveats)], key=_WORST_FIRST.index),
+        reason=" ".join(reason for _, reason in caveats) or None,
         pass_rate=summary.pass_rate,
     )
 
 
-def _doubts_of_run(summary: summaries.ContractSummary) -> list[tuple[State, str]]:
-    doubts: list[tuple[State, str]] = []
+def _caveats_of_run(summary: summaries.ContractSummary) -> list[tuple[State, str]]:
+    caveats: list[tuple[State, str]] = []
     if summary.due_at and now() > summary.due_at:
-        doubts.append(("overdue", f"By its usual pace, a run was due by {summary.due_at:%Y-%m-%d %H:%M} UTC."))
+        caveats.append(("overdue", f"By its usual pace, a run was due by {summary.due_at:%Y-%m-%d %H:%M} UTC."))
     elif not summary.due_at and (age := now() - summary.last_executed_at) > STALE_AFTER:
-        doubts.append(("stale", f"Its verdict is {age.days} days old."))
+        caveats.append(("stale", f"Its verdict is {age.days} days old."))
     if summary.partial:
-        doubts.append(("stale", "Only some of its checks were selected."))
-    return doubts
+        caveats.append(("stale", "Only some of its checks were selected."))
+    return caveats
 
 
-def _doubts_of_file(summary: summaries.ContractSummary, file: folder.ContractFile) -> list[tuple[State, str]]:
+def _caveats_of_file(summary: summaries.ContractSummary, file: folder.ContractFile) -> list[tuple[State, str]]:
     stamp = _stamp(file.path)
     # A text that has run is known to load, which spares parsing a thousand files.
     if _checksum(file.path, stamp) == summary.contract_checksum:
@@ -147,9 +147,9 @@ def _checksum(path: Path, _stamp: tuple[int, ...]) -> str | None:
 
 
 @lru_cache(_REMEMBERED_FILES)
-def _read(file: folder.ContractFile, _stamp: tuple[int, ...]) -> _Reading:
+def _read(file: folder.ContractFile, _stamp: tuple[int, ...]) -> _FileSummary:
     try:
         contract = load_file(file)
     except ContractError as error:
-        return _Reading(problem=redact(str(error)))
-    return _Reading(contract.dataset, contract.owner)
+        return _FileSummary(problem=redact(str(error)))
+    return _FileSummary(contract.dataset, contract.owner)

@@ -48,10 +48,10 @@ def record(report: Report, run: RunContext) -> Report:
     return report
 
 
-def record_spooled(most: int | None = None) -> int:
+def record_spooled(max_reports: int | None = None) -> int:
     """Stores the reports that waited on this machine, and returns how many. Two workers at once store each once."""
     stored = 0
-    for path in spool.waiting()[:most]:
+    for path in spool.waiting()[:max_reports]:
         try:
             report, run = spool.read(path)
             report, learning = _compared(report, run)
@@ -67,7 +67,7 @@ def record_spooled(most: int | None = None) -> int:
 
 
 def _compared(report: Report, run: RunContext) -> tuple[Report, str | None]:
-    """The report with its anomalies, and why none could be looked for, if that is so."""
+    """The report with its anomalies, and the reason if its history is too short to find any."""
     history = earlier_runs(report, run)
     return replace(report, anomalies=find_anomalies(report, history)), still_learning(history)
 
@@ -81,7 +81,7 @@ def _keep_for_later(report: Report, run: RunContext, error: Exception) -> None:
 
 
 def _set_aside(path: Path, error: Exception) -> None:
-    """A file that can never be stored must not hold up those behind it."""
+    """A file that can never be stored must not block those behind it."""
     with _logged(f"{path} could not be recorded or set aside"):
         aside = path.replace(path.with_suffix(".refused"))
         log.error("A waiting report could not be recorded, and is now %s. %s", aside, _cause(error))

@@ -60,7 +60,7 @@ def import_on_first_use(connection: Connection) -> None:
         if error.connection_invalidated:
             raise
         cause = redact(str(error.orig).strip())
-        log.error("airflow-dq's history was not imported: %s. Mend that, then run `dq store import`.", cause)
+        log.error("airflow-dq's history was not imported: %s. Fix that, then run `dq store import`.", cause)
     else:
         log.info("Imported airflow-dq's history: %s.", imported)
 
@@ -75,7 +75,9 @@ def _report_id(result: Old) -> str:
 
 class HistoryImport:
     def __init__(self, source: Connection, store: Connection, say: Callable[[str], None]) -> None:
-        self.source, self.store, self.say = source, store, say
+        self.source = source
+        self.store = store
+        self.say = say
         old = sa.MetaData(schema=tables.SCHEMA)
         old.reflect(source, only=lambda name, _: name.startswith("dq_"))
         self.old = {table.name: table for table in old.tables.values()}
@@ -85,9 +87,9 @@ class HistoryImport:
 
     def run(self, actor: str) -> Imported:
         lock(self.store, "import")
-        # Named by the time that airflow-dq made its schema, which holds under any address and in a restored dump.
-        born = min((row["applied_at"] or _NO_TIME for row in self._rows("dq_schema_version")), default=_NO_TIME)
-        fact = f"airflow-dq of {born.timestamp()}"
+        # Named by the time that airflow-dq made its schema, which is the same under any address and in a restored dump.
+        created = min((row["applied_at"] or _NO_TIME for row in self._rows("dq_schema_version")), default=_NO_TIME)
+        fact = f"airflow-dq of {created.timestamp()}"
         reached = read_fact(self.store, fact) or {"result_id": 0, "quarantine_id": 0}
         reached["result_id"] = self._runs(reached["result_id"])
         reached["quarantine_id"] = self._held_rows(reached["quarantine_id"])
@@ -108,7 +110,8 @@ class HistoryImport:
         for row in self._rows("dq_metric_anomalies"):
             anomalies.setdefault((row["contract_id"], row["dag_id"], row["run_id"]), []).append(row)
         rows = self._rows(RESULTS_TABLE, lambda query, c: query.order_by(*(c[name] for name in _RUN_KEY), c.result_id))
-        highest, contracts = reached, set()
+        highest = reached
+        contracts = set()
         for (contract_id, _, *dag_run), group in groupby(rows, lambda row: [row[name] for name in _RUN_KEY]):
             old_results = list(group)
             flagged = anomalies.pop((contract_id, *dag_run), [])
@@ -146,7 +149,8 @@ class HistoryImport:
             query = query.add_columns(found).outerjoin(found, sa.true()).where(c.quarantine_id > reached)
             return query.order_by(*(c[name] for name in keys), c.result_key, c.dataset, c.quarantine_id)
 
-        highest, numbers = reached, set()
+        highest = reached
+        numbers = set()
         rows = self._rows("dq_quarantine", with_contracts)
         for _, group in groupby(rows, lambda row: [row.get(name) for name in (*keys, "result_key", "dataset")]):
             old_rows = list(group)
@@ -159,7 +163,8 @@ class HistoryImport:
         return highest
 
     def _held_check(self, old_rows: Sequence[Old]) -> int:
-        first, held_runs = old_rows[0], tables.held_runs
+        first = old_rows[0]
+        held_runs = tables.held_runs
         report_id = _report_id(first)
         counts = {"rows_held": 0, "rows_open": 0}
         insert_if_absent(
@@ -202,7 +207,8 @@ class _KeptIds:
     """Inserts rows under their old ids. Those whose id is taken get new ones last, so that they displace no others."""
 
     def __init__(self, store: Connection, id: sa.Column[int]) -> None:
-        self.store, self.id = store, id
+        self.store = store
+        self.id = id
         self.displaced: list[dict[str, Any]] = []
 
     def insert(self, rows: list[dict[str, Any]]) -> None:

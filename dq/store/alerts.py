@@ -1,4 +1,4 @@
-"""Each contract's incident, and the alerts that are on their way. What the JSON in them means is not known here."""
+"""Each contract's incident, and the alerts that are on their way. `dq.alerts` defines the JSON in them."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ class Alert:
     attempts: int = 0
     last_error: str | None = None
     next_attempt_at: datetime | None = None
-    """Until then another process is sending it, or the service has asked for quiet."""
+    """Until then another process is sending it, or the service has asked us to wait."""
     delivered_at: datetime | None = None
 
 
@@ -60,7 +60,7 @@ def waiting(connection: Connection) -> list[Alert]:
 
 
 def claim(connection: Connection, alert: Alert, until: datetime) -> bool:
-    """Whether the next attempt is this process's to make."""
+    """Reserve the next attempt for this process. False if another process was first."""
     unclaimed = alerts.update().where(alerts.c.key == alert.key, alerts.c.attempts == alert.attempts, _WAITING)
     return connection.execute(unclaimed.values(attempts=alert.attempts + 1, next_attempt_at=until)).rowcount == 1
 
@@ -78,12 +78,12 @@ def mark_expired(connection: Connection, alert: Alert) -> None:
 
 
 def take_all(connection: Connection) -> tuple[dict[str, str], list[Alert]]:
-    """Empties both tables, and returns what they held."""
+    """Empties both tables, and returns their contents."""
     states = connection.execute(sa.select(alert_incidents.c.contract_id, alert_incidents.c.state))
-    held = {row.contract_id: row.state for row in states}, _alerts(connection, sa.true())
+    contents = {row.contract_id: row.state for row in states}, _alerts(connection, sa.true())
     connection.execute(alert_incidents.delete())
     connection.execute(alerts.delete())
-    return held
+    return contents
 
 
 def _alerts(connection: Connection, condition: sa.ColumnElement[bool]) -> list[Alert]:

@@ -1,4 +1,4 @@
-"""Column types that behave alike on SQLite and PostgreSQL, whatever a user's data holds."""
+"""Column types that behave alike on SQLite and PostgreSQL, whatever a user's data contains."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ Serial = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 
 class Text(sa.TypeDecorator):  # type: ignore[type-arg]  # not generic on SQLAlchemy 1.4
-    """Text with what a database refuses, NUL and lone surrogates, spelt out."""
+    """Text in which NUL and lone surrogates, which databases refuse, are escaped."""
 
     impl = sa.Text
     cache_ok = True

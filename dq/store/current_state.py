@@ -42,13 +42,13 @@ def refresh(connection: Connection, contract_id: str) -> None:
     points = sa.select(runs.c.report_id, runs.c.executed_at, runs.c.status, runs.c.selection).where(own)
     latest = connection.execute(points.order_by(runs.c.executed_at.desc()).limit(HISTORY_LENGTH)).all()
     problems = sa.select(results.c.check_name).where(results.c.run == headline.number, results.c.status != "pass")
-    gravest = problems.order_by(STATUS_RANK.desc(), results.c.result_id).limit(PROBLEMS_NAMED)
+    worst = problems.order_by(STATUS_RANK.desc(), results.c.result_id).limit(PROBLEMS_NAMED)
     summary = {
         "contract_id": contract_id,
         "headline": headline.number,
         "partial": all(run.selection for run in standing),
         "anomaly_count": connection.execute(sa.select(sa.func.sum(runs.c.anomaly_count)).where(own)).scalar(),
-        "problems": connection.execute(gravest).scalars().all(),
+        "problems": connection.execute(worst).scalars().all(),
         "history": [[id, at.isoformat(), status, bool(selection)] for id, at, status, selection in reversed(latest)],
     }
     upsert(connection, summaries, summary)
@@ -60,25 +60,26 @@ def _still_standing(connection: Connection, contract_id: str) -> Sequence[Any]:
         runs.c.contract_id == contract_id, runs.c.standing == sa.true()
     )
     candidates = sorted(connection.execute(query), key=lambda run: (run.executed_at, run.number), reverse=True)
-    newest_whole = next((run.executed_at for run in candidates if not run.selection), None)
+    newest_full = next((run.executed_at for run in candidates if not run.selection), None)
     # One run is kept for each coverage and DAG run, so that a thousand mapped siblings cost a thousand steps.
     later: dict[tuple[Coverage, object], Any] = {}
-    standing, fallen = [], []
+    standing = []
+    superseded = []
     for run in candidates:
         covered = Coverage(run.target, run.selection, run.scope)
         replaced = any(wider.includes(covered) and _follows(newer, run) for (wider, _), newer in later.items())
-        if replaced or (newest_whole and newest_whole - (run.due_at or run.executed_at) > LAPSE):
-            fallen.append(run.number)
+        if replaced or (newest_full and newest_full - (run.due_at or run.executed_at) > LAPSE):
+            superseded.append(run.number)
         else:
             standing.append(run)
             later.setdefault((covered, (run.dag_id, run.run_id)), run)
-    if fallen:
-        connection.execute(runs.update().where(among(runs.c.number, fallen)).values(standing=False))
+    if superseded:
+        connection.execute(runs.update().where(among(runs.c.number, superseded)).values(standing=False))
     return standing
 
 
 def _follows(newer: Any, run: Any) -> bool:
-    """Within a DAG, neither another task of the same run nor a backfill speaks for it: each has a batch of its own."""
+    """Whether `newer` can replace `run`. Another task of its DAG run, or a backfill, checked a different batch."""
     if not run.dag_id or newer.dag_id != run.dag_id:
         return True
     if newer.run_id == run.run_id:

@@ -28,7 +28,7 @@ _PAST_A_LIMIT = "54"  # a class of PostgreSQL's error codes
 
 
 class StoreUnavailable(StoreError):
-    """The store is down, locked or full, which may pass by itself."""
+    """The store is down, locked or full, which may be temporary."""
 
 
 class StoreRefused(StoreError):
@@ -43,7 +43,8 @@ def store_url(dsn: str | None = None) -> URL:
             setting = settings.lookup(options.RESULTS_DSN)
         except SettingsError as error:
             raise StoreRefused(str(error)) from None
-        dsn, source = setting.value, f"The option results_dsn (from {setting.source})"
+        dsn = setting.value
+        source = f"The option results_dsn (from {setting.source})"
     wanted = "Use sqlite:////path/to/results.db or postgresql://user@host/database."
     try:
         url = make_url(dsn)
@@ -73,7 +74,7 @@ def schema_of(connection: Connection) -> str | None:
 
 @contextmanager
 def connected(url: URL, *, write: bool) -> Iterator[Connection]:
-    """One transaction, whatever the database holds."""
+    """One transaction, without checking that the store is migrated."""
     try:
         if url.drivername == "sqlite":
             Path(str(url.database)).parent.mkdir(parents=True, exist_ok=True)
@@ -89,7 +90,7 @@ def _begin(connection: Connection, write: bool) -> None:
         # A writer takes the lock first: SQLite does not wait when a reader asks to become one.
         connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
     else:
-        # Local to the transaction, so that a pooler in between does no harm. The user's own time-out stands.
+        # Local to the transaction, so that a pooler in between does no harm. The user's own time-out is kept.
         connection.exec_driver_sql(
             f"SELECT set_config('jit', 'off', true), CASE current_setting('lock_timeout') "
             f"WHEN '0' THEN set_config('lock_timeout', '{LOCK_WAIT_S}s', true) END"
@@ -121,7 +122,7 @@ def _engine(url: URL, _process: int) -> Engine:
 
 def _explained(error: Exception, url: URL) -> StoreError:
     cause = secrets.redact(" ".join(str(getattr(error, "orig", None) or error).split()))
-    if _blames_a_value(error):
+    if _is_caused_by_a_value(error):
         return StoreError(f"The results store {describe(url)} cannot take this value: {cause}")
     outages = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError, sqlite3.OperationalError, OSError)
     if isinstance(error, outages):
@@ -129,8 +130,8 @@ def _explained(error: Exception, url: URL) -> StoreError:
     return StoreRefused(f"The results store {describe(url)} cannot be used: {cause}. Check results_dsn.")
 
 
-def _blames_a_value(error: Exception) -> bool:
-    """Such a report can never be stored, so it must not pass for an outage and hold up the others."""
+def _is_caused_by_a_value(error: Exception) -> bool:
+    """Such a report can never be stored, so it must not look like an outage and block the others."""
     if not isinstance(error, sa.exc.DBAPIError):
         return isinstance(error, sa.exc.StatementError)
     code = getattr(error.orig, "pgcode", None) or ""

@@ -20,7 +20,7 @@ from dq.store.tables import held_checks, held_rows, held_runs
 
 SETTLED: tuple[HeldState, ...] = ("resolved", "released", "discarded")
 WAITING: tuple[HeldState, ...] = ("open", "resolved")
-"""Those of a row that is still in quarantine."""
+"""The states of a row that is still in quarantine."""
 _LARGEST_ID = 2**63 - 1
 _CHECKS = held_checks.join(held_runs)
 _ROWS = held_rows.join(held_checks).join(held_runs)
@@ -28,7 +28,7 @@ _ROWS = held_rows.join(held_checks).join(held_runs)
 
 @dataclass(frozen=True)
 class HeldFilter:
-    """Which checks' rows are meant. What is left out matches all."""
+    """A filter on held rows. A field that is None matches every row."""
 
     contract_id: str | None = None
     dataset: str | None = None
@@ -71,7 +71,7 @@ class HeldRow:
     quarantine_table: TableRef | None
     source_table: TableRef | None
     columns: list[str]
-    """Those that the check judged."""
+    """The checked columns."""
     releasable: bool
 
 
@@ -156,7 +156,8 @@ def settle(which: Sequence[int] | HeldFilter, state: HeldState, *, by: str, acto
             changed += _settle_listed(connection, which.conditions(), state, by)
             details: dict[str, Any] = {name: value for name, value in asdict(which).items() if value}
         else:
-            changed, details = _settle_listed(connection, [_with_ids(which)], state, by), {"ids": list(which)}
+            changed = _settle_listed(connection, [_with_ids(which)], state, by)
+            details = {"ids": list(which)}
         if changed:
             add_audit_entry(connection, actor or by, state, "held rows", details | {"rows": changed, "by": by})
     return changed

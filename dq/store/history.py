@@ -1,4 +1,4 @@
-"""The earlier runs that a run's figures are compared with."""
+"""The earlier runs that a run's metrics are compared with."""
 
 from __future__ import annotations
 

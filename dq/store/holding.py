@@ -1,4 +1,4 @@
-"""Writing down the rows that a run held, and keeping their totals true."""
+"""Recording the rows that a run held, and keeping their totals correct."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ def lock_held(connection: Connection) -> None:
 def hold(connection: Connection, report: Report, run: RunContext) -> None:
     """A retry's rows replace the open ones of the try before. A row that was dealt with stays as it is."""
     number = connection.execute(sa.select(held_runs.c.number).where(held_runs.c.report_id == report.id)).scalar()
-    # A try that handed nothing on has left the earlier try's rows in quarantine.
+    # A try that published nothing has left the earlier try's rows in quarantine.
     if not report.held and not (number and report.published):
         return
     lock_held(connection)
@@ -65,7 +65,7 @@ def hold(connection: Connection, report: Report, run: RunContext) -> None:
 
 
 def fingerprints(rows: Sequence[Row]) -> list[str]:
-    """For rows that have no id. Equal rows are told apart by their turn."""
+    """For rows that have no id. Equal rows are told apart by their position."""
     seen: Counter[str] = Counter()
     found = []
     for content in map(digest, rows):
@@ -89,7 +89,7 @@ def _replace_rows(connection: Connection, check: int, held: HeldRows, report: Re
     ]
     insert_many(connection, held_rows, new)
     unlisted = max(held.total - len(wanted), 0)
-    # More rows than were dealt with means that some are new.
+    # If there are more unlisted rows than before, some are new, so they are all open again.
     state = sa.case((held_checks.c.unlisted < unlisted, "open"), else_=held_checks.c.unlisted_state)
     connection.execute(
         held_checks.update().where(held_checks.c.number == check).values(unlisted=unlisted, unlisted_state=state)

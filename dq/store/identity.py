@@ -25,7 +25,7 @@ def digest(*parts: object) -> str:
 
 
 def stable_id(report: Report, run: RunContext) -> str:
-    """The id that every try of a task gives this run. It needs no store, so links hold during an outage too."""
+    """The id that every try of a task gives this run. It needs no store, so links work during an outage too."""
     if not (run.dag_id and run.run_id):
         return report.id
     dataset = _TEMPORARY_NAME.sub("", report.dataset)
@@ -61,7 +61,7 @@ class Coverage:
 
 
 def series_of(report: Report, run: RunContext) -> str:
-    """Shared by the runs whose figures can be compared: one call of one task, on the same kind of rows."""
+    """Shared by the runs whose metrics can be compared: one call of one task, on the same kind of rows."""
     covered = Coverage.of(report)
     call = (run.dag_id, run.task_id, run.map_index, run.call_index)
     return digest(report.contract_id, covered.target, covered.selection, covered.scope, *call)

@@ -44,10 +44,10 @@ def advance_mark(key: MarkKey, value: Mark, rows_at: int, *, restart: bool = Fal
     Runs may finish in any order, so a mark moves back only with `restart`, for a table that was replaced.
     """
     kind = next((name for name, (kind, _) in _KINDS.items() if isinstance(value, kind)), None)
-    # No later row could pass these, so every run after would check nothing.
+    # No later row could exceed these values, so every later run would check nothing.
     if kind is None or value != value or value in (math.inf, date.max, datetime.max, _LAST_MOMENT):
         raise UsageError(
-            f"incremental needs a finite number, date, timestamp or text, but {key.column} holds {value!r}."
+            f"incremental needs a finite number, date, timestamp or text, but {key.column} contains {value!r}."
         )
     with writing() as connection:
         lock(connection, f"mark {digest(astuple(key))}")

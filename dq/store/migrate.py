@@ -52,7 +52,9 @@ def alembic_config(connection: Connection | None = None) -> Config:
 
 
 def _upgrade(connection: Connection, url: URL, found: str | None) -> None:
-    config, inspector, schema = alembic_config(connection), sa.inspect(connection), schema_of(connection)
+    config = alembic_config(connection)
+    inspector = sa.inspect(connection)
+    schema = schema_of(connection)
     if found and found not in {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}:
         raise StoreRefused(
             f"The results store {describe(url)} was written by a newer release of dq (its revision is {found}, and "

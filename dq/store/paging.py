@@ -37,13 +37,15 @@ def window(
     offset: int,
     newest_first_by: sa.ColumnElement[datetime] | None = None,
 ) -> Window:
-    """`groups` is ordered, and has the columns `number` and `size`. The time that orders it speeds deep pages."""
+    """`groups` is ordered, and has the columns `number` and `size`. `newest_first_by` speeds up deep pages."""
     size = groups.selected_columns.size
     if newest_first_by is not None and offset > DEEP:
         groups, offset, total = _from_its_day(connection, groups, offset, newest_first_by)
     else:
         total = int(connection.execute(groups.with_only_columns(sa.func.sum(size)).order_by(None)).scalar() or 0)
-    touched, skip, passed = [], offset, 0
+    touched = []
+    skip = offset
+    passed = 0
     if limit and offset < total:
         with connection.execute(groups.where(size > 0).limit(min(offset + limit, total))) as walked:
             for number, rows in walked:
@@ -63,7 +65,8 @@ def _from_its_day(
     """The groups from the day on which the page starts, its offset among them, and the total of all days."""
     by_day = groups.with_only_columns(sa.func.max(time), sa.func.sum(groups.selected_columns.size)).order_by(None)
     days = [(last, int(rows)) for last, rows in connection.execute(by_day.group_by(sa.func.date(time)))]
-    total, left = sum(rows for _, rows in days), offset
+    total = sum(rows for _, rows in days)
+    left = offset
     for last, rows in sorted(days, reverse=True):
         if left < rows:
             return groups.where(time <= last), left, total

@@ -35,7 +35,7 @@ def register(
     diff_summary: str | None,
     saved_by: str,
 ) -> None:
-    """Notes a version whose file was just written, in the audit trail too. The file decides who was first."""
+    """Notes a version whose file was just written, in the audit trail too. Races are settled by the file."""
     saved = SavedVersion(contract_id, version, checksum, now(), is_breaking, diff_summary, saved_by, yaml)
     with writing() as connection:
         upsert(connection, versions, vars(saved))

@@ -70,19 +70,20 @@ def find_results(
     if status not in _COUNT_OF:
         return Page([], 0)
     of_run = equal_to((runs.c.contract_id, contract_id), (runs.c.contract_version, version), (runs.c.dag_id, dag_id))
-    of_result, whole = equal_to((results.c.status, status)), []
+    of_result = equal_to((results.c.status, status))
+    all_in_range = []
     if since:
         of_run.append(runs.c.executed_at >= since)
         of_result.append(results.c.executed_at >= since)
-        whole.append(runs.c.started_at >= since)
+        all_in_range.append(runs.c.started_at >= since)
     if until:
         of_run.append(runs.c.started_at < until)
         of_result.append(results.c.executed_at < until)
-        whole.append(runs.c.executed_at < until)
+        all_in_range.append(runs.c.executed_at < until)
     size: sa.ColumnElement[Any] = _COUNT_OF[status]
-    if whole:
+    if all_in_range:
         counted = sa.select(sa.func.count()).where(results.c.run == runs.c.number, *of_result).scalar_subquery()
-        size = sa.case((sa.and_(*whole), size), else_=counted)
+        size = sa.case((sa.and_(*all_in_range), size), else_=counted)
     newest_first = runs.c.executed_at.desc(), runs.c.number.desc()
     groups = sa.select(runs.c.number, size.label("size")).select_from(runs).where(*of_run).order_by(*newest_first)
     with reading() as connection:

@@ -50,7 +50,7 @@ def prune(days: int, say: Callable[[str], None] = lambda step: None) -> Pruned:
 
 
 def prune_if_due(days: int) -> None:
-    """At most hourly among all workers. A backlog is worked off a little at each run, so that no task is held up."""
+    """At most hourly among all workers. A backlog is worked off a little at each run, so that no task is delayed."""
     with reading() as connection:
         last = read_fact(connection, _LAST_PRUNE)
     if not last or abs(now() - datetime.fromisoformat(last)) >= _PRUNE_EVERY:
@@ -98,7 +98,8 @@ def _prune_held(connection: Connection, cutoff: datetime, pruned: Pruned) -> boo
     found = connection.execute(checks.limit(_CHECKS_A_STEP)).all()
     if not found:
         return False
-    numbers, of_runs = [check.number for check in found], list({check.held_run for check in found})
+    numbers = [check.number for check in found]
+    of_runs = list({check.held_run for check in found})
     pruned.held_rows += connection.execute(
         held_rows.delete().where(among(held_rows.c.held_check, numbers), expired)
     ).rowcount

@@ -93,7 +93,7 @@ def find_run(report_id: str) -> StoredRun | None:
 
 
 def grid(contract_id: str, *, version: int | None = None, limit: int = 30, max_checks: int = 200) -> Grid:
-    """The latest runs, oldest first, by their checks. Those that did worst come first, so a cut hides only the calm."""
+    """The latest runs, oldest first, by their checks. The worst checks come first, so a cut drops passes."""
     with reading() as connection:
         latest = _latest(connection, contract_id, version, limit)
         names = _worst_first(connection, latest)

@@ -17,8 +17,8 @@ from dq.store.statements import insert_if_absent, insert_many, insert_one
 from dq.store.tables import checksums, results, runs
 
 _GAPS_REMEMBERED = 60
-_FEWEST_GAPS = 3
-_LEAST_GRACE = timedelta(hours=1)
+_MIN_GAPS = 3
+_MIN_GRACE = timedelta(hours=1)
 
 
 def save(report: Report, run: RunContext, learning: str | None = None) -> bool:
@@ -47,13 +47,13 @@ def save(report: Report, run: RunContext, learning: str | None = None) -> bool:
 
 
 def _next_due(connection: Connection, series: str, executed_at: datetime) -> datetime | None:
-    """When the next run is late, by the pace of the data's times, which a backfill does not hurry."""
+    """When the next run will be overdue. It goes by the gaps between logical dates, so a backfill has no effect."""
     by_hand = runs.c.run_id.startswith("manual__", autoescape=True)
     latest = sa.select(runs.c.data_time).where(runs.c.series == series, ~by_hand).order_by(runs.c.data_time.desc())
     times = connection.execute(latest.limit(_GAPS_REMEMBERED)).scalars().all()
     gaps = sorted(later - sooner for later, sooner in pairwise(times))
-    if len(gaps) < _FEWEST_GAPS:
+    if len(gaps) < _MIN_GAPS:
         return None
     # The second longest allows for weekends off, but not for one outage.
     usual = timedelta(seconds=gaps[-2])
-    return executed_at + usual + max(usual / 2, _LEAST_GRACE)
+    return executed_at + usual + max(usual / 2, _MIN_GRACE)

@@ -30,7 +30,7 @@ def revision_of(connection: Connection) -> str | None:
 
 
 def lock(connection: Connection, name: str) -> None:
-    """Waits for other writers that took the lock of this name, and holds it until the transaction ends."""
+    """Waits for other writers that took the lock of this name, and keeps it until the transaction ends."""
     if connection.dialect.name == "postgresql":
         connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_LOCK_CLASS, zlib.crc32(ascii(name).encode()) >> 1)))
 

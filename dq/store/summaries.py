@@ -14,7 +14,7 @@ from dq.core.report import Status
 from dq.store.database import reading
 from dq.store.tables import held_runs, runs, summaries
 
-# Few contracts run between two overviews, so what is made of this many summaries is kept.
+# Few contracts run between two overviews, so this many parsed summaries are cached.
 REMEMBERED = 4096
 
 
@@ -35,7 +35,7 @@ class SlaStatus:
 
 @dataclass(frozen=True)
 class ContractSummary:
-    """A contract, by the gravest run that stands."""
+    """A contract, as its worst standing run shows it."""
 
     contract_id: str
     contract_version: int
@@ -50,7 +50,7 @@ class ContractSummary:
     """When the next run is overdue; None outside a DAG, and until the pace is known."""
     status: Status
     partial: bool
-    """Whether only runs with `select` stand, so that some checks have no verdict."""
+    """Whether every standing run had a `select`, so that some checks have no verdict."""
     total: int
     passed: int
     warned: int
@@ -60,7 +60,7 @@ class ContractSummary:
     anomaly_count: int
     open_held: int
     problems: list[str]
-    """The names of its gravest checks."""
+    """The names of its worst checks."""
     sla: list[SlaStatus]
     history: list[RunPoint]
     """Oldest first."""

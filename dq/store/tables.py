@@ -164,7 +164,7 @@ held_rows = sa.Table(
     metadata,
     Column("quarantine_id", Serial, primary_key=True),
     _part_of("held_check", held_checks.c.number),
-    # Tells a row again in a retry, and under another check of the same run.
+    # Identifies a row in a retry, and under another check of the same run.
     _required("fingerprint", Text),
     Column("row_id", Text),
     _required("state", Text),
@@ -174,7 +174,7 @@ held_rows = sa.Table(
     _required("row_json", Json),
     Index("held_rows_by_check", "held_check", "state"),
     Index("held_rows_by_row", "row_id"),
-    # A client may still hold the id of a row that a retry removed.
+    # A client may still have the id of a row that a retry removed.
     sqlite_autoincrement=True,
 )
 

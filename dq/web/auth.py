@@ -21,7 +21,8 @@ log = logging.getLogger(__name__)
 
 async def admit(request: Request) -> User:
     """The user, if they may make this request. Everything but GET is a write."""
-    host, writing = host_of(request), request.method != "GET"
+    host = host_of(request)
+    writing = request.method != "GET"
     user = await _by_bearer(request)
     if user is None:
         user = await _or_nobody(host.user_of_cookie(request))
@@ -44,7 +45,7 @@ async def _by_bearer(request: Request) -> User | None:
     scheme, token = get_authorization_scheme_param(request.headers.get("authorization"))
     if scheme.lower() != "bearer" or not token:
         return None
-    # The option may come from a command or a secrets backend, which must not hold up the event loop.
+    # The option may come from a command or a secrets backend, which must not block the event loop.
     api_token = await run_in_threadpool(host.api_token)
     if hmac.compare_digest(token.encode("latin-1"), api_token.encode()):
         return TOKEN_HOLDER

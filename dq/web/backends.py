@@ -9,7 +9,7 @@ from dq.core import options, settings
 
 # What airflow-dq's clients mean when they name none.
 _AIRFLOW_DQ_DEFAULT = "postgres_dwh"
-# Stands for `default_backend` where that is a URL, which may hold a password.
+# Stands for `default_backend` where that is a URL, which may contain a password.
 _UNNAMED_DEFAULT = "default"
 
 

@@ -1,4 +1,4 @@
-"""The dashboard's files, under `/dq/app/`. They hold no data, so they are open to all."""
+"""The dashboard's files, under `/dq/app/`. They contain no data, so they are open to all."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ def page(path: str, request: Request) -> Response:
         raise HTTPException(
             503,
             "The dashboard is not built. Run `cd ui && npm ci && npm run build` in dq's checkout, "
-            "or set the option ui_dist to a folder that holds its index.html.",
+            "or set the option ui_dist to a folder that contains its index.html.",
         )
     nonce = secrets.token_urlsafe()
     headers = {
@@ -53,7 +53,7 @@ def page(path: str, request: Request) -> Response:
         return FileResponse(file, headers=headers | lasting)
     if path.startswith(_ASSETS):
         raise HTTPException(404, "The dashboard has no such file. Reload the page.")
-    # A relative base holds behind any prefix. An encoded slash is no step down to the browser.
+    # A relative base works behind any prefix. Browsers do not count an encoded slash as a path separator.
     depth = path.count("/") - request.scope.get("raw_path", b"").lower().count(b"%2f")
     html = _BASE.sub("../" * depth or "./", index.read_text(encoding="utf-8"))
     return HTMLResponse(html.replace(NONCE, nonce), headers=headers)

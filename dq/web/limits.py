@@ -21,7 +21,7 @@ Offset = Annotated[int, Query(ge=0, le=LARGEST_INT - PAGE)]
 
 
 class BoundedRequest(Request):
-    """A request whose body is refused as soon as it passes the limit, and whose text any database can hold."""
+    """A request whose body is refused as soon as it passes the limit, and whose text any database can store."""
 
     def __init__(self, request: Request) -> None:
         received = 0
@@ -37,14 +37,14 @@ class BoundedRequest(Request):
         _refuse_body_of(int(self.headers.get("content-length") or 0))
         for name, text in [*self.path_params.items(), *self.query_params.multi_items()]:
             if "\0" in text:
-                raise HTTPException(400, f"{name} holds a NUL character. Remove it.")
+                raise HTTPException(400, f"{name} contains a NUL character. Remove it.")
             if len(text) > TEXT:
                 raise HTTPException(400, f"{name} is longer than the limit of {TEXT:,} characters.")
 
     async def json(self) -> Any:
         body = await self.body()
         if b"\\u0000" in body.replace(b"\\\\", b""):
-            raise HTTPException(400, "The body holds a NUL character. Remove it.")
+            raise HTTPException(400, "The body contains a NUL character. Remove it.")
         try:
             # Unlike Python's own, this parser refuses half surrogates and bounds the nesting.
             return from_json(body, allow_inf_nan=False)

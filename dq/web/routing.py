@@ -1,4 +1,4 @@
-"""The gate that every route but `health` stands behind."""
+"""What every route except `health` goes through: sign-in, size limits, a limit on concurrency, and error handling."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ class Problem(Answer):
 
 
 class Workers:
-    """Handlers run on the 40 threads that Airflow's own routes use too, so requests past these wait without one."""
+    """Limits how many requests run at once, since handlers share 40 threads with Airflow's own routes."""
 
     def __init__(self) -> None:
         self.live = anyio.Semaphore(4)
@@ -48,7 +48,7 @@ class GuardedRoute(APIRoute):
             try:
                 request.state.dq_user = await admit(request)
                 request = BoundedRequest(request)
-                # Read first, so that a slow upload takes up no lane.
+                # Read first, so that a slow upload does not occupy a worker.
                 await request.body()
                 async with workers.live if LIVE in self.tags or "backend" in request.query_params else workers.stored:
                     response = await handle(request)

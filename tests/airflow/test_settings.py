@@ -137,4 +137,4 @@ def test_config_names_every_bad_value_and_stray_variable(dq_config, write_config
     assert "default_backend" in shown
     assert "sample_limit is 'ten' (from [airflow_dq] sample_limit in" in err
     assert "contracts_git is 'maybe' (from DQ_CONTRACTS_GIT), but must be true or false" in err
-    assert "DQ_RESULT_DSN is no option. Did you mean DQ_RESULTS_DSN?" in err
+    assert "DQ_RESULT_DSN is not an option. Did you mean DQ_RESULTS_DSN?" in err

@@ -36,7 +36,7 @@ def test_the_astro_sdks_tables_are_known_by_their_shape():
     astro = SimpleNamespace(name="t", conn_id="dwh", metadata=SimpleNamespace(schema="s", database=None), temp=False)
     assert as_table(astro) == dq.Table("t", "dwh", dq.Metadata("s"))
     assert as_table("t") is None
-    with pytest.raises(UsageError, match="Astro SDK's tasks would not heed it"):
+    with pytest.raises(UsageError, match="Astro SDK's tasks would ignore it"):
         dq.contract("orders")(astro)
 
 

@@ -56,14 +56,14 @@ def test_retries_and_mapped_siblings_do_not_send_again(receiver, monkeypatch):
     assert verdicts(receiver) == ["1 failure", "2 failures", "1 failure"]
 
 
-def test_the_same_failure_is_news_again_only_after_the_quiet_period(receiver, later):
+def test_the_same_failure_is_sent_again_only_after_the_quiet_period(receiver, later):
     for hours, sent in [(0, 1), (1, 1), (23, 1), (25, 2), (26, 2)]:
         later(hours=hours)
         alert(report(a="fail"), run(f"r{hours}"))
         assert len(receiver.requests) == sent
 
 
-def test_a_new_failure_or_another_dag_is_news_and_a_smaller_failure_is_not(receiver):
+def test_a_new_failure_or_another_dag_is_sent_and_a_smaller_failure_is_not(receiver):
     alert(report(a="fail", b="pass"), run("r1"))
     alert(report(a="fail", b="fail"), run("r2"))
     alert(report(a="pass", b="fail"), run("r3"))
@@ -79,7 +79,7 @@ def test_a_new_failure_or_another_dag_is_news_and_a_smaller_failure_is_not(recei
 
 
 @pytest.mark.parametrize("context", [run, lambda run_id: RunContext()])
-def test_a_recovery_is_sent_once_and_the_next_failure_is_news(receiver, context):
+def test_a_recovery_is_sent_once_and_the_next_failure_is_sent(receiver, context):
     for number, status in enumerate(["fail", "fail", "warn", "pass", "fail"]):
         alert(report(a=status), context(f"r{number}"))
     assert verdicts(receiver) == ["1 failure", "recovered", "1 failure"]

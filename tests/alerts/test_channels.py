@@ -215,8 +215,10 @@ def test_mail_that_cannot_go_safely_does_not_go(mailbox, arguments, cause):
     assert box.mails == []
 
 
-@pytest.mark.parametrize(("code", "attempts", "cause"), [(451, 3, "off with 451"), (550, 1, "refused every")])
-def test_only_mail_that_is_put_off_is_tried_again(mailbox, monkeypatch, code, attempts, cause):
+@pytest.mark.parametrize(
+    ("code", "attempts", "cause"), [(451, 3, "deferred the recipients with 451"), (550, 1, "refused every")]
+)
+def test_only_deferred_mail_is_tried_again(mailbox, monkeypatch, code, attempts, cause):
     asked = []
 
     async def answer(self, server, session, envelope, address, options):

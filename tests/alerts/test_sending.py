@@ -38,7 +38,7 @@ def test_a_429_that_asks_for_longer_than_a_send_has_is_left_for_later(receiver):
         (Reply(302, headers={"Location": "/login"}), 1, "HTTP 302"),
     ],
 )
-def test_only_passing_faults_are_retried_and_not_for_ever(receiver, reply, attempts, cause):
+def test_only_transient_faults_are_retried_and_not_for_ever(receiver, reply, attempts, cause):
     receiver.usual = reply
     assert cause in str(fault())
     assert len(receiver.requests) == attempts

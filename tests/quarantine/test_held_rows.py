@@ -157,7 +157,7 @@ def test_the_commands(warehouse, run, capsys, tmp_path, save_contract):
     run(ROWS)
     code, shown = dq_quarantine(capsys, "list")
     assert (code, shown.splitlines()[1].split()) == (0, ["t", "t.amount.valueRange", "open", "3"])
-    assert f"Mend rows in s.{HELD}" in shown
+    assert f"Fix rows in s.{HELD}" in shown
     assert dq_quarantine(capsys, "export", "t", "-o", tmp_path / "held.csv")[0] == 0
     assert len((tmp_path / "held.csv").read_text().splitlines()) == 4
     assert dq_quarantine(capsys, "discard") == (

@@ -21,7 +21,7 @@ PLANTED = "pl4nted-s3cret"
         ("results?since=0001-01-01T00:00:00%2B10:00", "since: must be within the years"),
         ("results?contract=payments@vX", "payments@v1"),
         (f"trends?contract=a@v{2**31}", "payments@v1"),
-        ("results?dag_id=a%00", "dag_id holds a NUL"),
+        ("results?dag_id=a%00", "dag_id contains a NUL"),
         ("runs/%00", "NUL"),
         (f"results?dag_id={'x' * 2001}", "limit of 2,000 characters"),
         ("quarantine?state=gone", "'open'"),

@@ -69,7 +69,21 @@ def build_contract_checks(
     max_active_tis_per_dag: int | None = None,
     return_result: bool = False,
 ) -> ContractChecksOperator:
-    """Add the task `dq_check__<id>_v<N>`, which checks the contract's dataset. A rule with no severity only warns."""
+    """Add the task `dq_check__<id>_v<N>`, which checks the contract's dataset. A rule with no severity only warns.
+
+    Args:
+        contract: A ref such as "payments@v1".
+        backend: An Airflow Connection's id, a configured name or a SQLAlchemy URL.
+        on_fail: "fail" fails the task and "warn" does not. "quarantine" does not either, and copies the bad rows to the
+            quarantine table.
+        select: Globs over check names, to run only those checks. One that matches nothing is an error.
+        retries: How often Airflow retries the task when a check could not be measured.
+        retry_delay_s: Seconds between tries.
+        pool: The Airflow pool that the task runs in.
+        execution_timeout_s: Seconds after which Airflow stops the task.
+        max_active_tis_per_dag: How many instances of the task may run at once.
+        return_result: Whether the task returns its results, as a list of dicts.
+    """
     options = CheckOptions(backend, on_fail, select or None, unstated_severity="warning", copy_only=True)
     given: dict[str, Any] = {
         "retry_delay": None if retry_delay_s is None else timedelta(seconds=retry_delay_s),

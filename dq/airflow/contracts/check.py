@@ -32,8 +32,29 @@ def check(
 ) -> Any:
     """Check a table, a file, a frame or a task's output against a contract.
 
-    In a script, a notebook or a running task it runs now and returns a `dq.Report`. In a DAG's body it adds one
-    task, which takes `task_arguments` and whose output is the target.
+    In a script, a notebook or a running task it runs now and returns a `dq.Report`. It raises `dq.ContractViolation`
+    if a failure stops the run, and `dq.CheckError` if a check could not be measured. In a DAG's body it adds one
+    task, whose output is the target.
+
+    Args:
+        target: A `dq.Table`, a table's name, a `dq.File`, a pandas, Polars or Arrow frame, or a task's output. None
+            means the contract's own dataset.
+        contract: A ref such as "payments@v1", a path, or a `dq.Contract`. By default the contract bound to the table,
+            then that of the enclosing `@dq.contract`, then the one whose dataset has the table's name.
+        backend: An Airflow Connection's id, a configured name or a SQLAlchemy URL. By default the table's `conn_id`,
+            else the setting `default_backend`.
+        on_fail: What a failed check does: "fail" raises, "warn" records it and goes on, and "quarantine" holds the bad
+            rows and goes on with the rest.
+        select: Globs over check names, to run only those checks. One that matches nothing is an error.
+        where: A SQL condition that limits which rows are checked. It may use templates such as `{{ ds }}`.
+        as_of: The time that ages are measured from. By default now, or the end of the data interval in a backfill.
+        record: False writes nothing to the results store and sends no alert.
+        max_held: How many rows quarantine may hold before the run fails instead: a count, or a share such as "5%". By
+            default "10%".
+        tables: Frames or files, by dataset name, to use for the other datasets that the contract refers to.
+        incremental: A number, date or timestamp column that only grows. Row rules then check only the new rows.
+        lookback: How far before the last checked value an incremental check starts, to catch late rows.
+        **task_arguments: Only in a DAG's body: Airflow's arguments for the task, such as `task_id` and `retries`.
     """
     options = CheckOptions(backend, on_fail, select, where, as_of, record, max_held, tables, incremental, lookback)
     if compat.is_task_output(target) or "dag" in task_arguments or building_dag():

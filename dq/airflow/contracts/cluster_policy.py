@@ -13,6 +13,6 @@ def task_policy(task: Any) -> None:
     """Gives Assets to mapped tasks, and makes `@dq.contract` beneath `@task` or `@asset` work as it does above."""
     # A file that used nothing of dq's is spared the import.
     if "dq.core.table" in sys.modules:
-        from dq.airflow.contracts.foreign_operators import take_in
+        from dq.airflow.contracts.foreign_operators import apply_contracts
 
-        take_in(task)
+        apply_contracts(task)

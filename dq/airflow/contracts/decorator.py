@@ -1,4 +1,4 @@
-"""`@dq.contract`: what this task, function or table holds must meet the contract."""
+"""`@dq.contract`: the data of this task, function or table must meet the contract."""
 
 from __future__ import annotations
 
@@ -33,9 +33,26 @@ def contract(
     incremental: str | None = None,
     lookback: timedelta | float | None = None,
 ) -> Callable[[T], T]:
-    """Hold what a task or a function returns to a contract; where it returns None, the contract's own dataset.
+    """Check what a task or a function returns against a contract; if it returns None, the contract's own dataset.
 
-    It takes `dq.check`'s options and adds no task. Called on a `dq.Table`, it binds the contract to that table.
+    It adds no task. A task of dq's that writes a table checks the rows before it publishes them. Called on a
+    `dq.Table`, it binds the contract to that table.
+
+    Args:
+        ref: A ref such as "payments@v1", a path, or a `dq.Contract`.
+        backend: An Airflow Connection's id, a configured name or a SQLAlchemy URL. By default the table's `conn_id`,
+            else the setting `default_backend`.
+        on_fail: What a failed check does: "fail" raises, "warn" records it and goes on, and "quarantine" holds the bad
+            rows and goes on with the rest.
+        select: Globs over check names, to run only those checks. One that matches nothing is an error.
+        where: A SQL condition that limits which rows are checked. It may use templates such as `{{ ds }}`.
+        as_of: The time that ages are measured from. By default now, or the end of the data interval in a backfill.
+        record: False writes nothing to the results store and sends no alert.
+        max_held: How many rows quarantine may hold before the run fails instead: a count, or a share such as "5%". By
+            default "10%".
+        tables: Frames or files, by dataset name, to use for the other datasets that the contract refers to.
+        incremental: A number, date or timestamp column that only grows. Row rules then check only the new rows.
+        lookback: How far before the last checked value an incremental check starts, to catch late rows.
     """
     if not (isinstance(ref, str | PathLike) or hasattr(ref, "checksum")):
         raise UsageError(f'dq.contract takes a contract first, as in @dq.contract("payments@v1"), not {ref!r}.')
@@ -48,7 +65,8 @@ GUARD_DECORATORS.append(contract)
 
 def _applied(guard: Guard, subject: Any) -> Any:
     if isinstance(subject, Table):
-        subject.contract, subject.check_options = guard.contract, guard.options
+        subject.contract = guard.contract
+        subject.check_options = guard.options
         return subject
     if compat.is_task_decorator(subject):
         from dq.airflow.contracts.foreign_operators import guarded_class
@@ -57,7 +75,7 @@ def _applied(guard: Guard, subject: Any) -> Any:
     if inspect.isroutine(subject):
         return _guarded_function(subject, guard)
     if as_table(subject):
-        fix = "The Astro SDK's tasks would not heed it: put @dq.contract above the task, or use dq.check."
+        fix = "The Astro SDK's tasks would ignore it: put @dq.contract above the task, or use dq.check."
     elif type(subject).__name__.endswith("AssetDefinition"):
         fix = "Put it beneath @asset."
     else:

@@ -51,15 +51,15 @@ class _Wrapper(DqOperator):
             raise self._ending
         return result
 
-    def _held_to_contracts(self, result: Any, context: compat.Context) -> Any:
+    def _checked_against_contracts(self, result: Any, context: compat.Context) -> Any:
         if not (self.operator_name.startswith(_RETURNS_NO_DATA) or hasattr(self, "skip_all_except")):
             self._returned = list(data_in(result))
-            return super()._held_to_contracts(result, context)
-        super()._held_to_contracts(None, context)
+            return super()._checked_against_contracts(result, context)
+        super()._checked_against_contracts(None, context)
         return result
 
     def get_python_source(self) -> str:
-        """What a virtualenv task runs: the function without `@dq.contract`, which applies out here."""
+        """What a virtualenv task runs: the function without `@dq.contract`, which is applied outside it."""
         module = ast.parse(super().get_python_source())  # type: ignore[misc]
         function: Any = module.body[0]
         names = compat.task_argument(self, "python_callable").__globals__
@@ -74,7 +74,7 @@ def _is_contract(decorator: ast.expr, names: dict[str, Any]) -> bool:
 
 
 def guarded_class(base: Any, *guards: Guard) -> Any:
-    """A subclass of any operator class, whose result is held to these contracts too."""
+    """A subclass of any operator class, whose result is also checked against these contracts."""
     is_ours = issubclass(base, DqOperator)
     # OpenLineage has an extractor for the name PythonOperator, which would hide the checks.
     name = "GuardedPythonOperator" if base.__name__ == "PythonOperator" else base.__name__
@@ -82,7 +82,7 @@ def guarded_class(base: Any, *guards: Guard) -> Any:
     return type(base)(name, (base,) if is_ours else (_Wrapper, base), namespace)
 
 
-def take_in(task: Any) -> None:
+def apply_contracts(task: Any) -> None:
     """Bring a finished task, of any class and mapped or not, under its contracts, and declare its Assets."""
     if guards_of(task) and not issubclass(class_of(task), DqOperator):
         if isinstance(task, compat.MappedOperator):

@@ -27,7 +27,8 @@ class CheckOperator(DqOperator):
     ui_color = "#d3f2dd"
 
     def __init__(self, *, target: Any, guard: Guard, **kwargs: Any) -> None:
-        self.target, self.guard = target, guard
+        self.target = target
+        self.guard = guard
         self.packs_frames = _packs_frames(compat.task_behind(target))
         self.where = guard.options.where
         self.tables = None if guard.options.tables is None else dict(guard.options.tables)
@@ -57,7 +58,7 @@ class CheckOperator(DqOperator):
 
 
 def gate(target: Any, guard: Guard, task_arguments: dict[str, Any]) -> compat.XComArg:
-    guard = guard.inheriting(*map(guard_of, data_in(target)), _guard_of_maker(target))
+    guard = guard.inheriting(*map(guard_of, data_in(target)), _guard_of_producer(target))
     if "task_id" not in task_arguments:
         task_arguments["task_id"] = free_task_id(f"check_{_subject(target, guard)}", task_arguments)
     compat.show_to_astro_cleanup(CheckOperator)
@@ -69,21 +70,22 @@ def free_task_id(wanted: str, task_arguments: dict[str, Any]) -> str:
     return compat.get_unique_task_id(legal, task_arguments.get("dag"), task_arguments.get("task_group"))
 
 
-def _guard_of_maker(target: Any) -> Guard | None:
-    if (maker := compat.task_behind(target)) is None:
+def _guard_of_producer(target: Any) -> Guard | None:
+    if (producer := compat.task_behind(target)) is None:
         return None
-    if issubclass(class_of(maker), CheckOperator):
-        return maker.guard if maker.guard.contract is not None else None
-    return next(reversed(guards_of(maker)), None)
+    if issubclass(class_of(producer), CheckOperator):
+        return producer.guard if producer.guard.contract is not None else None
+    return next(reversed(guards_of(producer)), None)
 
 
-def _packs_frames(maker: Any) -> bool:
+def _packs_frames(producer: Any) -> bool:
     """A gate puts a frame in XCom in the same way as the task that produced it."""
-    return bool(getattr(maker if isinstance(maker, DqOperator) else class_of(maker), "packs_frames", False))
+    return bool(getattr(producer if isinstance(producer, DqOperator) else class_of(producer), "packs_frames", False))
 
 
 def _subject(target: Any, guard: Guard) -> str:
-    table, maker = as_table(target), compat.task_behind(target)
+    table = as_table(target)
+    producer = compat.task_behind(target)
     table_name = table.name if table and not table.temp else None
-    maker_name = maker and maker.task_id.rpartition(".")[2]
-    return assets.contract_id(guard.contract) or table_name or maker_name or "data"
+    producer_name = producer and producer.task_id.rpartition(".")[2]
+    return assets.contract_id(guard.contract) or table_name or producer_name or "data"

@@ -29,11 +29,12 @@ class Guard:
         return replace(self, options=replace(self.options, where=where and str(where), tables=tables))
 
     def inheriting(self, *others: Guard | None) -> Guard:
-        """If no contract was named, that of the first other guard, with where its datasets are but not its policy."""
+        """If this guard names no contract, take the contract, backend and tables of the first other guard."""
         other = next(filter(None, others), None)
         if self.contract is not None or other is None:
             return self
-        backend, tables = self.options.backend or other.options.backend, self.options.tables or other.options.tables
+        backend = self.options.backend or other.options.backend
+        tables = self.options.tables or other.options.tables
         return Guard(other.contract, replace(self.options, backend=backend, tables=tables))
 
     def __deepcopy__(self, _memo: object) -> Guard:

@@ -60,7 +60,7 @@ def check_produced(result: Any, guard: Guard) -> Any:
 
 
 def _as_same_kind(original: Any, output: Any) -> Any:
-    """The Astro SDK's tasks take only its own tables."""
+    """Convert the output back to an Astro SDK table if the original was one: its tasks take no others."""
     if isinstance(output, Table) and not isinstance(original, Table) and as_table(original):
         metadata = type(original.metadata)(schema=output.metadata.schema, database=output.metadata.database)
         return type(original)(name=output.name, conn_id=output.conn_id, metadata=metadata, temp=output.temp)

@@ -21,7 +21,7 @@ def trace(session: Session, sql: str) -> tuple[list[Relation], list[Origin]]:
     query = [statement for statement in sqlglot.parse(sql, dialect=dialect) if statement][-1]
     if not isinstance(query, exp.Query):
         return [], []
-    # Each table gets a plain stand-in name, as the query may spell them with one, two or three parts.
+    # Each table gets a plain stand-in name, as the query may write them with one, two or three parts.
     relations: dict[str, Relation] = {}
     for table in _tables(query):
         if found := session.find(TableName(table.name, table.db or None, table.catalog or None)):
@@ -43,10 +43,12 @@ def trace(session: Session, sql: str) -> tuple[list[Relation], list[Origin]]:
     for name in () if query.is_star else query.named_selects:
         root = lineage(exp.column(name, quoted=True), query, schema, dialect=dialect, scope=scope, trim_selects=False)
         origin = [
-            (relation.name, spelling)
+            (relation.name, column_name)
             for leaf in root.walk()
             if isinstance(leaf.expression, exp.Table) and (relation := relations.get(leaf.expression.name))
-            for spelling in matching(exp.to_column(leaf.name, dialect=dialect).name, (c.name for c in relation.columns))
+            for column_name in matching(
+                exp.to_column(leaf.name, dialect=dialect).name, (c.name for c in relation.columns)
+            )
         ]
         origins.append(sorted(set(origin), key=lambda pair: (pair[0].name, pair[1])))
     return list(relations.values()), origins

@@ -36,7 +36,8 @@ def with_own(task: Any, task_instance: Any, own_method: Callable[[Any], Any] | N
     """The gathered lineage, beside what the task would have reported without dq."""
     from dq.airflow.lineage.facets import merged
 
-    ours, own = attempt_of(task).lineage, None
+    ours = attempt_of(task).lineage
+    own = None
     with errors_logged():
         own = own_method(task_instance) if own_method else None
     if ours is None or not (ours.inputs or ours.outputs):

@@ -44,7 +44,8 @@ _SCHEMES = {"gcs": "gs", "s3a": "s3", "abfs": "abfss", "wasb": "wasbs"}
 
 def describe(attempt: Attempt, *, look_up: bool = False) -> Lineage:
     """With `look_up`, the warehouse is asked for the columns of the tables that were read and written."""
-    lineage, backends = Lineage(), cache(resolve_backend)
+    lineage = Lineage()
+    backends = cache(resolve_backend)
     if attempt.sql:
         lineage.job_facets["sql"] = sql_job.SQLJobFacet(query=redact(";\n".join(attempt.sql)))
     for report, file in attempt.checks:
@@ -84,7 +85,8 @@ def _distinct(datasets: list[Any]) -> list[Any]:
         kept = by_name.setdefault((dataset.namespace, dataset.name), dataset)
         for group in ("facets", "inputFacets", "outputFacets"):
             if kept is not dataset and hasattr(kept, group):
-                old, new = getattr(kept, group) or {}, dict(getattr(dataset, group, None) or {})
+                old = getattr(kept, group) or {}
+                new = dict(getattr(dataset, group, None) or {})
                 if (key := "dataQualityAssertions") in old and key in new:
                     new[key] = attr.evolve(old[key], assertions=old[key].assertions + new[key].assertions)
                 setattr(kept, group, old | new)

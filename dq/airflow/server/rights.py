@@ -49,5 +49,5 @@ def _yes(ask: Callable[..., object], **question: object) -> bool:
     try:
         return bool(ask(**question))
     except Exception:
-        log.exception("Airflow's auth manager failed, which counts as a no")
+        log.exception("Airflow's auth manager failed, so access is denied")
         return False

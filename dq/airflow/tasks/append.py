@@ -26,7 +26,9 @@ class AppendOperator(Task):
             raise UsageError(
                 f"columns must be a list of names, or a dict from source to target names, not {columns!r}."
             )
-        self.source_table, self.target_table, self.columns = source_table, target_table, columns
+        self.source_table = source_table
+        self.target_table = target_table
+        self.columns = columns
         super().__init__(**kwargs)
 
     def how(self) -> dict[str, Any]:
@@ -47,6 +49,13 @@ class AppendOperator(Task):
 
 
 def append(*, source_table: Any, target_table: Any, columns: Columns = None, **kwargs: Any) -> XComArg:
-    """Add the source's rows to the target. `columns` lists those to copy, or maps source to target names."""
+    """Add one table's rows to another. A retry of the task does not add them twice.
+
+    Args:
+        source_table: The table to read, or the output of a task that writes one.
+        target_table: The table to write. If it has a contract, the rows are checked before they are published.
+        columns: The columns to copy, as a list or as a dict from source to target names. None copies all.
+        **kwargs: Airflow's arguments for the task, such as `task_id` and `retries`, and `upstream_tasks`.
+    """
     arguments = with_task_id("append_table", kwargs)
     return AppendOperator(source_table=source_table, target_table=target_table, columns=columns, **arguments).output

@@ -26,7 +26,7 @@ T = TypeVar("T")
 
 TEMPORARY_TABLES_KEY = "dq_temporary_tables"
 CAPITALIZATIONS = ("original", "lower", "upper")
-_MADE_UP_NAME = re.compile(TEMP_PREFIX + "[0-9a-f]{32}")
+_RANDOM_NAME = re.compile(TEMP_PREFIX + "[0-9a-f]{32}")
 
 
 class Task(DqOperator):
@@ -43,7 +43,7 @@ class Task(DqOperator):
         return for_xcom(result, self.run_context(context)) if self.do_xcom_push else result
 
     def leave_for_cleanup(self, table: Table | None, context: Context) -> None:
-        """Said before the table is made, so that it is found even if the task then fails."""
+        """Record a temporary table for `dq.cleanup`. Call it before making the table, in case the task then fails."""
         if table and table.temp:
             left: dict[str, Table] = vars(self).setdefault("_temporary_tables", {})
             left[table.name] = Table(table.name, table.conn_id, table.metadata, temp=True)
@@ -54,10 +54,10 @@ class Task(DqOperator):
         conn_id, schema, database = (*defaults, None, None, None)[:3]
         guard = self.guard_for(table, context)
         instance: Any = context["ti"]
-        # A made-up name differs at each parse, and a retry would not find what the last try left.
-        lasting = fingerprint(instance.dag_id, instance.run_id, instance.task_id, instance.map_index)
+        # A random name differs at each parse, and a retry would not find what the last try left.
+        stable_name = fingerprint(instance.dag_id, instance.run_id, instance.task_id, instance.map_index)
         table = Table(
-            f"{TEMP_PREFIX}run_{lasting}" if _MADE_UP_NAME.fullmatch(table.name) else table.name,
+            f"{TEMP_PREFIX}run_{stable_name}" if _RANDOM_NAME.fullmatch(table.name) else table.name,
             table.conn_id or conn_id or (guard and guard.options.backend) or "",
             Metadata(table.metadata.schema or schema, table.metadata.database or database),
             table.columns,
@@ -75,7 +75,8 @@ class Task(DqOperator):
         from dq.writes.request import Write
 
         guard = guard or Guard(None)
-        backend, run = resolve_backend(table.conn_id), self.run_context(context)
+        backend = resolve_backend(table.conn_id)
+        run = self.run_context(context)
         published = publish(backend, Write(table, **how), fill, contract=guard.contract, options=guard.options, run=run)
         if published.report:
             self.keep(published.report)

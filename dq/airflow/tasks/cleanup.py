@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class CleanupOperator(BaseOperator):
-    """A teardown of the whole DAG. So it holds no worker while it waits, and a failed run stays failed."""
+    """A teardown of the whole DAG. So it occupies no worker while it waits, and a failed run stays failed."""
 
     template_fields: Sequence[str] = ("tables_to_cleanup",)
 
@@ -34,14 +34,15 @@ class CleanupOperator(BaseOperator):
         **kwargs: Any,
     ) -> None:
         self.tables_to_cleanup = tables_to_cleanup or []
-        self.run_sync_mode, self.skip_on_failure = run_sync_mode, skip_on_failure
+        self.run_sync_mode = run_sync_mode
+        self.skip_on_failure = skip_on_failure
         self._everything = not tables_to_cleanup
         is_teardown = not skip_on_failure and "trigger_rule" not in kwargs
         kwargs.setdefault("trigger_rule", "none_failed")
         super().__init__(retries=retries, retry_delay=retry_delay, **kwargs)
         if is_teardown:
             self.as_teardown()
-        # Others' tasks wait until the DAG is whole, since one of them may yet be put after this one.
+        # Other operators are linked once the DAG is complete, since the user may still put one after this task.
         self._follow(task for task in self._others() if issubclass(class_of(task), DqOperator))
 
     def prepare_template(self) -> None:
@@ -57,7 +58,7 @@ class CleanupOperator(BaseOperator):
             return
         settled = self.get_flat_relative_ids(upstream=False) | self.upstream_task_ids
         for task in tasks:
-            # A setup would claim this as its teardown, and a branch would skip it; their own children stand for them.
+            # A setup would take this task as its teardown and a branch would skip it, so follow their children.
             steers = task.is_setup or hasattr(class_of(task), "skip_all_except")
             if task.task_id not in settled and not (steers and task.downstream_task_ids):
                 task.set_downstream(self)
@@ -98,9 +99,11 @@ def _tables_in(value: Any) -> Iterator[Table]:
 
 
 def cleanup(tables_to_cleanup: Any = None, **kwargs: Any) -> CleanupOperator:
-    """Drop the run's temporary tables and stored frames, or just the temporary ones among `tables_to_cleanup`.
+    """Drop the DAG run's temporary tables and stored frames, once all other tasks have ended.
 
-    It runs when all other tasks have ended, well or not, unless `skip_on_failure` is set. With `run_sync_mode`
-    it waits only for the tasks that you put before it.
+    Args:
+        tables_to_cleanup: Tables or task outputs. If given, only the temporary tables among them are dropped.
+        **kwargs: Airflow's arguments for the task. Also `skip_on_failure`, to keep everything after a task has failed,
+            and `run_sync_mode`, to wait only for the tasks that you put before this one.
     """
     return CleanupOperator(tables_to_cleanup=tables_to_cleanup, **with_task_id("cleanup", kwargs))

@@ -38,11 +38,15 @@ class DataframeOperator(FunctionTask):
         assume_schema_exists: bool | None = None,
         **kwargs: Any,
     ) -> None:
-        self.conn_id, self.database, self.schema = conn_id, database, schema
+        self.conn_id = conn_id
+        self.database = database
+        self.schema = schema
         self.columns_names_capitalization = choice(
             "columns_names_capitalization", columns_names_capitalization, CAPITALIZATIONS
         )
-        self.if_exists, self.output_table, self.assume_schema_exists = if_exists, output_table, assume_schema_exists
+        self.if_exists = if_exists
+        self.output_table = output_table
+        self.assume_schema_exists = assume_schema_exists
         super().__init__(**kwargs)
         choice("if_exists", self.if_exists, ("replace", "append"))
 
@@ -126,6 +130,18 @@ def dataframe(
     """Make a task of a function that gets a frame for each table or file whose parameter is annotated as one.
 
     With `output_table` in the call, the frame that it returns is written there; otherwise it is the task's output.
+
+    Args:
+        python_callable: The decorated function.
+        multiple_outputs: Whether each key of a returned dict becomes an XCom of its own, as in Airflow's `@task`.
+        conn_id: The output table's backend, if the table names none. By default that of the first table among the
+            arguments.
+        database: The output table's database, if the table names none.
+        schema: The output table's schema, if the table names none.
+        columns_names_capitalization: "original", "lower" or "upper": the case of the column names in the frames that go
+            in and out.
+        if_exists: "replace" the output table's rows, or "append" to them.
+        **kwargs: Airflow's arguments for the task, such as `task_id` and `retries`, and `upstream_tasks`.
     """
     return task_decorator_factory(
         python_callable,

@@ -27,5 +27,10 @@ class DropTableOperator(Task):
 
 
 def drop_table(table: Any, **kwargs: Any) -> XComArg:
-    """Drop the table, if it exists."""
+    """Drop the table, if it exists.
+
+    Args:
+        table: A `dq.Table`, or the output of a task that writes one.
+        **kwargs: Airflow's arguments for the task, such as `task_id` and `retries`, and `upstream_tasks`.
+    """
     return DropTableOperator(table=table, **with_task_id("drop", kwargs)).output

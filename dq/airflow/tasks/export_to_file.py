@@ -19,7 +19,8 @@ class ExportToFileOperator(Task):
     output_fields = ("output_file",)
 
     def __init__(self, *, input_data: Any, output_file: Any, if_exists: str = "exception", **kwargs: Any) -> None:
-        self.input_data, self.output_file = input_data, output_file
+        self.input_data = input_data
+        self.output_file = output_file
         self.if_exists = choice("if_exists", if_exists, ("exception", "replace"))
         super().__init__(**kwargs)
 
@@ -43,6 +44,14 @@ def export_to_file(
     task_id: str | None = None,
     **kwargs: Any,
 ) -> XComArg:
-    """Write a table or a frame as CSV, JSON, JSON lines or Parquet. The task's output is the file."""
+    """Write a table or a frame as CSV, JSON, JSON lines or Parquet. The task's output is the file.
+
+    Args:
+        input_data: A table, a frame, or a task's output that is one.
+        output_file: The `dq.File` to write. Its extension or `filetype` gives the format.
+        if_exists: If the file exists: fail with "exception", or "replace" it.
+        task_id: The task's id. By default `export_to_file`, numbered if there are several.
+        **kwargs: Airflow's arguments for the task, such as `retries`, and `upstream_tasks`.
+    """
     arguments = with_task_id("export_to_file", kwargs | {"task_id": task_id})
     return ExportToFileOperator(input_data=input_data, output_file=output_file, if_exists=if_exists, **arguments).output

@@ -17,7 +17,8 @@ class ListFileOperator(Task):
     input_fields = ()
 
     def __init__(self, *, path: str, conn_id: str | None = None, **kwargs: Any) -> None:
-        self.path, self.conn_id = path, conn_id
+        self.path = path
+        self.conn_id = conn_id
         super().__init__(**kwargs)
 
     def run(self, context: Context) -> list[File]:
@@ -27,5 +28,11 @@ class ListFileOperator(Task):
 
 
 def get_file_list(path: str, conn_id: str | None = None, **kwargs: Any) -> XComArg:
-    """A `dq.File` for each match of a glob, each file in a folder or each name that starts so. It may be no file."""
+    """List files as `dq.File`s, to `.expand()` a task over. The list may be empty.
+
+    Args:
+        path: A glob, a folder, or the start of the files' names; local or in object storage.
+        conn_id: The Airflow Connection for object storage.
+        **kwargs: Airflow's arguments for the task, such as `task_id` and `retries`, and `upstream_tasks`.
+    """
     return ListFileOperator(path=path, conn_id=conn_id, **with_task_id("get_file_list", kwargs)).output

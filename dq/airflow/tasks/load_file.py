@@ -20,6 +20,25 @@ _FILE_OPTIONS |= {"na_values": "null_values", "date_format": "date_format", "nor
 
 
 class LoadFileOperator(Task):
+    """The operator behind `dq.load_file`. Map it over files with `.partial(...).expand(input_file=...)`.
+
+    Args:
+        input_file: The `dq.File` to read, which may be a glob or a folder.
+        output_table: The table to write. If it has a contract, the rows are checked before they are published. With
+            None, the task's output is a pandas frame.
+        if_exists: "replace" the table's rows, or "append" to them.
+        ndjson_normalize_sep: Joins the keys of nested JSON objects into a column name.
+        use_native_support: False reads CSV with pandas, which is slower and accepts short rows and stray quotes.
+        native_support_kwargs: More options for reading the file, named as in `load_options`.
+        columns_names_capitalization: "original", "lower" or "upper": the case of the column names.
+        enable_native_fallback: Whether a failed load is tried again through pandas. By default, the setting
+            `load_file_enable_native_fallback`.
+        load_options: A `dq.PandasLoadOptions` or a dict, or a list of them, that says how to read the file.
+        assume_schema_exists: True skips looking up and creating the schema. By default, the setting of that name.
+        chunk_size: Accepted for DAGs written for the Astro SDK. It has no effect.
+        **kwargs: Airflow's arguments for the task, such as `task_id` and `retries`, and `upstream_tasks`.
+    """
+
     template_fields: Sequence[str] = ("input_file", "output_table")
     input_fields = ("input_file",)
     output_fields = ("output_table",)
@@ -40,14 +59,18 @@ class LoadFileOperator(Task):
         chunk_size: int | None = None,
         **kwargs: Any,
     ) -> None:
-        self.input_file, self.output_table = input_file, output_table
+        self.input_file = input_file
+        self.output_table = output_table
         self.if_exists = choice("if_exists", if_exists, ("replace", "append"))
-        self.use_native_support, self.enable_native_fallback = use_native_support, enable_native_fallback
+        self.use_native_support = use_native_support
+        self.enable_native_fallback = enable_native_fallback
         self.columns_names_capitalization = choice(
             "columns_names_capitalization", columns_names_capitalization, CAPITALIZATIONS
         )
         self.assume_schema_exists = assume_schema_exists
-        self.load_options, self.native_support_kwargs, self.chunk_size = load_options, native_support_kwargs, chunk_size
+        self.load_options = load_options
+        self.native_support_kwargs = native_support_kwargs
+        self.chunk_size = chunk_size
         self._file_options = _file_options(load_options, native_support_kwargs)
         self.ndjson_normalize_sep = self._file_options.pop("normalize_sep", ndjson_normalize_sep)
         super().__init__(**kwargs)
@@ -111,6 +134,21 @@ def load_file(
     """Load CSV, JSON, JSON lines or Parquet files into `output_table`; with none, the task's output is a frame.
 
     To map over files, use `dq.LoadFileOperator.partial(...).expand(input_file=...)`.
+
+    Args:
+        input_file: The `dq.File` to read, which may be a glob or a folder.
+        output_table: The table to write. If it has a contract, the rows are checked before they are published. With
+            None, the task's output is a pandas frame.
+        task_id: The task's id. By default `load_file`, numbered if there are several.
+        if_exists: "replace" the table's rows, or "append" to them.
+        ndjson_normalize_sep: Joins the keys of nested JSON objects into a column name.
+        use_native_support: False reads CSV with pandas, which is slower and accepts short rows and stray quotes.
+        native_support_kwargs: More options for reading the file, named as in `load_options`.
+        columns_names_capitalization: "original", "lower" or "upper": the case of the column names.
+        enable_native_fallback: Whether a failed load is tried again through pandas. By default, the setting
+            `load_file_enable_native_fallback`.
+        load_options: A `dq.PandasLoadOptions` or a dict, or a list of them, that says how to read the file.
+        **kwargs: Airflow's arguments for the task, `upstream_tasks`, and `assume_schema_exists`.
     """
     return LoadFileOperator(
         input_file=input_file,

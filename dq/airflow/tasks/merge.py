@@ -35,7 +35,17 @@ def merge(
     if_conflicts: str,
     **kwargs: Any,
 ) -> XComArg:
-    """As `append`, but a row whose key the target has is an "update", is left out ("ignore") or is an "exception"."""
+    """Add one table's rows to another, matching them with the target's rows by a key.
+
+    Args:
+        target_table: The table to write. If it has a contract, the rows are checked before they are published.
+        source_table: The table to read, or the output of a task that writes one.
+        columns: The columns to copy, as a list or as a dict from source to target names. None copies all.
+        target_conflict_columns: The target's columns that make up the key. They need no unique constraint.
+        if_conflicts: For a row whose key the target already has: "update" the old row, "ignore" the new one, or fail
+            with "exception".
+        **kwargs: Airflow's arguments for the task, such as `task_id` and `retries`, and `upstream_tasks`.
+    """
     return MergeOperator(
         target_table=target_table,
         source_table=source_table,

@@ -44,25 +44,27 @@ def send(message: Message, route: Route) -> None:
         raise Undelivered("The mail server lacks STARTTLS or AUTH, which a login needs. Check the port.") from None
     except smtplib.SMTPRecipientsRefused as error:
         if codes := [code for code, _ in error.recipients.values() if code < 500]:
-            raise Undelivered(f"The mail server put the recipients off with {codes[0]}.", passing=True) from None
+            raise Undelivered(f"The mail server deferred the recipients with {codes[0]}.", transient=True) from None
         raise Undelivered("The mail server refused every recipient. Check the mailto: route.") from None
     except smtplib.SMTPResponseException as error:
-        raise Undelivered(f"The mail server answered {error.smtp_code}.", passing=error.smtp_code < 500) from None
+        raise Undelivered(f"The mail server answered {error.smtp_code}.", transient=error.smtp_code < 500) from None
     except ssl.SSLError:
         raise Undelivered(
             "TLS with the mail server failed. For a private authority, set SSL_CERT_FILE; "
             "for STARTTLS in a Connection, the extra disable_ssl."
         ) from None
     except OSError as error:
-        raise Undelivered(f"The mail server could not be reached ({type(error).__name__}).", passing=True) from None
+        raise Undelivered(f"The mail server could not be reached ({type(error).__name__}).", transient=True) from None
 
 
 def _configured_server() -> MailServer:
-    host, port = settings.get(options.SMTP_HOST), settings.get(options.SMTP_PORT)
+    host = settings.get(options.SMTP_HOST)
+    port = settings.get(options.SMTP_PORT)
     sender = settings.get(options.SMTP_FROM)
     if not (host and sender):
         raise Undelivered("A mailto: route needs a mail server. Set smtp_host and smtp_from.")
-    user, password = settings.get(options.SMTP_USER), settings.get(options.SMTP_PASSWORD)
+    user = settings.get(options.SMTP_USER)
+    password = settings.get(options.SMTP_PASSWORD)
     secrets.remember(password)
     return MailServer(host, port, sender, user, password, starts_encrypted=port == _IMPLICIT_TLS_PORT)
 
@@ -83,6 +85,6 @@ def _hand_over(mail: EmailMessage, server: MailServer) -> None:
             client.login(server.user, server.password)
         if refused := client.send_message(mail):
             log.warning("The mail server refused these recipients of an alert: %s", ", ".join(refused))
-        # The mail is accepted by now; a fault in taking leave must not send it twice.
+        # The mail is accepted by now; an error in QUIT must not cause a second send.
         with suppress(OSError):
             client.quit()

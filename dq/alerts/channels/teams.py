@@ -29,7 +29,7 @@ def send(message: Message, route: Route) -> None:
     answer = post(route.target, {"type": "message", "attachments": [attachment]}, **route.request)
     if _CONNECTOR_FAULT in answer:
         throttled = f"{_CONNECTOR_FAULT} 429" in answer
-        raise Undelivered("Teams is throttling." if throttled else "Teams refused the card.", passing=throttled)
+        raise Undelivered("Teams is throttling." if throttled else "Teams refused the card.", transient=throttled)
 
 
 def _line(text: str, **style: str) -> dict[str, Any]:

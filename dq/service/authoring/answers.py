@@ -63,13 +63,13 @@ class Version(_Answer):
     edited_after_run: bool = False
 
 
-class Column(_Answer):
+class TableColumn(_Answer):
     name: str
     type: str
     logical_type: str
 
 
-class ProfiledColumn(Column):
+class ProfiledColumn(TableColumn):
     required: bool
     unique: bool
     nulls: int

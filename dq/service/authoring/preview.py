@@ -34,7 +34,7 @@ def preview(
     name: str | None = None,
     params: Mapping[str, Any] | None = None,
 ) -> Preview:
-    """One rule, whose SQL is untrusted. `params` may hold `severity`, which is `warning` if not given."""
+    """One rule, whose SQL is untrusted. `params` may contain `severity`, which is `warning` if not given."""
     warehouse = resolve_backend(backend)
     given = {key: value for key, value in {"name": name or None, **(params or {})}.items() if value is not None}
     reading = Reading(standard=False)
@@ -92,7 +92,7 @@ def sensitive_columns(dataset: str) -> set[str]:
 
 
 def _run(contract: Contract) -> RunContext:
-    """Where a rule uses `{{ ds }}` or its like, the last whole day stands for the run."""
+    """Where a rule uses a date template such as `{{ ds }}`, the run is for yesterday, in UTC."""
     if not any(TOKEN.search(sql or "") for check in contract.checks if check.rule for sql in check.rule.written_sql()):
         return RunContext()
     end = now().replace(hour=0, minute=0, second=0, microsecond=0)

@@ -15,18 +15,23 @@ from dq.contracts.parse.yaml_text import Plain
 from dq.core.errors import UsageError
 from dq.core.file import File
 from dq.core.names import TableName
-from dq.service.authoring.answers import Column, Profile, ProfiledColumn
+from dq.service.authoring.answers import Profile, ProfiledColumn, TableColumn
 from dq.service.authoring.preview import sensitive_columns
 
 # Inside these, a bound is exact in every engine's single-precision floats and decimals.
-_LARGEST, _SMALLEST = Decimal("1e30"), Decimal("1e-20")
+_LARGEST = Decimal("1e30")
+_SMALLEST = Decimal("1e-20")
 
 
-def columns(dataset: str, backend: str | None) -> list[Column]:
+def columns(dataset: str, backend: str | None) -> list[TableColumn]:
     """Empty if there is no such table."""
     with resolve_backend(backend).reading() as session:
         table = session.find_named(_checked(dataset))
-    return [Column(name=c.name, type=c.type, logical_type=logical_type(c.kind)) for c in table.columns] if table else []
+    return (
+        [TableColumn(name=c.name, type=c.type, logical_type=logical_type(c.kind)) for c in table.columns]
+        if table
+        else []
+    )
 
 
 def profile(dataset: str, backend: str | None) -> Profile:
@@ -52,7 +57,7 @@ def suggested_draft(found: Profile) -> Draft:
 
 def _checked(dataset: str) -> str:
     if not dataset or not dataset.isprintable():
-        raise UsageError("A table's name cannot be empty or hold control characters.")
+        raise UsageError("A table's name cannot be empty or contain control characters.")
     return dataset
 
 
@@ -94,19 +99,20 @@ def _suggestions(found: ColumnProfile, column: ProfiledColumn) -> Iterator[Draft
 
 
 def _bounds(found: ColumnProfile) -> dict[str, Any] | None:
-    """A little outside the least and the most. None where there is a NaN or an infinity."""
+    """A little outside the minimum and the maximum. None where there is a NaN or an infinity."""
     if not all(isinstance(value, int | float | Decimal) for value in (found.least, found.most)):
         return None
-    least, most = Decimal(str(found.least)), Decimal(str(found.most))
-    if not (least.is_finite() and most.is_finite()) or max(-least, most) > _LARGEST:
+    low = Decimal(str(found.least))
+    high = Decimal(str(found.most))
+    if not (low.is_finite() and high.is_finite()) or max(-low, high) > _LARGEST:
         return None
     with localcontext() as context:
         context.prec = 100
-        margin = Decimal(1) if least == most or least % 1 == most % 1 == 0 else max((most - least) / 100, _SMALLEST)
+        margin = Decimal(1) if low == high or low % 1 == high % 1 == 0 else max((high - low) / 100, _SMALLEST)
         if found.column.kind == "float":
             # A smaller margin could be rounded away.
-            margin = max(margin, max(-least, most) / 100_000)
+            margin = max(margin, max(-low, high) / 100_000)
         step = Decimal(1).scaleb(margin.adjusted() - 1)
-        ends = (least - margin).quantize(step, ROUND_FLOOR), (most + margin).quantize(step, ROUND_CEILING)
+        ends = (low - margin).quantize(step, ROUND_FLOOR), (high + margin).quantize(step, ROUND_CEILING)
         texts = [Plain(f"{end.normalize():f}") for end in ends]
     return dict(zip(("mustBeGreaterThan", "mustBeLessThan"), exact_json(texts), strict=True))

@@ -66,14 +66,17 @@ def versions(id: str) -> list[Version]:
         ran = registry.texts_run(id)
     except StoreError as error:
         log.warning("The versions of %s are listed without their history. %s", id, redact(str(error)))
-        registered, ran = {}, {}
+        registered = {}
+        ran = {}
     timeline: list[Version] = []
     for number in sorted(on_disk.keys() | registered.keys()):
         texts = ran.get(number, {})
         version = Version(version=number, has_file=number in on_disk, first_run_at=min(texts.values(), default=None))
         if row := registered.get(number):
-            version.created_at, version.created_by = row.created_at, row.saved_by
-            version.is_breaking, version.diff_summary = row.is_breaking, row.diff_summary
+            version.created_at = row.created_at
+            version.created_by = row.saved_by
+            version.is_breaking = row.is_breaking
+            version.diff_summary = row.diff_summary
         elif timeline:
             # A file that does not load has no diff, but keeps its place.
             with suppress(ContractError):
@@ -134,7 +137,7 @@ def _classified(id: str, old: int, new: int, _checksums: tuple[str, ...]) -> tup
 
 
 def _version_before(contract: Contract) -> Contract | None:
-    """None also where that version is broken, since saving the next one is how it is mended."""
+    """None also where that version is broken, since saving the next one is how it is fixed."""
     earlier = [file for file in folder.versions(contract.id) if file.version < contract.version]
     try:
         return load_file(earlier[-1]) if earlier else None

@@ -1,4 +1,4 @@
-"""Alembic's entry point. `dq.store.migrate` opens the transaction and holds the lock."""
+"""Alembic's entry point. `dq.store.migrate` opens the transaction and takes the lock."""
 
 from alembic import context
 

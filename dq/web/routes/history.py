@@ -104,11 +104,12 @@ def trends(contract: str | None = None, limit: PageSize = 60) -> list[runs.RunSu
 
 @router.get("/runs/{report_id}")
 def run(report_id: str, request: Request) -> RunDetail:
-    """One run in full, its gravest results first."""
+    """One run in full, its worst results first."""
     stored = runs.find_run(report_id)
     if stored is None:
         raise HTTPException(404, f"There is no run {report_id!r}. It may have been pruned, or not be recorded yet.")
-    summary, report = stored.summary, stored.report
+    summary = stored.summary
+    report = stored.report
     task = RunContext(summary.dag_id, summary.run_id, summary.task_id, summary.map_index)
     known: dict[str, Any] = vars(report) | vars(summary) | {"learning": stored.learning}
     known["results"] = sorted(report.results, key=lambda result: -STATUSES.index(result.status))

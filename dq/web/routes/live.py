@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from dq.backends.resolve import configured_backends, resolve_backend
 from dq.service.authoring import preview as previewing
 from dq.service.authoring import profile as profiling
-from dq.service.authoring.answers import Column, Preview, Profile
+from dq.service.authoring.answers import Preview, Profile, TableColumn
 from dq.web.backends import backend_named, default_name
 from dq.web.routing import LIVE, Answer, guarded_router
 
@@ -45,7 +45,7 @@ def tables(backend: str | None = None) -> list[str]:
 
 
 @router.get("/columns", tags=[LIVE])
-def columns(dataset: str, backend: str | None = None) -> list[Column]:
+def columns(dataset: str, backend: str | None = None) -> list[TableColumn]:
     """A table's columns; none if there is no such table."""
     return profiling.columns(dataset, backend_named(backend))
 

@@ -40,7 +40,7 @@ Filter = Annotated[held.HeldFilter, Depends(_filter)]
 class HeldSelection(BaseModel):
     """Rows by their ids, or all that match the other fields."""
 
-    # A misspelt filter would otherwise widen what is discarded.
+    # A misspelled filter would otherwise widen what is discarded.
     model_config = ConfigDict(extra="forbid")
 
     ids: list[int] | None = Field(None, max_length=limits.IDS)

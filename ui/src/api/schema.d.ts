@@ -133,7 +133,7 @@ export interface paths {
         };
         /**
          * Run
-         * @description One run in full, its gravest results first.
+         * @description One run in full, its worst results first.
          */
         get: operations["run"];
         put?: never;
@@ -574,7 +574,7 @@ export interface components {
     schemas: {
         /**
          * Anomaly
-         * @description A figure of this run that departs from the contract's earlier runs.
+         * @description A metric of this run that is unusual compared with the contract's earlier runs.
          */
         Anomaly: {
             /** Metric */
@@ -646,15 +646,6 @@ export interface components {
             rows_scanned: number | null;
             /** Rows Failed */
             rows_failed: number | null;
-        };
-        /** Column */
-        Column: {
-            /** Name */
-            name: string;
-            /** Type */
-            type: string;
-            /** Logical Type */
-            logical_type: string;
         };
         /** ContractOverview */
         ContractOverview: {
@@ -1549,6 +1540,15 @@ export interface components {
             attempt: number;
             /** Alerted */
             alerted: boolean;
+        };
+        /** TableColumn */
+        TableColumn: {
+            /** Name */
+            name: string;
+            /** Type */
+            type: string;
+            /** Logical Type */
+            logical_type: string;
         };
         /**
          * TableRef
@@ -2688,7 +2688,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["Column"][];
+                    "application/json": components["schemas"]["TableColumn"][];
                 };
             };
             /** @description Service Unavailable */

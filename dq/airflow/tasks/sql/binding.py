@@ -14,7 +14,7 @@ from dq.backends.base.session import Session
 from dq.core.errors import UsageError
 
 _OPENS_TRANSACTION = (";", "TRANSACTION", "TRAN", "WORK", "ISOLATION", "READ")
-# An empty list is no SQL, and (NULL) would make NOT IN lose every row.
+# An empty list is not valid SQL, and (NULL) would make NOT IN lose every row.
 _NO_ROWS = "SELECT NULL WHERE 1 = 0"
 _MARK = "dq_parameter_"
 _MARKED = re.compile(rf":{_MARK}(\d+)_")
@@ -24,7 +24,8 @@ class Parameter:
     """Prints as a placeholder, and is still of use in a template's `if`, `for` and look-ups."""
 
     def __init__(self, value: Any, marked: list[Any]) -> None:
-        self._value, self._marked = value, marked
+        self._value = value
+        self._marked = marked
 
     def __str__(self) -> str:
         self._marked.append(self._value)
@@ -65,7 +66,9 @@ def bound(
     session: Session, text: str, tokens: list[Token], marked: list[Any], named: Mapping[str, Any], shown: list[str]
 ) -> tuple[str, Any]:
     """One statement, with the driver's placeholder for each `{{ value }}` and `:value` outside quotes and comments."""
-    loader, pieces, position = session.loader, [], tokens[0].start
+    loader = session.loader
+    pieces = []
+    position = tokens[0].start
     values: list[Any] = []
     for index, token in enumerate(tokens):
         if _MARKED.search(token.text):
@@ -76,21 +79,23 @@ def bound(
         after = tokens[index + 1] if index + 1 < len(tokens) else token
         if token.token_type != TokenType.COLON or after.start != token.end + 1:
             continue
-        spelled = text[token.start : after.end + 1]
-        if mark := _MARKED.fullmatch(spelled):
+        written = text[token.start : after.end + 1]
+        if mark := _MARKED.fullmatch(written):
             value = marked[int(mark[1])]
-        elif spelled[1:] in named and not re.match(r"[\w'\"\]]", text[token.start - 1 : token.start]):
-            value = named[spelled[1:]]
+        elif written[1:] in named and not re.match(r"[\w'\"\]]", text[token.start - 1 : token.start]):
+            value = named[written[1:]]
         else:
             continue
         is_list = isinstance(value, list | tuple | set) and tokens[index - 1].token_type == TokenType.IN
         items = list(value) if is_list else [value]
         marks = ", ".join(loader.placeholder(len(values) + number) for number in range(len(items)))
-        start, marks = token.start, f"({marks or _NO_ROWS})" if is_list else marks
+        start = token.start
+        marks = f"({marks or _NO_ROWS})" if is_list else marks
         if not items and session.dialect.name == "postgres":
             # PostgreSQL would take the NULL of that query for text.
             negated = tokens[index - 2].token_type == TokenType.NOT
-            start, marks = tokens[index - 1 - negated].start, "<> ALL('{}')" if negated else "= ANY('{}')"
+            start = tokens[index - 1 - negated].start
+            marks = "<> ALL('{}')" if negated else "= ANY('{}')"
         pieces += [loader.escaped(text[position:start]), marks]
         values += items
         position = after.end + 1

@@ -31,9 +31,11 @@ class RawSQLOperator(SqlTask):
         response_limit: int = -1,
         **kwargs: Any,
     ) -> None:
-        self.handler, self.fail_on_empty = handler, fail_on_empty
+        self.handler = handler
+        self.fail_on_empty = fail_on_empty
         self.results_format = results_format and choice("results_format", results_format, ("list", "pandas_dataframe"))
-        self.response_size, self.response_limit = response_size, response_limit
+        self.response_size = response_size
+        self.response_limit = response_limit
         super().__init__(**kwargs)
 
     def run(self, context: Context) -> Any:
@@ -54,13 +56,13 @@ class RawSQLOperator(SqlTask):
             return None
         if 0 <= self.response_limit < len(rows.rows):
             raise UsageError(
-                f"The query gives more than {self.response_limit} rows, the most that {self.task_id} may return. "
+                f"The query gives more than {self.response_limit} rows, the maximum that {self.task_id} may return. "
                 "Narrow it, or for get_value_list raise Airflow's [core] max_map_length."
             )
         return responses.respond(rows, handler, size)
 
     def _rows_to_fetch(self, size: int) -> int | None:
-        """One past a limit shows that it was passed. A handler of the user's own may need every row."""
+        """One extra row shows that a limit was exceeded. A handler of the user's own may need every row."""
         if self.response_limit >= 0:
             return self.response_limit + 1
         if self.results_format:
@@ -82,8 +84,21 @@ def run_raw_sql(
 ) -> Any:
     """Make a task of a function that returns any SQL, templated as for `transform`.
 
-    Its output is None, or what `results_format` ("list" or "pandas_dataframe") or `handler`, a function of a
-    SQLAlchemy result, makes of the rows; at most `response_size` of them.
+    The task's output is None, unless `handler` or `results_format` is given.
+
+    Args:
+        python_callable: The decorated function. It returns SQL, or SQL and a dict of parameters.
+        conn_id: The backend that runs the SQL. By default that of the first table among the arguments, else the setting
+            `default_backend`.
+        parameters: More tables and values for the SQL, by name.
+        database: Accepted for DAGs written for the Astro SDK. It has no effect.
+        schema: Accepted for DAGs written for the Astro SDK. It has no effect.
+        handler: A function from the last statement's SQLAlchemy result to the task's output.
+        results_format: "list" or "pandas_dataframe": return the rows in that form, in place of calling `handler`.
+        fail_on_empty: Whether to fail if an output is wanted and the last statement is not one that gives rows.
+        response_size: The maximum number of rows to return; -1 is all. By default, the setting
+            `run_raw_sql_response_size`.
+        **kwargs: Airflow's arguments for the task, `upstream_tasks`, and `query_modifier`.
     """
     return task_decorator_factory(
         python_callable,
@@ -102,12 +117,18 @@ def run_raw_sql(
 
 
 def get_value_list(sql: str, conn_id: str, **kwargs: Any) -> XComArg:
-    """A query's rows as a list to `.expand()` over. More than Airflow's `max_map_length` is an error."""
-    most = int(settings.airflow_option("core", "max_map_length") or _AIRFLOWS_MAX_MAP_LENGTH)
+    """A query's rows as a list to `.expand()` over. More than Airflow's `max_map_length` is an error.
+
+    Args:
+        sql: The query, templated as for `transform`.
+        conn_id: The backend that runs it.
+        **kwargs: Airflow's arguments for the task, and `run_raw_sql`'s, such as `handler` and `parameters`.
+    """
+    max_rows = int(settings.airflow_option("core", "max_map_length") or _AIRFLOWS_MAX_MAP_LENGTH)
     defaults = {
         "results_format": None if kwargs.get("handler") else "list",
         "response_size": -1,
-        "response_limit": most,
+        "response_limit": max_rows,
     }
     arguments = with_task_id("get_value_list", defaults | kwargs)
     return RawSQLOperator(sql=sql, conn_id=conn_id, python_callable=no_function, **arguments).output

@@ -37,7 +37,7 @@ class _Result(IteratorResult):  # type: ignore[type-arg]
 
 
 def respond(rows: Rows, handler: Callable[[Any], Any], size: int) -> Any:
-    """What the handler makes of the rows, in values that XCom can hold. A list or a frame is cut to `size` rows."""
+    """What the handler makes of the rows, in values that XCom can store. A list or a frame is cut to `size` rows."""
     response = _plain(handler(_Result(rows)))
     if (isinstance(response, list) or frame_kind(response)) and 0 <= size < len(response):
         log.warning("Only the first %d rows are returned (response_size, or run_raw_sql_response_size).", size)

@@ -50,7 +50,7 @@ def from_query(script: Script) -> Fill:
     return fill
 
 
-def run_script(script: Script, conn_id: str | None, most: int | None = None) -> Rows:
+def run_script(script: Script, conn_id: str | None, max_rows: int | None = None) -> Rows:
     """The last statement's rows. Several statements are one transaction, unless they manage their own."""
     with (
         resolve_backend(conn_id).writing() as session,
@@ -60,7 +60,7 @@ def run_script(script: Script, conn_id: str | None, most: int | None = None) -> 
         with ExitStack() as stack:
             if len(statements) > 1 and not own:
                 stack.enter_context(session.transaction())
-            return [session.query(sql, parameters, max_rows=most) for sql, parameters in statements][-1]
+            return [session.query(sql, parameters, max_rows=max_rows) for sql, parameters in statements][-1]
 
 
 @contextmanager

@@ -37,8 +37,12 @@ class SqlTask(FunctionTask):
         sql: Any = None,
         **kwargs: Any,
     ) -> None:
-        self.conn_id, self.database, self.schema = conn_id, database, schema
-        self.parameters, self.query_modifier, self.sql = parameters, query_modifier, sql
+        self.conn_id = conn_id
+        self.database = database
+        self.schema = schema
+        self.parameters = parameters
+        self.query_modifier = query_modifier
+        self.sql = sql
         super().__init__(**kwargs)
 
     def script(self, context: Context) -> Script:
@@ -69,7 +73,7 @@ class SqlTask(FunctionTask):
             self.note_sql(sql)
 
     def _by_name(self, arguments: inspect.BoundArguments, context: Context) -> dict[str, Any]:
-        """What the context gave the function stays the context's, so that `'{{ ds }}'` means the same in every task."""
+        """The arguments to bind. Those filled from Airflow's context are left out, so `'{{ ds }}'` stays text."""
         given = arguments.signature.bind_partial(*self.op_args, **self.op_kwargs).arguments
         values: dict[str, Any] = {}
         for name, value in arguments.arguments.items():

@@ -22,7 +22,8 @@ class TransformOperator(SqlTask):
     call_settings: Sequence[str] = (*SqlTask.call_settings, "output_table", "assume_schema_exists")
 
     def __init__(self, *, output_table: Any = None, assume_schema_exists: bool | None = None, **kwargs: Any) -> None:
-        self.output_table, self.assume_schema_exists = output_table, assume_schema_exists
+        self.output_table = output_table
+        self.assume_schema_exists = assume_schema_exists
         super().__init__(**kwargs)
 
     def run(self, context: Context) -> Table:
@@ -53,6 +54,16 @@ def transform(
     """Make a task of a function that returns a SELECT. Its rows go to the call's `output_table`, or a temporary one.
 
     In the SQL, `{{ argument }}` is a quoted name for a table or a frame, and a bound parameter for anything else.
+
+    Args:
+        python_callable: The decorated function. It returns SQL, or SQL and a dict of parameters.
+        conn_id: The backend that runs the SQL. By default that of the first table among the arguments, else the setting
+            `default_backend`.
+        parameters: More tables and values for the SQL, by name.
+        database: The output table's database, if the table names none.
+        schema: The output table's schema, if the table names none.
+        assume_schema_exists: True skips looking up and creating the schema. By default, the setting of that name.
+        **kwargs: Airflow's arguments for the task, `upstream_tasks`, and `query_modifier`.
     """
     return task_decorator_factory(
         python_callable,
@@ -76,7 +87,18 @@ def transform_file(
     assume_schema_exists: bool | None = None,
     **kwargs: Any,
 ) -> XComArg:
-    """`transform` for a SELECT in a `.sql` file, whose tables and values are in `parameters`."""
+    """Like `transform`, for a SELECT in a `.sql` file.
+
+    Args:
+        file_path: The file: in the working folder, beside the DAG file, or in its `template_searchpath`.
+        conn_id: The backend that runs the SQL. By default that of the first table among `parameters`, else the setting
+            `default_backend`.
+        parameters: The tables and values that the SQL names.
+        database: The output table's database, if the table names none.
+        schema: The output table's schema, if the table names none.
+        assume_schema_exists: True skips looking up and creating the schema. By default, the setting of that name.
+        **kwargs: Airflow's arguments for the task, `upstream_tasks`, `output_table` and `query_modifier`.
+    """
     given = dict(kwargs.pop("op_kwargs", None) or {})
     kwargs |= {name: given.pop(name) for name in TransformOperator.call_settings if name in given}
     settings = {
