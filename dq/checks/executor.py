@@ -1,4 +1,4 @@
-"""Running a plan's statements. One that fails is split until the measure at fault stands alone."""
+"""Running a plan's statements. One that fails is split up until only the faulty measure fails."""
 
 from __future__ import annotations
 
@@ -20,19 +20,19 @@ from dq.sql.errors import Unmeasurable
 _MAX_TIMEOUTS_IN_SPLITS = 3
 
 
-class Measuring:
+class Executor:
     def __init__(self, session: Session, plan: Plan, position: str | None = None) -> None:
         self._session, self._plan, self._position = session, plan, position
         self._started = 0
         self._timeouts = 0
-        self._met_bad_rows = False
+        self._found_bad_rows = False
 
     def fill(self, slots: Sequence[Slot] | None = None) -> None:
         """Give each slot its values or its error."""
         first: list[Work] = []
         later: list[Work] = []
         for statement in self._plan.statements(slots):
-            # Whether a screen pays is known only once the other checks are in.
+            # Only the other checks' results show whether a cheap `screen` query is worth trying.
             waits = self._session.dialect.uses_every_core and statement.slots[0].measure.screen is not None
             (later if waits else first).append(partial(self._attempt, statement))
         run_all(self._session, first)
@@ -43,9 +43,9 @@ class Measuring:
         steps.debug("statement %d", self._started)
         try:
             if not (self._position and _locate(statement, session, self._position)):
-                # A screen pays only on clean data, so it is left out once the data has shown itself dirty.
-                _measure(statement, session, screened=not self._met_bad_rows)
-            self._met_bad_rows = self._met_bad_rows or any(map(_counted_bad_rows, statement.slots))
+                # A `screen` query saves time only on clean data, so skip it once any bad row was found.
+                _measure(statement, session, screened=not self._found_bad_rows)
+            self._found_bad_rows = self._found_bad_rows or any(map(_counted_bad_rows, statement.slots))
         except StatementTimeout as error:
             self._timeouts += 1
             parts = _by_written_sql(statement.slots)
@@ -81,7 +81,7 @@ def _give_up(statement: Statement, message: str) -> list[Work]:
 
 
 def _by_written_sql(slots: Sequence[Slot]) -> list[list[Slot]]:
-    """dq's own SQL first, then each piece that a user wrote by itself."""
+    """The slots in groups: dq's own SQL first, then one group for each piece of a user's SQL."""
     parts: dict[Hashable, list[Slot]] = {None: []}
     for slot in slots:
         parts.setdefault(slot.written_sql, []).append(slot)
@@ -93,7 +93,7 @@ def _counted_bad_rows(slot: Slot) -> bool:
 
 
 def _locate(statement: Statement, session: Session, position: str) -> bool:
-    """Whether the slots got their counts, and with them the positions of their rows."""
+    """Fill the slots with their counts and their bad rows' positions. False if the usual statement must run."""
     if (sql := statement.locating_sql(position)) is None:
         return False
     started = time.perf_counter()
@@ -112,7 +112,7 @@ def _measure(statement: Statement, session: Session, *, screened: bool) -> None:
     rows = [] if screen is not None and not session.query(screen).rows[0][0] else _answer(statement, session)
     width = len(statement.group_by)
     groups = [tuple(map(group_key, row[:width])) for row in rows]
-    # One group's counts would take the place of the other's.
+    # Two groups with one key in Python would overwrite each other's counts.
     if width and len(set(groups)) < len(groups):
         raise Unmeasurable(
             "groupBy gives groups that cannot be told apart, such as infinity and 9999-12-31, or JSON's null and NULL. "

@@ -1,4 +1,4 @@
-"""A warehouse's values as JSON can hold them."""
+"""A warehouse's values in a form that JSON allows."""
 
 from __future__ import annotations
 
@@ -9,13 +9,13 @@ from dq.core import limits
 
 JsonValue = str | int | float | bool | None
 
-# JavaScript rounds whole numbers from here on, and a dashboard would then show the wrong id.
-_LARGEST_EXACT = 2**53
+# JavaScript rounds integers from here on, and a dashboard would then show the wrong id.
+_MAX_EXACT_INTEGER = 2**53
 
 
 def json_safe(value: object) -> JsonValue:
     """Decimals, times and all else that JSON lacks become text, cut to the limit on a sample's cells."""
-    if value is None or (isinstance(value, int) and -_LARGEST_EXACT < value < _LARGEST_EXACT):
+    if value is None or (isinstance(value, int) and -_MAX_EXACT_INTEGER < value < _MAX_EXACT_INTEGER):
         return value
     if isinstance(value, float):
         return value if math.isfinite(value) else str(Decimal(value))
@@ -27,7 +27,7 @@ def json_safe(value: object) -> JsonValue:
 
 
 def group_key(value: object) -> object:
-    """Uncut, so that two groups never merge, and equal wherever two statements mean the same group."""
+    """A dictionary key for a group's value. It is never shortened, so that two groups cannot merge."""
     if isinstance(value, bytearray | memoryview):
         return bytes(value)
     if isinstance(value, float | Decimal) and math.isnan(value):

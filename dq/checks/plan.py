@@ -1,4 +1,4 @@
-"""Packing measures into as few statements as will do: one scan for all plain ones, and one each for the rest."""
+"""Packing measures into few statements: one shared scan for the simple ones, and one each for the rest."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from dq.sql import build
 from dq.sql.build import Sql
 from dq.sql.dialect import Dialect
 
-_EXAMPLES = 100
+_MAX_EXAMPLES = 100
 _FUNCTIONS: dict[str, type[exp.Sum | exp.Min | exp.Max]] = {"sum": exp.Sum, "min": exp.Min, "max": exp.Max}
 
 
@@ -26,7 +26,7 @@ class Slot:
 
     measure: Measure
     written_sql: Hashable = None
-    """What a user wrote in the check that first asked for it."""
+    """The user's SQL in the check that first asked for it, if any."""
     values: dict[tuple[object, ...], object] = field(default_factory=dict)
     """By group; without groups, under the empty key."""
     examples: Sequence[Sequence[object]] = ()
@@ -45,14 +45,14 @@ class Statement:
         return self.slots[0].measure.group_by
 
     def first_sql(self) -> Sql:
-        """What is sent first, which on clean data is all."""
+        """The statement that is sent first. On clean data no other follows."""
         screen = self.slots[0].measure.screen
         return self.sql() if screen is None else screen
 
     def locating_sql(self, position: str) -> Sql | None:
-        """For a shared scan that is to bring positions along."""
+        """The shared scan in a form that also returns where the bad rows are. None if they are not needed."""
         measures = [slot.measure for slot in self.slots]
-        if not measures[0].row_hints or _stands_alone(measures[0]) or measures[0].source is not None:
+        if not measures[0].row_hints or _needs_own_statement(measures[0]) or measures[0].source is not None:
             return None
         conditions = [build.when(m.scope, m.condition) for m in measures if m.condition is not None]
         return row_hints.counts_and_positions(self.subject.source, position, conditions)
@@ -65,18 +65,18 @@ class Statement:
             return source
         if first.examples:
             total = exp.Window(this=_aggregate(first.function, first.value), over="OVER")
-            most = max(row_hints.MAX_KEYS if first.row_hints else _EXAMPLES, settings.get(options.SAMPLE_LIMIT))
-            examples = build.select([total, *first.examples], source, limit=most)
-            # In the order of their keys they are spread over the table, where a search soon meets some.
+            limit = max(row_hints.MAX_KEYS if first.row_hints else _MAX_EXAMPLES, settings.get(options.SAMPLE_LIMIT))
+            examples = build.select([total, *first.examples], source, limit=limit)
+            # The lowest keys tend to be spread over the table, so the search for their rows ends early.
             return examples.order_by(*first.examples) if dialect.stops_early else examples
         clauses: dict[str, Any] = {"group_by": self.group_by, "limit": limits.GROUPS + 1 if self.group_by else None}
-        if first.when is not None and _stands_alone(first):
+        if first.when is not None and _needs_own_statement(first):
             values = [*self.group_by, _aggregate(first.function, first.value)]
             return self.subject.select(values, BadRows(first.when, first.scope), source, **clauses)
         scopes = list({id(measure.scope): measure.scope for measure in measures}.values())
         stated = [scope for scope in scopes if scope is not None]
         where = build.any_of(stated) if len(stated) == len(scopes) else None
-        values = [_conditional(m, m.scope if scopes[1:] else None, dialect) for m in measures]
+        values = [_conditional(m, m.scope if len(scopes) > 1 else None, dialect) for m in measures]
         return build.select([*self.group_by, *values], source, where, **clauses)
 
 
@@ -87,18 +87,20 @@ class Plan:
         self._texts: dict[int, tuple[Sql, str]] = {}
 
     def add(self, measure: Measure, written_sql: Hashable = None) -> Slot:
-        same = (measure.function, id(measure.value), id(measure.when), id(measure.scope), self._home(measure))
+        same = (measure.function, id(measure.value), id(measure.when), id(measure.scope), self._sharing_key(measure))
         return self._slots.setdefault(same, Slot(measure, written_sql))
 
     def statements(self, slots: Iterable[Slot] | None = None) -> list[Statement]:
         """For these slots, or all. The shared scan comes first."""
         sharing: dict[Hashable, list[Slot]] = {}
         for slot in self._slots.values() if slots is None else slots:
-            sharing.setdefault(slot if _stands_alone(slot.measure) else self._home(slot.measure), []).append(slot)
+            sharing.setdefault(
+                slot if _needs_own_statement(slot.measure) else self._sharing_key(slot.measure), []
+            ).append(slot)
         return [Statement(part, self._subject) for shared in sharing.values() for part in self._within_limit(shared)]
 
-    def _home(self, measure: Measure) -> Hashable:
-        """Measures with the same home can share a statement."""
+    def _sharing_key(self, measure: Measure) -> Hashable:
+        """Measures with the same key can share a statement."""
         source = self._text(self._subject.source if measure.source is None else measure.source)
         if measure.group_by:
             # A group exists only where it has a row in scope, so scopes cannot be mixed.
@@ -111,13 +113,13 @@ class Plan:
         return self._texts[id(sql)][1]
 
     def _within_limit(self, slots: list[Slot]) -> Iterator[list[Slot]]:
-        room = self._subject.dialect.max_columns - len(slots[0].measure.group_by)
-        parts = -(-len(slots) // room)
+        max_slots = self._subject.dialect.max_columns - len(slots[0].measure.group_by)
+        parts = -(-len(slots) // max_slots)
         size = -(-len(slots) // parts)
         return (slots[start : start + size] for start in range(0, len(slots), size))
 
 
-def _stands_alone(measure: Measure) -> bool:
+def _needs_own_statement(measure: Measure) -> bool:
     if measure.alone or measure.examples or measure.function == "only" or isinstance(measure.when, KeyLookup):
         return True
     # In WHERE a subquery becomes a join; inside an aggregate it would run once for each row.

@@ -1,7 +1,7 @@
-"""What a table's columns hold, in at most two passes over it.
+"""Profiling a table's columns, in at most two passes over it.
 
-Counting distinct values is what costs, so in a huge table that is done on its first rows alone. What they suggest is
-then verified in one pass over all of it: a sample can cost a suggestion, but never make a wrong one.
+Counting distinct values is the expensive part, so in a huge table it is done on the first rows only. What they suggest
+is then verified in one pass over the whole table. Sampling can miss a suggestion, but never makes a wrong one.
 """
 
 from __future__ import annotations
@@ -22,25 +22,25 @@ from dq.sql.dialect import Dialect
 SAMPLE_ROWS = 1_000_000
 
 _MAX_VALUES = 10
-_LONGEST_VALUE = 100
+_MAX_VALUE_LENGTH = 100
 _COMPARABLE = NUMBERS | MOMENTS | {"text", "boolean", "time"}
 _ROWS = ("", "rows")
-# Trino allows 64 columns in GROUPING SETS, the least of the engines that have them.
+# Trino allows 64 columns in GROUPING SETS, the lowest limit among the engines that have them.
 _MAX_GROUPINGS = 60
 
-Figures = dict[tuple[str, str], Any]
-"""By column and name."""
+Statistics = dict[tuple[str, str], Any]
+"""By column and the statistic's name."""
 
 
 @dataclass(frozen=True)
 class ColumnProfile:
-    """Each figure is of the whole table, and None where it was not measured."""
+    """Each statistic is of the whole table, and None where it was not measured."""
 
     column: Column
     nulls: int
     distinct: int | None
-    least: Any
-    most: Any
+    minimum: Any
+    maximum: Any
     values: list[str] | None
 
 
@@ -58,31 +58,31 @@ def profile_table(session: Session, table: Relation, sensitive: Collection[str] 
     shown = [column for column in table.columns if column.name.casefold() not in sensitive]
     streamed = dict(_streamed(table.columns, shown, dialect))
     distinct = {(c.name, "distinct"): _distinct(c, dialect) for c in table.columns if _is_comparable(c)}
-    figures = _measured(session, head, streamed | distinct)
-    few = [c for c in shown if c.kind == "text" and 0 < figures[c.name, "distinct"] <= _MAX_VALUES]
+    statistics = _measured(session, head, streamed | distinct)
+    few = [c for c in shown if c.kind == "text" and 0 < statistics[c.name, "distinct"] <= _MAX_VALUES]
     values = _values(session, head, few)
-    if sampled := figures[_ROWS] > SAMPLE_ROWS:
-        keys = [c for c in table.columns if figures.get((c.name, "distinct")) == figures[_ROWS]]
-        # One candidate is tried, since each has the engine hold a whole column.
+    if sampled := statistics[_ROWS] > SAMPLE_ROWS:
+        keys = [c for c in table.columns if statistics.get((c.name, "distinct")) == statistics[_ROWS]]
+        # One candidate is tried, since each makes the engine keep a whole column in memory.
         key = [(c.name, "distinct") for c in keys if c.kind in ("integer", "text", "other")][:1]
-        strays = {
-            (c.name, "strays"): dialect.count_if(build.negated(literals.among(c, values[c.name], dialect)))
+        unlisted = {
+            (c.name, "unlisted"): dialect.count_if(build.negated(literals.among(c, values[c.name], dialect)))
             for c in few
             if c.name in values
         }
-        figures = _measured(session, whole, streamed | strays | {name: distinct[name] for name in key})
+        statistics = _measured(session, whole, streamed | unlisted | {name: distinct[name] for name in key})
     columns = [
         ColumnProfile(
             column,
-            nulls=int(figures[_ROWS] - figures[column.name, "filled"]),
-            distinct=figures.get((column.name, "distinct")),
-            least=figures.get((column.name, "least")),
-            most=figures.get((column.name, "most")),
-            values=None if figures.get((column.name, "strays")) else values.get(column.name),
+            nulls=int(statistics[_ROWS] - statistics[column.name, "filled"]),
+            distinct=statistics.get((column.name, "distinct")),
+            minimum=statistics.get((column.name, "min")),
+            maximum=statistics.get((column.name, "max")),
+            values=None if statistics.get((column.name, "unlisted")) else values.get(column.name),
         )
         for column in table.columns
     ]
-    return TableProfile(int(figures[_ROWS]), sampled, columns)
+    return TableProfile(int(statistics[_ROWS]), sampled, columns)
 
 
 def _is_comparable(column: Column) -> bool:
@@ -92,23 +92,24 @@ def _is_comparable(column: Column) -> bool:
 def _streamed(
     columns: Sequence[Column], shown: Sequence[Column], dialect: Dialect
 ) -> Iterator[tuple[tuple[str, str], Sql]]:
-    """The figures that need no memory."""
+    """The statistics that the engine can compute without keeping values in memory."""
     yield _ROWS, build.count_rows()
     for column in columns:
         yield (column.name, "filled"), exp.Count(this=column.sql, big_int=True)
     for column in shown:
         if column.kind in NUMBERS:
-            yield (column.name, "least"), exp.Min(this=dialect.numeric(column))
-            yield (column.name, "most"), exp.Max(this=dialect.numeric(column))
+            yield (column.name, "min"), exp.Min(this=dialect.numeric(column))
+            yield (column.name, "max"), exp.Max(this=dialect.numeric(column))
 
 
 def _distinct(column: Column, dialect: Dialect) -> Sql:
     return exp.Count(this=exp.Distinct(expressions=[dialect.key(column)]), big_int=True)
 
 
-def _measured(session: Session, source: Sql, wanted: dict[tuple[str, str], Sql]) -> Figures:
-    expressions, most = list(wanted.values()), session.dialect.max_columns
-    parts = (expressions[start : start + most] for start in range(0, len(expressions), most))
+def _measured(session: Session, source: Sql, wanted: dict[tuple[str, str], Sql]) -> Statistics:
+    expressions = list(wanted.values())
+    width = session.dialect.max_columns
+    parts = (expressions[start : start + width] for start in range(0, len(expressions), width))
     rows = (session.query(build.select(part, source)).rows[0] for part in parts)
     return dict(zip(wanted, (value for row in rows for value in row), strict=True))
 
@@ -123,7 +124,7 @@ def _values(session: Session, source: Sql, columns: Sequence[Column]) -> dict[st
         names = [build.column(text.alias) for text in texts]
         sets = exp.GroupingSets(expressions=[exp.Tuple(expressions=[name]) for name in names])
         rows = build.derived(build.select(texts, source), "dq_texts")
-        statement = build.select(names, rows, group_by=[sets] if names[1:] else names)
+        statement = build.select(names, rows, group_by=[sets] if len(names) > 1 else names)
         for row in session.query(statement).rows:
             for column, value in zip(part, row, strict=True):
                 found[column.name].update(() if value is None else [value])
@@ -131,4 +132,4 @@ def _values(session: Session, source: Sql, columns: Sequence[Column]) -> dict[st
 
 
 def _are_labels(values: Collection[str]) -> bool:
-    return 0 < len(values) <= _MAX_VALUES and all(len(v) <= _LONGEST_VALUE and "\0" not in v for v in values)
+    return 0 < len(values) <= _MAX_VALUES and all(len(v) <= _MAX_VALUE_LENGTH and "\0" not in v for v in values)

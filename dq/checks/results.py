@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from dq.checks import row_hints
 from dq.checks.json_values import json_safe
+from dq.checks.masking import is_masked
 from dq.checks.plan import Slot
 from dq.checks.row_hints import RowHint
 from dq.checks.samples import Duplicates
@@ -15,18 +15,15 @@ from dq.contracts.model import Check, Dataset
 from dq.core.report import Result, Row, Severity, Status
 from dq.core.secrets import MASK
 from dq.rules.measures import BadRows, Outcome, Probe, Verdict
-from dq.sql.columns import Column
 from dq.sql.dialect import Dialect
 from dq.sql.errors import Unmeasurable
+from dq.sql.fields import TableField
 
 Group = tuple[object, ...]
 
-_GRAVITY: tuple[Outcome, ...] = ("pass", "warn", "breach", "fail")
+_BEST_TO_WORST: tuple[Outcome, ...] = ("pass", "warn", "breach", "fail")
 _MAX_GROUPS_KEPT = 100
 _MAX_GROUPS_NAMED = 10
-# A message is cut to its first line, so a value in it may lack its closing quote, and may hold quotes itself.
-_QUOTED = re.compile(r"""(?<!\w)(?:"([^"]*)"|'([^']*)'|["'])""")
-_NUMBER = re.compile(r"(?<![\w,])\d[\w.,:+-]*(?![\w.,:+-]| s\.| groups)")
 
 
 def unmeasured(check: Check, dataset: Dataset, unstated: Severity, message: str) -> Result:
@@ -35,21 +32,16 @@ def unmeasured(check: Check, dataset: Dataset, unstated: Severity, message: str)
     return Result(check.name, dataset.name, check.dimension, severity, "error", message, expected, rule=check.rule_name)
 
 
-def without_values(message: str, names: Collection[str]) -> str:
-    """An engine's error without the value that it quotes, which may come from a sensitive column."""
-    value = next((match for match in _QUOTED.finditer(message) if (match[1] or match[2]) not in names), None)
-    return _NUMBER.sub(MASK, message[: value.start()] + MASK if value else message)
-
-
 @dataclass
 class Pending:
     """A check whose measures are in the plan."""
 
     check: Check
     blank: Result
+    """Its result, still without a verdict."""
     probe: Probe
-    columns: Sequence[Column]
-    groups: Sequence[Column]
+    fields: Sequence[TableField]
+    groups: Sequence[TableField]
     slots: Mapping[str, Slot]
 
     def result(self, sensitive: Collection[str]) -> Result:
@@ -58,7 +50,7 @@ class Pending:
             raise Unmeasurable(error)
         keys = dict.fromkeys(group for slot in self.slots.values() for group in slot.values) or [()]
         verdicts = {group: self._verdict(group) for group in keys}
-        if self.probe.bad_rows is None and any(column.name in sensitive for column in self.columns):
+        if self.probe.bad_rows is None and self._is_masked(sensitive):
             verdicts = {group: replace(verdict, observed=MASK) for group, verdict in verdicts.items()}
         verdict, failed_groups = (verdicts[()], []) if () in verdicts else self._over_groups(verdicts, sensitive)
         by_severity: Status = "fail" if self.blank.severity == "blocking" else "warn"
@@ -68,17 +60,17 @@ class Pending:
             observed_value=verdict.observed,
             rows_scanned=verdict.rows_scanned,
             rows_failed=verdict.rows_failed,
-            columns=[column.name for column in self.columns],
+            columns=[field.name for field in self.fields],
             row_level=self.probe.bad_rows is not None,
             failed_groups=failed_groups,
             duration_ms=max((slot.duration_ms for slot in self.slots.values()), default=0),
         )
 
     def duplicates(self, sensitive: Collection[str]) -> Duplicates | None:
-        """Repeated keys, whose rows are found by a quicker test than the rule's own, which spells the keys out."""
-        with_keys = None if any(column.name in sensitive for column in self.columns) else self.probe.some_bad_rows
+        """The duplicate keys found while counting. None for a masked key, since they would be written into SQL."""
+        with_keys = None if self._is_masked(sensitive) else self.probe.some_bad_rows
         keys = self.slots["failed"].examples if with_keys else ()
-        return Duplicates(self.columns, keys, with_keys) if with_keys and keys else None
+        return Duplicates(self.fields, keys, with_keys) if with_keys and keys else None
 
     def row_hint(self, count: int, sensitive: Collection[str], dialect: Dialect) -> RowHint | None:
         slot, rows = self.slots.get("failed"), self.probe.bad_rows
@@ -88,6 +80,9 @@ class Pending:
             return RowHint(BadRows(row_hints.having_keys(duplicates, dialect), rows.scope), count)
         return RowHint(rows, count, slot.positions) if slot.positions else None
 
+    def _is_masked(self, sensitive: Collection[str]) -> bool:
+        return any(is_masked(field, sensitive) for field in self.fields)
+
     def _verdict(self, group: Group) -> Verdict:
         values = {name: slot.values.get(group) for name, slot in self.slots.items()}
         counts = {name: int(values[name] or 0) for name, slot in self.slots.items() if slot.measure.function == "count"}  # type: ignore[call-overload]
@@ -95,19 +90,19 @@ class Pending:
 
     def _over_groups(self, verdicts: Mapping[Group, Verdict], sensitive: Collection[str]) -> tuple[Verdict, list[Row]]:
         failing = [(group, verdict) for group, verdict in verdicts.items() if verdict.outcome != "pass"]
-        failing.sort(key=lambda item: (-_GRAVITY.index(item[1].outcome), -item[1].rows_failed, str(item[0])))
+        failing.sort(key=lambda item: (-_BEST_TO_WORST.index(item[1].outcome), -item[1].rows_failed, str(item[0])))
         named: list[Row] = []
         for group, verdict in failing[:_MAX_GROUPS_KEPT]:
             cells = zip(self.groups, group, strict=True)
-            named.append({c.name: MASK if c.name in sensitive else json_safe(value) for c, value in cells})
-            named[-1]["dq_observed"] = verdict.observed
+            row = {field.name: MASK if is_masked(field, sensitive) else json_safe(value) for field, value in cells}
+            named.append(row | {"dq_observed": verdict.observed})
         labels = [
-            "/".join("NULL" if row[column.name] is None else str(row[column.name]) for column in self.groups)
+            "/".join("NULL" if row[field.name] is None else str(row[field.name]) for field in self.groups)
             for row in named[:_MAX_GROUPS_NAMED]
         ]
         observed = f"all {len(verdicts)} groups pass"
         if failing:
-            more = ", …" if failing[_MAX_GROUPS_NAMED:] else ""
+            more = ", …" if len(failing) > _MAX_GROUPS_NAMED else ""
             observed = f"{len(failing)} of {len(verdicts)} groups out of bounds: {', '.join(labels)}{more}"
         bad = sum(verdict.rows_failed for verdict in verdicts.values())
         scanned = sum(verdict.rows_scanned or 0 for verdict in verdicts.values())

@@ -1,6 +1,6 @@
-"""What counting a batch's bad rows shows of where they are, so that setting them apart is no second check.
+"""Where a batch's bad rows are, noted while counting them, so that quarantine need not run the checks again.
 
-A lead only narrows the search. Whoever follows one compares the rows that it found with the count.
+A hint only narrows the search. Whoever uses one must compare the number of rows found with its `count`.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ from dq.sql import build
 from dq.sql.build import Sql
 from dq.sql.dialect import Dialect
 
-# These bound what the worker holds, and the statements that spell it out again.
+# These limit the worker's memory, and the size of the statements that list the positions or keys.
 MAX_POSITIONS = 100_000
 MAX_KEYS = 10_000
 _POSITION = "dq_position"
@@ -28,7 +28,7 @@ class RowHint:
     """The check's own test, or a cheaper one."""
     count: int
     positions: str | None = None
-    """Of rows that include all of these, set apart by spaces."""
+    """Row positions, separated by spaces. They include this check's bad rows, and may include other checks'."""
 
 
 def counts_and_positions(source: Sql, position: str, conditions: Sequence[Sql]) -> Sql:
@@ -55,11 +55,11 @@ def standing_at(positions: Iterable[str], position: Sql, position_type: str) -> 
 
 
 def having_keys(duplicates: Duplicates, dialect: Dialect) -> KeyLookup:
-    """A join, since a long IN list is walked for each row."""
+    """The rows with these keys, as a join: a long IN list would be searched once per row."""
     parts = zip(*duplicates.keys, strict=True)
     texts = (exp.Array(expressions=[build.text(str(value)) for value in part]) for part in parts)
-    listed = [_each(part, column.type) for part, column in zip(texts, duplicates.columns, strict=True)]
-    return _among(list(map(dialect.key, duplicates.columns)), listed)
+    listed = [_each(part, field.type) for part, field in zip(texts, duplicates.fields, strict=True)]
+    return _among(list(map(dialect.key, duplicates.fields)), listed)
 
 
 def _each(texts: Sql, type: str) -> Sql:

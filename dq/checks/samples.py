@@ -13,6 +13,7 @@ from sqlglot import exp
 
 from dq.backends.base.session import Session
 from dq.checks.json_values import json_safe
+from dq.checks.masking import is_masked
 from dq.checks.workers import Work, run_all
 from dq.core import limits
 from dq.core.errors import DqError
@@ -24,6 +25,7 @@ from dq.sql import build
 from dq.sql.build import Sql
 from dq.sql.columns import NUMBERS, Column
 from dq.sql.dialect import Dialect
+from dq.sql.fields import TableField
 
 log = logging.getLogger(__name__)
 
@@ -32,16 +34,17 @@ _MAX_IN_ONE_PASS = 50
 
 @dataclass(frozen=True)
 class Duplicates:
-    """Keys that each stand in two rows at least."""
+    """Keys that each occur in two or more rows."""
 
-    columns: Sequence[Column]
+    fields: Sequence[TableField]
     keys: Sequence[Sequence[Any]]
     with_keys: Callable[[Sequence[Sequence[Any]]], Sql]
+    """Builds the condition for the rows that have any of the given keys."""
 
 
 @dataclass(eq=False)
 class SampleRequest:
-    """So many rows, out of the table's bad ones or out of a query's."""
+    """Asks for `size` of a check's bad rows, or of a query's rows. `Sampler.fetch` fills `rows`."""
 
     source: BadRows | Sql
     size: int
@@ -50,8 +53,8 @@ class SampleRequest:
 
 
 def shown(column: Column, sensitive: Collection[str], dialect: Dialect) -> Sql:
-    """The column as a sample holds it. Cast in SQL, because a driver may choke on a value such as a date BC."""
-    if column.name in sensitive:
+    """The column as a sample shows it. It is cast in SQL, because drivers fail on values such as BC dates."""
+    if is_masked(TableField.of(column), sensitive):
         return build.when(build.not_null(column.sql), build.text(MASK))
     if column.kind in NUMBERS or column.kind in ("boolean", "null"):
         return column.sql
@@ -70,7 +73,7 @@ class Sampler:
         self._shown = [shown(column, sensitive, subject.dialect) for column in columns]
 
     def fetch(self, samples: Sequence[SampleRequest]) -> None:
-        """A sample that cannot be had costs its check nothing but the sample."""
+        """If a sample cannot be read, its check keeps its verdict and only has no sample."""
         plain = [sample for sample in samples if _can_share_a_pass(sample)]
         passes = [[sample] for sample in samples if not _can_share_a_pass(sample)]
         passes += [plain[start : start + _MAX_IN_ONE_PASS] for start in range(0, len(plain), _MAX_IN_ONE_PASS)]
@@ -83,7 +86,7 @@ class Sampler:
                 self._from_query(first, first.source, session)
             elif first.duplicates:
                 self._from_duplicates(first, first.duplicates, first.source.scope, session)
-                if len(first.rows) < first.size:  # No literal spells a key such as NaN or infinity.
+                if len(first.rows) < first.size:  # A key such as NaN or infinity has no literal.
                     self._from_table({first: first.source}, session)
             else:
                 self._from_table(
@@ -99,43 +102,45 @@ class Sampler:
     def _from_duplicates(
         self, sample: SampleRequest, duplicates: Duplicates, scope: Sql | None, session: Session
     ) -> None:
-        """The sample shows rows together with their twins."""
-        if self._subject.dialect.stops_early and len(duplicates.keys) > 2 * sample.size and not duplicates.columns[1:]:
-            # Twins mostly stand close together, and then a search for any of many keys ends soon.
+        """The sample shows rows together with their duplicates."""
+        if self._subject.dialect.stops_early and len(duplicates.keys) > 2 * sample.size and len(duplicates.fields) == 1:
+            # Duplicates are usually close together, so a search for any of many keys ends early.
             first = SampleRequest(BadRows(duplicates.with_keys(duplicates.keys), scope), 2 * sample.size)
             self._attempt([first], session)
             by_key: dict[object, list[Row]] = {}
             for row in first.rows:
-                by_key.setdefault(row[duplicates.columns[0].name], []).append(row)
-            sample.rows = [row for rows in by_key.values() if rows[1:] for row in rows][: sample.size]
+                by_key.setdefault(row[duplicates.fields[0].path.column], []).append(row)
+            sample.rows = [row for rows in by_key.values() if len(rows) > 1 for row in rows][: sample.size]
         if len(sample.rows) < sample.size:
             just_enough = duplicates.keys[: math.ceil(sample.size / 2)]
             self._from_table({sample: BadRows(duplicates.with_keys(just_enough), scope)}, session)
 
     def _from_table(self, unfilled: Mapping[SampleRequest, BadRows], session: Session) -> None:
-        """One pass serves several checks and stops early. Each pass fills at least one wish, or ends the table."""
+        """One pass serves several checks and stops early. Each pass fills a request or reaches the table's end."""
         while unfilled:
             tests = list(unfilled.values())
-            flags = [build.when(test.where(), build.number(1)) for test in tests] if tests[1:] else []
+            flags = [build.when(test.where(), build.number(1)) for test in tests] if len(tests) > 1 else []
             wanted = BadRows(build.any_of(test.where() for test in tests), None) if flags else tests[0]
             limit = sum(sample.size for sample in unfilled)
             rows = session.query(self._subject.select([*self._shown, *flags], wanted, limit=limit)).rows
             for flag, sample in enumerate(unfilled, len(self._names)):
                 own = [row for row in rows if not flags or row[flag]]
                 sample.rows = [as_row(self._names, row) for row in own[: sample.size]]
-            unfilled = {w: bad for w, bad in unfilled.items() if len(w.rows) < w.size and len(rows) == limit}
+            unfilled = {
+                sample: bad for sample, bad in unfilled.items() if len(sample.rows) < sample.size and len(rows) == limit
+            }
 
     def _from_query(self, sample: SampleRequest, query: Sql, session: Session) -> None:
         found = session.query(build.select([exp.Star()], build.derived(query, "dq_query"), limit=sample.size))
         hidden = {name.lower() for name in self._sensitive}
         if hidden:
-            # A query can rename or wrap a sensitive column, so only the table's own open columns are shown.
-            made = {alias.alias.lower() for alias in query.find_all(exp.Alias)}
-            made |= {name.name.lower() for alias in query.find_all(exp.TableAlias) for name in alias.columns}
-            if query.find(exp.SetOperation):  # Its columns go by the first branch's names alone.
-                made = {name.lower() for name in found.names}
-            is_open = {name.lower() for name in self._names} - hidden - made
-            hidden = {name.lower() for name in found.names} - is_open
+            # A query can rename or wrap a sensitive column, so only the table's own unmasked columns are shown.
+            aliases = {alias.alias.lower() for alias in query.find_all(exp.Alias)}
+            aliases |= {name.name.lower() for alias in query.find_all(exp.TableAlias) for name in alias.columns}
+            if query.find(exp.SetOperation):  # A UNION names its columns after its first branch only.
+                aliases = {name.lower() for name in found.names}
+            unmasked = {name.lower() for name in self._names} - hidden - aliases
+            hidden = {name.lower() for name in found.names} - unmasked
         for row in found.rows:
             cells = zip(found.names, row, strict=True)
             sample.rows.append(as_row(found.names, [MASK if n.lower() in hidden else value for n, value in cells]))

@@ -25,7 +25,7 @@ def unmeasured_schema(dataset: Dataset, message: str) -> Result:
 
 
 def schema_result(dataset: Dataset, relation: Relation, needed: Collection[str]) -> Result:
-    """`needed` holds the missing columns that a check asked for."""
+    """`needed` lists the missing columns that a check asked for."""
     problems: dict[str, str] = {}
     absent = []
     for declared in dataset.properties:
@@ -37,7 +37,7 @@ def schema_result(dataset: Dataset, relation: Relation, needed: Collection[str])
         elif wanted and not column.fits(_FAMILIES.get(wanted, wanted)):
             problems[declared.column] = f"{declared.column} is {column.type}, not {wanted}"
     findings = [*problems.values(), *absent]
-    more = f"; and {len(findings) - _MAX_SHOWN} more" if findings[_MAX_SHOWN:] else ""
+    more = f"; and {len(findings) - _MAX_SHOWN} more" if len(findings) > _MAX_SHOWN else ""
     return replace(
         unmeasured_schema(dataset, "; ".join(findings[:_MAX_SHOWN]) + more or "as declared"),
         status="fail" if problems else "pass",

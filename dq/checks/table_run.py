@@ -1,4 +1,4 @@
-"""One dataset's checks on one table: plan, measure, judge, sample."""
+"""One dataset's checks on one table: plan, measure, give verdicts, fetch samples."""
 
 from __future__ import annotations
 
@@ -8,10 +8,11 @@ from dataclasses import replace
 from sqlglot import exp
 
 from dq.backends.base.session import Session
-from dq.checks.executor import Measuring
+from dq.checks.executor import Executor
+from dq.checks.masking import sensitive_columns, without_values
 from dq.checks.plan import Plan, Slot
 from dq.checks.request import CheckRequest
-from dq.checks.results import Pending, unmeasured, without_values
+from dq.checks.results import Pending, unmeasured
 from dq.checks.row_hints import RowHint
 from dq.checks.samples import Sampler, SampleRequest
 from dq.checks.schema_check import schema_result
@@ -20,7 +21,7 @@ from dq.core import options, settings
 from dq.core.names import matching
 from dq.core.progress import steps
 from dq.core.report import Result, Severity, Skipped
-from dq.rules.base import Rule, Tolerances
+from dq.rules.base import Rule
 from dq.rules.measures import BadRows, Measure, Skip
 from dq.rules.subject import MissingColumn, Subject
 from dq.sql.build import Sql
@@ -28,7 +29,7 @@ from dq.sql.errors import Unmeasurable
 
 
 class TableRun:
-    """Making one plans the checks, and reads nothing but the catalog."""
+    """Creating one plans the checks and reads only the catalog. `results` runs them."""
 
     def __init__(
         self,
@@ -43,9 +44,7 @@ class TableRun:
         self._checks = checks
         self._position = position
         self.subject = subject
-        names = [column.name for column in subject.relation.columns]
-        stated = {p.column.casefold() for p in dataset.properties if p.sensitive}
-        self.sensitive = frozenset(name for name in names if name.casefold() in stated)
+        self.sensitive = sensitive_columns(dataset, subject.relation)
         self.plan = Plan(subject)
         self.skipped: list[Skipped] = []
         self.bad_rows: dict[str, BadRows] = {}
@@ -69,13 +68,13 @@ class TableRun:
         return errors + [f"{item.name}: {item.reason}" for item in self.skipped]
 
     def results(self, session: Session, *, with_schema: bool) -> list[Result]:
-        Measuring(session, self.plan, self._position).fill()
+        Executor(session, self.plan, self._position).fill()
         for pending in sorted(self._pending, key=lambda pending: pending.probe.last):
             self._judge(pending)
         self._sample(session)
         # A check that was skipped for a missing column must never leave the report green.
-        judges_schema = self._dataset.properties and (with_schema or self._needed)
-        schema = [schema_result(self._dataset, self.subject.relation, self._needed)] if judges_schema else []
+        checks_schema = self._dataset.properties and (with_schema or self._needed)
+        schema = [schema_result(self._dataset, self.subject.relation, self._needed)] if checks_schema else []
         return schema + [self._results[check.name] for check in self._checks if check.name in self._results]
 
     def _row_count(self) -> Slot | None:
@@ -90,9 +89,9 @@ class TableRun:
             self._results[check.name] = blank
             return
         try:
-            columns = [self.subject.column(name) for name in check.columns]
-            groups = [self.subject.column(name) for name in check.rule.group_by or ()]
-            probe = check.rule.probe(self.subject, columns)
+            fields = [self.subject.field(path) for path in check.paths]
+            groups = [self.subject.field(name) for name in check.rule.group_by or ()]
+            probe = check.rule.probe(self.subject, fields)
         except (Unmeasurable, Skip) as error:
             self._give_up(blank, error)
             return
@@ -102,7 +101,7 @@ class TableRun:
             if self._position and probe.can_give_hint and _holds_any_bad_row(check.rule, blank.severity):
                 measures["failed"] = replace(measures["failed"], row_hints=True)
             slots = {name: self.plan.add(measure, written) for name, measure in measures.items()}
-            self._pending.append(Pending(check, blank, probe, columns, groups, slots))
+            self._pending.append(Pending(check, blank, probe, fields, groups, slots))
 
     def _judge(self, pending: Pending) -> None:
         try:
@@ -121,14 +120,14 @@ class TableRun:
 
     def _give_up(self, blank: Result, error: Exception, *, from_engine: bool = False) -> None:
         message = str(error)
-        own = isinstance(error, MissingColumn) and error.relation is self.subject.relation
-        drifted = (
-            matching(error.name, self.subject.declared.values()) if isinstance(error, MissingColumn) and own else []
-        )
-        if drifted or isinstance(error, Skip):
-            self._needed.update(drifted)
+        missing: list[str] = []
+        if isinstance(error, MissingColumn) and error.relation is self.subject.relation:
+            # The `schema` check reports a declared column that is missing, so this one is only skipped.
+            missing = matching(error.name, self.subject.declared.values())
+        if missing or isinstance(error, Skip):
+            self._needed.update(missing)
             self.skipped.append(
-                Skipped(blank.check_name, f"The table has no column {drifted[0]}." if drifted else message)
+                Skipped(blank.check_name, f"The table has no column {missing[0]}." if missing else message)
             )
             return
         if from_engine and self.sensitive:
@@ -154,5 +153,5 @@ class TableRun:
 
 
 def _holds_any_bad_row(rule: Rule, severity: Severity) -> bool:
-    """Other checks may have many bad rows in every batch, and looking for their positions would be wasted."""
-    return severity == "blocking" and not rule.group_by and not (isinstance(rule, Tolerances) and rule.has_tolerance)
+    """Whether one bad row is enough to be held. Other checks tolerate some, so locating those would be wasted."""
+    return severity == "blocking" and not rule.group_by and not rule.tolerates_bad_rows

@@ -16,23 +16,23 @@ Work = Callable[[Session], Iterable["Work"]]
 
 
 def run_all(session: Session, work: Iterable[Work]) -> None:
-    """The first piece runs on `session`. Further connections only help: what they fail at falls back to it."""
+    """The first piece runs on `session`. A piece that fails on an extra connection is run again on `session`."""
     shared = deque(work)
     own: deque[Work] = deque([shared.popleft()] if shared else [])
     wanted = min(settings.get(options.MAX_CONNECTIONS) - 1, len(shared))
-    helpers = [_Helper(sibling, shared, own) for _ in range(wanted) if (sibling := session.sibling())]
+    workers = [_Worker(sibling, shared, own) for _ in range(wanted) if (sibling := session.sibling())]
     try:
-        for helper in helpers:
-            helper.start()
+        for worker in workers:
+            worker.start()
         _drain(session, own, own)
         _drain(session, shared, own)
-        for helper in helpers:
-            helper.join()
+        for worker in workers:
+            worker.join()
         _drain(session, own, own)
     finally:
         shared.clear()
-        for helper in helpers:
-            helper.stop()
+        for worker in workers:
+            worker.stop()
 
 
 def _drain(session: Session, queue: deque[Work], rest: deque[Work]) -> None:
@@ -47,7 +47,7 @@ def _next(queue: deque[Work]) -> Work | None:
         return None
 
 
-class _Helper(threading.Thread):
+class _Worker(threading.Thread):
     def __init__(self, sibling: AbstractContextManager[Session], shared: deque[Work], own: deque[Work]) -> None:
         super().__init__(daemon=True)
         self._sibling, self._shared, self._own = sibling, shared, own

@@ -99,7 +99,7 @@ def _files_in(root: Path, id: str) -> tuple[ContractFile, ...]:
 
 @lru_cache(maxsize=20_000)
 def _named(root: Path, id: str, names: tuple[str, ...]) -> tuple[ContractFile, ...]:
-    """Remembered, since making the paths costs more than listing the folders."""
+    """Cached, since making the paths costs more than listing the folders."""
     return tuple(sorted(file for name in names if (file := ContractFile.at(root / id / name)) and file.id == id))
 
 

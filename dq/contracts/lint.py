@@ -1,4 +1,4 @@
-"""Everything that is wrong with a contract file, where loading stops only at what it cannot read."""
+"""Finding every problem in a contract file, including those that do not stop it from loading."""
 
 from __future__ import annotations
 
@@ -20,15 +20,17 @@ def problems_in(path: Path) -> list[Problem]:
         contract = load_path(path)
     except ContractRefused as refusal:
         with suppress(ValueError):
-            return sorted({*refusal.problems, *_departures(yaml_text.load(path.read_text(encoding="utf-8-sig")))})
+            return sorted({*refusal.problems, *_odcs_violations(yaml_text.load(path.read_text(encoding="utf-8-sig")))})
         return refusal.problems
     except ContractError as error:
         return [Problem(1, str(error))]
-    return sorted({*_misnamed(path), *_not_checked(contract), *_slips(contract), *_departures(contract.document)})
+    return sorted(
+        {*_misnamed(path), *_not_checked(contract), *_likely_mistakes(contract), *_odcs_violations(contract.document)}
+    )
 
 
-def _departures(document: object) -> list[Problem]:
-    return odcs_schema.departures(document) if isinstance(document, dict) and "apiVersion" in document else []
+def _odcs_violations(document: object) -> list[Problem]:
+    return odcs_schema.violations(document) if isinstance(document, dict) and "apiVersion" in document else []
 
 
 def _misnamed(path: Path) -> Iterator[Problem]:
@@ -48,8 +50,8 @@ def _not_checked(contract: Contract) -> Iterator[Problem]:
         yield Problem(1, "The contract gives no check, so every run is an error. Add columns or rules.")
 
 
-def _slips(contract: Contract) -> Iterator[Problem]:
-    """What was plainly meant to be checked, but that a run would only list as skipped."""
+def _likely_mistakes(contract: Contract) -> Iterator[Problem]:
+    """What was clearly meant to be checked, but that a run would only list as skipped."""
     document, measured = contract.document, {id(check.entry) for check in contract.checks}
     tables = {name for dataset in contract.datasets for name in (dataset.name, dataset.table)}
     columns = {column.name for dataset in contract.datasets for column in dataset.properties}

@@ -8,9 +8,10 @@ from typing import Any, Literal
 
 from dq.core.report import Severity
 from dq.rules.base import Rule
+from dq.sql.fields import FieldPath
 
 Origin = Literal["rule", "implied", "standard", "sla"]
-"""A rule of ours in a `quality` list; one that `required`, `unique` or `primaryKey` implies; ODCS's own; an SLA."""
+"""Where a check comes from: a dq rule; `required`, `unique` or `primaryKey`; an ODCS rule or option; an SLA."""
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class Property:
     column: str
     """Its name in the table."""
     logical_type: str | None = None
-    """One of ODCS's. None where no type is stated, so that none is checked."""
+    """An ODCS logical type. None where no type is stated, so that none is checked."""
     required: bool = False
     unique: bool = False
     sensitive: bool = False
@@ -49,6 +50,11 @@ class Check:
             return self.rule.judged_columns(self.column)
         return (self.column,) if self.column else ()
 
+    @property
+    def paths(self) -> tuple[FieldPath, ...]:
+        """Of the fields that it checks."""
+        return tuple(map(FieldPath.parse, self.columns))
+
     def severity(self, unstated: Severity = "blocking") -> Severity:
         return self.stated_severity or self.default_severity or unstated
 
@@ -58,8 +64,8 @@ class Dataset:
     """One table of a contract."""
 
     name: str
-    """As it stands in its checks' names."""
+    """The first part of its checks' names."""
     table: str
     properties: tuple[Property, ...] = ()
     checks: tuple[Check, ...] = ()
-    """Without `schema`, which `properties` imply."""
+    """All but the `schema` check, which comes from `properties`."""

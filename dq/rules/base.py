@@ -1,4 +1,4 @@
-"""What every rule is: a frozen model of its parameters that yields its SQL."""
+"""What every rule is: an immutable model of its parameters that builds the SQL of its check."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from dq.rules.roles import TOLERANCES, Role, Roles
 from dq.rules.subject import Subject
 from dq.sql import guard
 from dq.sql.build import Sql
-from dq.sql.columns import Column
+from dq.sql.fields import TableField
 
 Level = Literal["row", "table", "run"]
 """What a rule gives a verdict on: each row, the table as a whole, or this run beside earlier ones."""
@@ -76,21 +76,22 @@ class Rule(Params):
     """Whether its bad rows are exactly those where the column is NULL."""
     parameter_roles: ClassVar[Roles] = {"name": Role.LABEL}
 
-    name: Name | None = Field(None, description="The check's label, in place of its column.")
-    where: Scope | None = Field(None, description="A SQL condition: only these rows are looked at.")
-    group_by: ColumnNames | None = Field(None, description="Columns: each group of rows gets a verdict of its own.")
+    name: Name | None = Field(None, description="A label for the check's name, in place of its column.")
+    where: Scope | None = Field(None, description="A SQL condition: only these rows are checked.")
+    group_by: ColumnNames | None = Field(None, description="Columns to group by: each group gets its own verdict.")
 
     def judged_columns(self, column: str | None) -> tuple[str, ...]:
-        """The columns that the rule judges when it is put on `column`. Raises ValueError if that cannot be."""
+        """The columns that the rule checks when it is put on `column`. Raises ValueError if that is not valid."""
         if column is None and self.takes_column == "required":
             raise ValueError("needs a column. Add `property: <column>`")
         return (column,) if column and self.takes_column != "never" else ()
 
     def other_datasets(self) -> tuple[str, ...]:
+        """The tables that its parameters name."""
         return ()
 
     def written_sql(self) -> tuple[str | None, ...]:
-        """The SQL that the user wrote in it, which is the first suspect when a shared statement times out."""
+        """The SQL that the user wrote in its parameters. When a shared statement times out, this is run apart."""
         return (self.where,)
 
     def reads_other_rows(self, own: Sequence[TableName]) -> bool:
@@ -121,11 +122,11 @@ class Rule(Params):
         """What a pass means, in a few words."""
 
     @abstractmethod
-    def probe(self, subject: Subject, columns: Sequence[Column]) -> Probe:
+    def probe(self, subject: Subject, fields: Sequence[TableField]) -> Probe:
         """What to measure. Raises `Unmeasurable` if the table or the engine does not allow it."""
 
     def groups(self, subject: Subject) -> tuple[Sql, ...]:
-        return tuple(subject.dialect.key(subject.column(name)) for name in self.group_by or ())
+        return tuple(subject.dialect.key(subject.field(name)) for name in self.group_by or ())
 
     def per_group(self, subject: Subject, measures: Mapping[str, Measure]) -> Mapping[str, Measure]:
         groups = self.groups(subject)
@@ -142,8 +143,8 @@ class Tolerances(Params):
 
     warn_if_greater_than: Amount | None = Field(None, description="Warn above this many bad rows.")
     fail_if_greater_than: Amount | None = Field(None, description="Fail above this many bad rows.")
-    warn_if_percent_greater_than: Percent | None = Field(None, description="Warn above this share of bad rows.")
-    fail_if_percent_greater_than: Percent | None = Field(None, description="Fail above this share of bad rows.")
+    warn_if_percent_greater_than: Percent | None = Field(None, description="Warn above this percentage of bad rows.")
+    fail_if_percent_greater_than: Percent | None = Field(None, description="Fail above this percentage of bad rows.")
 
     def _limits(self) -> list[tuple[Outcome, Decimal, bool]]:
         limits: list[tuple[Outcome, Decimal | None, bool]] = [
@@ -152,7 +153,7 @@ class Tolerances(Params):
             ("warn", self.warn_if_greater_than, False),
             ("warn", self.warn_if_percent_greater_than, True),
         ]
-        return [(outcome, limit, is_share) for outcome, limit, is_share in limits if limit is not None]
+        return [(outcome, limit, is_percent) for outcome, limit, is_percent in limits if limit is not None]
 
     @property
     def has_tolerance(self) -> bool:
@@ -161,43 +162,47 @@ class Tolerances(Params):
     def outcome(self, failed: int, scanned: int) -> Outcome:
         if not self.has_tolerance:
             return "breach" if failed else "pass"
-        for outcome, limit, is_share in self._limits():
-            if failed > Fraction(limit) * (Fraction(scanned, 100) if is_share else 1):
+        for outcome, limit, is_percent in self._limits():
+            if failed > Fraction(limit) * (Fraction(scanned, 100) if is_percent else 1):
                 return outcome
         return "pass"
 
     def with_tolerances(self, expected: str) -> str:
-        stated = [f"{outcome} over {limit:f}{'%' if is_share else ''}" for outcome, limit, is_share in self._limits()]
+        stated = [
+            f"{outcome} over {limit:f}{'%' if is_percent else ''}" for outcome, limit, is_percent in self._limits()
+        ]
         return f"{expected} ({', '.join(stated)})" if stated else expected
 
 
 class RowRule(Tolerances, Rule):
-    """A rule that judges each row. NULL is `notNull`'s business: a test that comes out NULL passes the row."""
+    """A rule that checks each row. A row passes if its test is NULL: finding NULLs is left to `notNull`."""
 
     level: ClassVar[Level] = cast(Level, _DefaultLevel("row"))
     parameter_roles: ClassVar[Roles] = {"where": Role.ROW_FILTER}
 
     @abstractmethod
     def requirement(self) -> str:
-        """What each row must be."""
+        """What each row must be, in a few words, such as `not NULL`."""
 
     @abstractmethod
-    def test(self, subject: Subject, columns: Sequence[Column]) -> Sql | KeyLookup:
+    def test(self, subject: Subject, fields: Sequence[TableField]) -> Sql | KeyLookup:
         """TRUE for a bad row."""
 
-    def extra_measures(self, subject: Subject, columns: Sequence[Column], bad_rows: BadRows) -> Mapping[str, Measure]:
-        """More values for `verdict`, or a quicker way to `failed`."""
+    def extra_measures(
+        self, subject: Subject, fields: Sequence[TableField], bad_rows: BadRows
+    ) -> Mapping[str, Measure]:
+        """More measures for `verdict` to read. One named `failed` replaces the usual count of bad rows."""
         return {}
 
     def expected(self) -> str:
         return self.with_tolerances(self.requirement())
 
-    def probe(self, subject: Subject, columns: Sequence[Column]) -> Probe:
-        bad_rows = BadRows(self.test(subject, columns), subject.scope(self.where, new_only=True))
+    def probe(self, subject: Subject, fields: Sequence[TableField]) -> Probe:
+        bad_rows = BadRows(self.test(subject, fields), subject.scope(self.where, new_only=True))
         measures = {
             "scanned": Measure(scope=bad_rows.scope),
             "failed": Measure(when=bad_rows.test, scope=bad_rows.scope),
-            **self.extra_measures(subject, columns, bad_rows),
+            **self.extra_measures(subject, fields, bad_rows),
         }
         return Probe(self.per_group(subject, measures), self.verdict, bad_rows)
 

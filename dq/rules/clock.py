@@ -1,4 +1,4 @@
-"""A date or timestamp column read against the run's clock."""
+"""The age of a date or timestamp, measured from the run's clock."""
 
 from __future__ import annotations
 
@@ -16,8 +16,8 @@ from dq.rules.params import to_moment
 from dq.rules.subject import Subject
 from dq.sql import build
 from dq.sql.build import Sql
-from dq.sql.columns import Column
 from dq.sql.errors import Unmeasurable
+from dq.sql.fields import TableField
 
 DAY = timedelta(days=1)
 _LONGEST = 1000 * 365 * DAY
@@ -69,16 +69,16 @@ Zone = Annotated[str, AfterValidator(_zone)]
 class Clock:
     """A timestamp is aged exactly and a DATE in whole days. Values without a zone are in `zone`, or UTC."""
 
-    def __init__(self, subject: Subject, column: Column, zone: str | None, as_of: date | None = None) -> None:
+    def __init__(self, subject: Subject, field: TableField, zone: str | None, as_of: date | None = None) -> None:
         self._dialect = subject.dialect
         self._zone: tzinfo = ZoneInfo(zone) if zone else timezone.utc
-        self._whole_days = column.kind == "date"
-        self.value, self._zoned = literals.as_moment(column, subject.dialect, zoned=zone is None)
+        self._whole_days = field.kind == "date"
+        self.value, self._zoned = literals.as_moment(field, subject.dialect, zoned=zone is None)
         self._as_of = self._instant(as_of or subject.as_of)
-        self._local_text = column.sql if zone and column.kind == "text" else None
+        self._local_text = field.sql if zone and field.kind == "text" else None
 
     def measures(self, scope: Sql | None) -> dict[str, Measure]:
-        """What every rule on time counts; `scanned` reads the answers."""
+        """The counts that every rule on time needs. Pass their values to `scanned`."""
         measures = {"scanned": Measure(scope=scope)}
         if self._local_text is not None:
             ends = (exp.Like(this=self._local_text, expression=build.text(f"%:%{end}")) for end in ("Z", "+%", "-%"))
@@ -87,7 +87,7 @@ class Clock:
 
     @staticmethod
     def scanned(values: Values) -> int:
-        # The cast to a local time would drop such an offset without a word.
+        # The cast to a local time would silently drop such an offset.
         if values.get("offsets"):
             raise Unmeasurable(f"{values['offsets']} values are text with an offset of their own. Remove `timezone`.")
         return int(values["scanned"])
@@ -99,16 +99,16 @@ class Clock:
         return exp.LTE(this=self.value, expression=self._literal(self._as_of - age))
 
     def before(self, moment: datetime) -> Sql:
-        """A DATE stands for its midnight."""
+        """A DATE counts as its midnight."""
         return exp.LT(this=self.value, expression=self._literal(moment))
 
     def same_day_or_after(self, moment: datetime) -> Sql:
-        """Like the opposite of `before`, but a DATE counts if any of its day does."""
+        """TRUE for values at or after the moment. A DATE counts if any part of its day does."""
         day = self._dialect.date(moment.astimezone(self._zone).date())
         return exp.GTE(this=self.value, expression=day if self._whole_days else self._literal(moment))
 
     def believable(self) -> Sql:
-        """Leaves out values over a day ahead: one placeholder would otherwise keep a table fresh for ever."""
+        """Leaves out values over a day in the future: one 9999-12-31 would keep a table fresh for ever."""
         return self.reached(-DAY)
 
     def age(self, value: date | str) -> timedelta:

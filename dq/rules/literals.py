@@ -23,67 +23,67 @@ Comparison = type[exp.LT | exp.LTE | exp.GT | exp.GTE]
 _EXACT = Context(prec=3 * limits.NUMBER_DIGITS)
 
 
-def as_number(column: Column, dialect: Dialect) -> Sql:
-    """Text is cast, so that a value that is no number gives an error and not a verdict."""
-    if column.kind in NUMBERS:
-        return dialect.numeric(column)
-    if column.kind in ("text", "null"):
-        return dialect.double(column.sql)
-    raise Unmeasurable(f"{column.name} is {column.type}, not a number. Mend the column's type or the rule.")
+def as_number(field: Column, dialect: Dialect) -> Sql:
+    """Text is cast, so that a value that is not a number gives an error and not a verdict."""
+    if field.kind in NUMBERS:
+        return dialect.numeric(field)
+    if field.kind in ("text", "null"):
+        return dialect.double(field.sql)
+    raise Unmeasurable(f"{field.name} is {field.type}, not a number. Fix the column's type or the rule.")
 
 
-def as_moment(column: Column, dialect: Dialect, *, zoned: bool = True) -> tuple[Sql, bool]:
-    """The column as a date or timestamp, and whether that has a zone."""
-    if column.kind in MOMENTS:
-        return column.sql, column.kind == "timestamptz"
-    if column.kind in ("text", "null"):
-        return dialect.to_timestamp(column.sql, zoned=zoned), zoned
-    raise Unmeasurable(f"{column.name} is {column.type}, not a date or timestamp. Mend the column's type or the rule.")
+def as_moment(field: Column, dialect: Dialect, *, zoned: bool = True) -> tuple[Sql, bool]:
+    """The field as a date or timestamp, and whether that has a zone."""
+    if field.kind in MOMENTS:
+        return field.sql, field.kind == "timestamptz"
+    if field.kind in ("text", "null"):
+        return dialect.to_timestamp(field.sql, zoned=zoned), zoned
+    raise Unmeasurable(f"{field.name} is {field.type}, not a date or timestamp. Fix the column's type or the rule.")
 
 
-def is_nan(column: Column, dialect: Dialect) -> Sql | None:
-    """None where the column cannot hold one."""
-    possible = column.kind == "text" or dialect.may_hold_nan(column)
-    return dialect.is_nan(as_number(column, dialect)) if possible else None
+def is_nan(field: Column, dialect: Dialect) -> Sql | None:
+    """None if the field's type has no NaN."""
+    possible = field.kind == "text" or dialect.may_hold_nan(field)
+    return dialect.is_nan(as_number(field, dialect)) if possible else None
 
 
-def compared(column: Column, comparison: Comparison, bound: Decimal | date | time, dialect: Dialect) -> Sql:
+def compared(field: Column, comparison: Comparison, bound: Decimal | date | time, dialect: Dialect) -> Sql:
     if isinstance(bound, Decimal):
-        if column.scale is not None:
-            # At the column's own scale the verdict is the same, and no engine widens the column or goes by floats.
-            bound = _rounded(bound, column.scale, ROUND_CEILING if comparison in (exp.LT, exp.GTE) else ROUND_FLOOR)
-        return comparison(this=as_number(column, dialect), expression=dialect.number(bound, column))
+        if field.scale is not None:
+            # At the column's own scale the verdict is the same, and no engine widens the column or compares floats.
+            bound = _rounded(bound, field.scale, ROUND_CEILING if comparison in (exp.LT, exp.GTE) else ROUND_FLOOR)
+        return comparison(this=as_number(field, dialect), expression=dialect.number(bound, field))
     if isinstance(bound, time):
-        if column.kind not in ("time", "null"):
-            raise Unmeasurable(f"{column.name} is {column.type}, but the bound {bound} is a time of day.")
-        return comparison(this=column.sql, expression=dialect.time(bound))
-    value, zoned = as_moment(column, dialect)
-    return comparison(this=value, expression=_moment(bound, column, zoned, dialect))
+        if field.kind not in ("time", "null"):
+            raise Unmeasurable(f"{field.name} is {field.type}, but the bound {bound} is a time of day.")
+        return comparison(this=field.sql, expression=dialect.time(bound))
+    value, zoned = as_moment(field, dialect)
+    return comparison(this=value, expression=_moment(bound, field, zoned, dialect))
 
 
-def among(column: Column, values: Iterable[str | None], dialect: Dialect) -> Sql:
-    """Whether the column's value is in the list. An entry that its type cannot hold matches nothing."""
+def among(field: Column, values: Iterable[str | None], dialect: Dialect) -> Sql:
+    """Whether the field's value is in the list. An entry that does not fit its type matches nothing."""
     typed = [value for value in dict.fromkeys(values) if value is not None]
-    if column.kind in NUMBERS | MOMENTS | {"boolean"}:
-        return build.one_of(dialect.numeric(column), list(_of_kind(typed, column, dialect)))
-    return build.one_of(dialect.exact(dialect.text(column)), [build.text(value) for value in typed])
+    if field.kind in NUMBERS | MOMENTS | {"boolean"}:
+        return build.one_of(dialect.numeric(field), list(_of_kind(typed, field, dialect)))
+    return build.one_of(dialect.exact(dialect.text(field)), [build.text(value) for value in typed])
 
 
-def _of_kind(values: Iterable[str], column: Column, dialect: Dialect) -> Iterator[Sql]:
+def _of_kind(values: Iterable[str], field: Column, dialect: Dialect) -> Iterator[Sql]:
     for value in values:
         with suppress(ValueError):
-            if column.kind == "boolean":
+            if field.kind == "boolean":
                 yield dialect.boolean(flag(value))
-            elif column.kind in MOMENTS:
-                yield _moment(to_moment(value), column, column.kind == "timestamptz", dialect)
-            elif column.scale is None:
-                yield dialect.number(to_number(value), column)
-            elif (stated := to_number(value)) == (number := _rounded(stated, column.scale, ROUND_FLOOR)):
-                yield dialect.number(number, column)
+            elif field.kind in MOMENTS:
+                yield _moment(to_moment(value), field, field.kind == "timestamptz", dialect)
+            elif field.scale is None:
+                yield dialect.number(to_number(value), field)
+            elif (stated := to_number(value)) == (number := _rounded(stated, field.scale, ROUND_FLOOR)):
+                yield dialect.number(number, field)
 
 
-def _moment(value: date, column: Column, zoned: bool, dialect: Dialect) -> Sql:
-    if column.kind == "date" and not isinstance(value, datetime):
+def _moment(value: date, field: Column, zoned: bool, dialect: Dialect) -> Sql:
+    if field.kind == "date" and not isinstance(value, datetime):
         return dialect.date(value)
     return dialect.timestamp(to_instant(value).replace(tzinfo=timezone.utc if zoned else None))
 

@@ -19,19 +19,19 @@ Outcome = Literal["pass", "breach", "warn", "fail"]
 
 
 class Skip(DqError):
-    """Raised by a rule that has nothing to say yet. It is listed as not checked, never as a pass."""
+    """Raised by a rule that cannot give a verdict yet. The check is listed as not checked, never as a pass."""
 
 
 @dataclass(frozen=True, eq=False)
 class Measure:
-    """One aggregate. Those over the same source share a statement."""
+    """One aggregate to compute. Measures over the same source share a statement."""
 
     function: Literal["count", "sum", "min", "max", "only"] = "count"
-    """`only` is the one value of the query in `source`."""
+    """`only` is no aggregate: it takes the single value that the query in `source` returns."""
     value: Sql | None = None
-    """None counts rows."""
+    """What to aggregate. With None, rows are counted."""
     when: Sql | KeyLookup | None = None
-    """Which of the rows in scope take part."""
+    """Aggregate only the rows in scope that meet this test."""
     scope: Sql | None = None
     source: Sql | None = None
     """What to select from, if not the table under check."""
@@ -39,11 +39,11 @@ class Measure:
     alone: bool = False
     """Give it a statement of its own, with `when` in WHERE, where an index can answer it."""
     screen: Sql | None = None
-    """A cheaper query that is tried first. Where its one value is 0, the measure is a sum of no rows."""
+    """A cheaper query to try first. If it returns 0, there are no bad rows and the measure itself is not run."""
     examples: tuple[Sql, ...] = ()
-    """For a sum: columns of `source` to bring a few rows of along, so that the sample needs no second search."""
+    """For a sum: also fetch these columns from a few rows of `source`, so the sample needs no second search."""
     row_hints: bool = False
-    """Its rows will be set apart, so it brings their positions or all its examples along, if those are few."""
+    """Set when its rows will be quarantined: also fetch their positions or keys, unless there are too many."""
 
     @property
     def condition(self) -> Sql | None:
@@ -68,7 +68,7 @@ class KeyLookup:
 
     key: Sequence[Sql]
     listed: exp.Select
-    """Its columns are named by `part`."""
+    """The query. Its columns are named `part(0)`, `part(1)` and so on."""
     bad_if_found: bool
 
     @staticmethod
@@ -93,9 +93,9 @@ class KeyLookup:
         return self.bad_given(exp.Exists(this=build.select([build.number(1)], keys, same)))
 
     def as_source(self, alias: str, beside: Sequence[str] = ()) -> tuple[Sql, Sql, Sql]:
-        """The listed keys under `alias`, the test that one of them is the row's own, and their first column.
+        """The listed keys as a subquery named `alias`, the condition that joins a row to them, and their first column.
 
-        None of their columns is named like the row's key or like one of `beside`, for which it would stand in.
+        The subquery's columns are renamed where they would hide a column of the row's key or one in `beside`.
         """
         listed, names = self.listed, [self.part(index) for index in range(len(self.key))]
         taken = [*beside, *(column.name for value in self.key for column in value.find_all(exp.Column))]
@@ -104,7 +104,7 @@ class KeyLookup:
             values = [build.named(build.column(old), new) for old, new in renamed.items()]
             listed, names = build.select(values, build.derived(listed, "dq_listed")), list(renamed.values())
         pairs = zip(names, self.key, strict=True)
-        same = build.all_of(exp.EQ(this=build.column(name, alias), expression=mine) for name, mine in pairs)
+        same = build.all_of(exp.EQ(this=build.column(name, alias), expression=own) for name, own in pairs)
         return build.derived(listed, alias), same, build.column(names[0], alias)
 
 
@@ -124,8 +124,8 @@ class BadRows:
         if self.scope is None:
             return self.condition
         # An engine may reorder AND, and a cast or a division may be safe only within the scope.
-        fragile = not isinstance(self.test, KeyLookup) and self.test.find(exp.Div, exp.Mod, exp.Cast, exp.Anonymous)
-        return build.all_of([self.scope, self._guarded() if fragile else self.condition])
+        can_raise = not isinstance(self.test, KeyLookup) and self.test.find(exp.Div, exp.Mod, exp.Cast, exp.Anonymous)
+        return build.all_of([self.scope, self._guarded() if can_raise else self.condition])
 
     def _guarded(self) -> Sql:
         flag = build.when(self.scope, build.when(self.condition, build.number(1)))
@@ -134,19 +134,21 @@ class BadRows:
 
 @dataclass(frozen=True)
 class Probe:
+    """What a rule needs measured on one table, and how it turns the answers into a verdict."""
+
     measures: Mapping[str, Measure]
     judge: Callable[[Values], Verdict]
     """Gets each measure's value under its name; with `groupBy`, once for each group."""
     bad_rows: BadRows | None = None
     evidence: Sql | None = None
-    """A query whose rows are the sample, where those are not the table's own."""
+    """A query for the sample, if the sample is not made of the table's own rows."""
     some_bad_rows: Callable[[Sequence[Sequence[Any]]], Sql] | None = None
-    """From the examples that the measure `failed` brought, a plain condition that only bad rows meet."""
+    """Turns the `examples` of the measure `failed` into a cheap condition that only bad rows meet."""
     last: bool = False
-    """Judged after the others, whose results are then in `Subject.results`."""
+    """Evaluated after the other checks, whose results are then in `Subject.results`."""
 
     @property
     def can_give_hint(self) -> bool:
-        """Whether the measure `failed` meets the bad rows themselves, or their keys."""
+        """Whether counting `failed` visits the bad rows or their keys, so that it can report where they are."""
         failed = self.measures.get("failed")
         return bool(failed and self.bad_rows and (failed.when is self.bad_rows.test or failed.examples))

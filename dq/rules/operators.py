@@ -1,4 +1,4 @@
-"""ODCS's `mustBe…` operators, for rules that compare one figure."""
+"""ODCS's `mustBe…` operators, for rules that compare one number."""
 
 from __future__ import annotations
 
@@ -60,12 +60,12 @@ class Operators(Params):
 
     @property
     def greatest_operand(self) -> Decimal:
-        """All figures past it get the same verdict."""
+        """All larger numbers get the same verdict."""
         stated = (max(operand) if isinstance(operand, list) else operand for _, _, operand in self._stated())
         return max(stated, default=Decimal(0))
 
     def allows(self, figure: int | Decimal | Fraction) -> bool:
-        """Whether every operator holds, compared exactly."""
+        """Whether the number passes every operator, compared exactly."""
         return all(test(figure, operand) for _, test, operand in self._stated())
 
     def operators_text(self, unit: str = "") -> str:
@@ -80,10 +80,10 @@ def _unit(word: object) -> str:
 
 
 class CountOperators(Operators):
-    """Operators on a number of rows, or on their share."""
+    """Operators on a number of rows, or on their percentage."""
 
     unit: Annotated[Literal["rows", "percent"], BeforeValidator(_unit)] = Field(
-        "rows", description="Whether the bounds are on a count, or on its share of all rows."
+        "rows", description="Whether the bounds are on a count, or on its percentage of all rows."
     )
 
     def allows_count(self, count: int, total: int) -> bool:

@@ -1,4 +1,4 @@
-"""The types of rules' parameters. Values may arrive as the text that was typed, so nothing is lost to a float."""
+"""The types of rules' parameters. Numbers may arrive as the text that was typed, so no digit is lost to a float."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from dq.core.run import in_utc
 from dq.sql import guard, regex
 
 TOKEN = re.compile(r"\{\{\s*([A-Za-z_][^{}]*?)\s*\}\}")
-"""`{{ ds }}` and its like."""
+"""A template variable such as `{{ ds }}`."""
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 # As PostgreSQL prints an offset, and as YAML allows one.
@@ -65,10 +65,12 @@ def _to_bound(value: object) -> Decimal | date | datetime | time:
         raise ValueError(f"must be a number, or a date or timestamp such as 2026-01-31, not {text[:40]!r}") from None
 
 
-def _within(least: int, most: int | None = None) -> AfterValidator:
+def _within(minimum: int, maximum: int | None = None) -> AfterValidator:
     def check(number: Decimal) -> Decimal:
-        if number < least or (most is not None and number > most):
-            raise ValueError(f"must be {least} or more" if most is None else f"must be from {least} to {most}")
+        if number < minimum or (maximum is not None and number > maximum):
+            raise ValueError(
+                f"must be {minimum} or more" if maximum is None else f"must be from {minimum} to {maximum}"
+            )
         return number
 
     return AfterValidator(check)
@@ -100,7 +102,9 @@ def _listed(value: object) -> object:
 
 def _value(value: object) -> str | None:
     if isinstance(value, dict | list):
-        raise ValueError("must hold single values; put quotes around one that has a comma, a colon or a bracket")
+        raise ValueError(
+            "must be a list of single values; put quotes around one that has a comma, a colon or a bracket"
+        )
     return None if value is None else as_typed(value)
 
 

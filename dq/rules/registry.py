@@ -66,7 +66,7 @@ def parameters(rule: type[Rule]) -> list[str]:
 
 
 def build(rule: str | type[Rule], params: Mapping[str, Any], column: str | None) -> Rule:
-    """The rule with these parameters, fit to be put on the column. Raises `BadRule` with the cause and the fix."""
+    """The rule with these parameters, validated for the column. Raises `BadRule` with the cause and the fix."""
     kind = find(rule) if isinstance(rule, str) else rule
     if rule == "schema":
         raise BadRule("The check `schema` comes from the columns under `properties`. Declare those, and remove this.")
@@ -96,7 +96,7 @@ def _load(point: EntryPoint) -> type[Rule]:
 
 
 def _explained(rule: type[Rule], error: ValidationError) -> BadRule:
-    # A misspelt parameter also shows as a missing one, and is the better clue.
+    # A typo shows as both an unknown and a missing parameter. The unknown one is the better clue.
     problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
     name = str(problem["loc"][0]) if problem["loc"] else ""
     reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "should").rstrip(".")

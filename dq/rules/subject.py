@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from itertools import filterfalse
@@ -23,6 +24,7 @@ from dq.sql.build import Sql
 from dq.sql.columns import Column, Relation, physical_name
 from dq.sql.dialect import Dialect
 from dq.sql.errors import Unmeasurable, UnsafeSql
+from dq.sql.fields import FieldPath, TableField
 
 ALWAYS_COUNTED = 1_000_000
 _RUN_TOKENS = ("ds", "logical_date", "data_interval_start", "data_interval_end")
@@ -45,29 +47,29 @@ class Subject:
     find_table: Callable[[str], Relation]
     """Another dataset by its name; raises `Unmeasurable` if there is none."""
     as_of: datetime
-    run: RunContext = field(default_factory=RunContext)
-    declared: Mapping[str, str] = field(default_factory=dict)
+    run: RunContext = dataclasses.field(default_factory=RunContext)
+    declared: Mapping[str, str] = dataclasses.field(default_factory=dict)
     """The contract's columns, from their names there to their physical names."""
     where: str | None = None
-    """The caller's scope, which every rule's own is joined with."""
+    """The caller's row filter, which is combined with each rule's own `where`."""
     new_rows: Sql | None = None
-    """In an incremental run, the rows that row rules judge."""
+    """In an incremental run, the rows that row rules check."""
     existing: Sql | None = None
-    """For a batch that joins a table: a query for that table's other rows, with the batch's columns in order."""
+    """For a batch that is added to a table: a query for the rows that stay there, with the batch's columns in order."""
     history: Callable[[], Sequence[EarlierRun]] = tuple
     """This contract's earlier runs on this table."""
-    results: list[Result] = field(default_factory=list)
-    """Of the checks that have been judged so far."""
+    results: list[Result] = dataclasses.field(default_factory=list)
+    """Of the checks that have finished so far."""
     untrusted: bool = False
-    """Whether the rules came over the API."""
+    """Set for rules that came over the API, whose SQL may only read tables with common functions."""
     tuned: bool = True
     """Whether rules may take short cuts. None of them changes a verdict."""
-    _scopes: dict[tuple[str | None, bool], Sql | None] = field(default_factory=dict)
-    _conditions: dict[tuple[str, TableName, bool], Sql] = field(default_factory=dict, init=False)
+    _scopes: dict[tuple[str | None, bool], Sql | None] = dataclasses.field(default_factory=dict)
+    _conditions: dict[tuple[str, TableName, bool], Sql] = dataclasses.field(default_factory=dict, init=False)
 
     @cached_property
     def stated(self) -> TableName:
-        """The table as the contract spells it."""
+        """The table as the contract names it."""
         return TableName.parse(self.names[-1])
 
     @property
@@ -79,21 +81,27 @@ class Subject:
         return build.table(self.relation.name, self.alias)
 
     def whole(self, alias: str | None = None) -> Sql:
-        """What keys are compared with: the table, and for a batch the rows that it will join."""
+        """The rows that keys are compared with: the table, plus the `existing` rows if it is a batch."""
         if self.existing is None:
             return build.table(self.relation.name, alias or self.alias)
         batch = build.select([column.sql for column in self.relation.columns], self.source)
         return build.derived(exp.Union(this=batch, expression=self.existing, distinct=False), alias or self.alias)
 
     def select(self, values: Sequence[Sql], rows: BadRows, source: Sql | None = None, **clauses: Any) -> exp.Select:
-        """From the rows that meet a test. A look-up stands in WHERE or a join, so it never runs once for each row."""
+        """Select from the bad rows. A key lookup goes in WHERE or in a join, so it never runs once per row."""
         test, source = rows.test, self.source if source is None else source
         if isinstance(test, KeyLookup) and self.tuned and self.dialect.has_semi_joins:
             where = build.both(rows.scope, *map(build.not_null, test.key))
             return build.select(values, source, where, joins=[test.semi_join()], **clauses)
         return build.select(values, source, rows.where(), **clauses)
 
+    def field(self, path: FieldPath | str, of: Relation | None = None) -> TableField:
+        """The field at this path, in the table under check or in `of`. Raises `MissingColumn`."""
+        parsed = FieldPath.parse(path) if isinstance(path, str) else path
+        return TableField.of(self.column(parsed.column, of))
+
     def column(self, name: str, of: Relation | None = None) -> Column:
+        """A whole column, by its name in the contract or in the table. Raises `MissingColumn`."""
         relation = of or self.relation
         physical = name
         if relation is self.relation and (name in self.declared or not relation.find(name)):
@@ -118,12 +126,15 @@ class Subject:
         return self._scopes[key]
 
     def count_to(self, enough: int, scope: Sql | None) -> tuple[Measure, int | None]:
-        """The rows in scope, and the number past which they are not counted, if the cost is to follow the new rows."""
+        """A count of the rows in scope, and the limit at which it stops, if any.
+
+        An incremental run should not scan the whole table, so there it stops once it is past `enough`.
+        """
         if not (self.tuned and self.new_rows is not None and self.dialect.counts_by_scanning):
             return Measure(scope=scope), None
-        most = max(enough, ALWAYS_COUNTED)
-        first_rows = build.select([build.number(1)], self.source, scope, limit=most + 1)
-        return Measure(source=build.derived(first_rows, "dq_first")), most
+        limit = max(enough, ALWAYS_COUNTED)
+        first_rows = build.select([build.number(1)], self.source, scope, limit=limit + 1)
+        return Measure(source=build.derived(first_rows, "dq_first")), limit
 
     def covers_only_new_rows(self, scope: Sql | None) -> bool:
         return any(new_only and known is scope for (_, new_only), known in self._scopes.items())
@@ -132,13 +143,13 @@ class Subject:
         return self.condition(TOKEN.sub(lambda token: self._token(token[1]), where), relation)
 
     def condition(self, text: str, relation: Relation | None = None) -> Sql:
-        """A user's condition, in brackets, with its columns spelt as the catalog spells them."""
+        """A user's condition, in brackets, with its columns named as in the catalog."""
         relation = relation or self.relation
         if (key := (text, relation.name, relation is self.relation)) not in self._conditions:
             tree = exp.Paren(this=guard.as_condition(self.parsed(text)))
             for reference in list(tree.find_all(exp.Column)):
                 if not reference.find_ancestor(exp.Query, exp.Lambda):
-                    self._respell(reference, relation)
+                    self._use_catalog_name(reference, relation)
             self._conditions[key] = self.redirected(tree, self.whole)
         return self._conditions[key]
 
@@ -146,7 +157,7 @@ class Subject:
         tree = guard.parse(text, self.dialect.name)
         if self.untrusted:
             guard.refuse_untrusted(tree)
-            # What runs is the tree written out again, so that is judged too.
+            # What runs is the tree written out again, so that is checked too.
             guard.refuse_untrusted(guard.parse(self.dialect.render(tree), self.dialect.name))
         return tree.copy()
 
@@ -155,11 +166,11 @@ class Subject:
         tables = [table for table in tree.find_all(exp.Table) if isinstance(table.this, exp.Identifier)]
         if not tables:
             return tree
-        spellings = {(table.db, table.name) for table in tables}
-        # A redirected table goes by an alias, which no schema may stand before.
+        written_names = {(table.db, table.name) for table in tables}
+        # A redirected table gets an alias, and an alias cannot have a schema in front.
         for column in tree.find_all(exp.Column):
-            alike = {db for db, name in spellings if name == column.table}
-            if column.db and alike == {column.db}:
+            schemas = {db for db, name in written_names if name == column.table}
+            if column.db and schemas == {column.db}:
                 column.set("db", None)
                 column.set("catalog", None)
         for table in filterfalse(_is_cte, tables):
@@ -180,30 +191,30 @@ class Subject:
         return tree
 
     def _is_own(self, name: TableName) -> bool:
-        return name == self.stated or (self._is_named(name) and not self._is_namesake(name))
+        return name == self.stated or (self._matches_own_name(name) and not self._is_another_table(name))
 
-    def _is_namesake(self, name: TableName) -> bool:
-        """Whether the catalog has another table under this spelling, such as `orders` beside `staging.orders`."""
+    def _is_another_table(self, name: TableName) -> bool:
+        """Whether the catalog has another table under this name, such as `orders` beside `staging.orders`."""
         try:
             found, stated = self.find_table(str(name)).name, self.find_table(self.names[-1]).name
         except Unmeasurable:
             return False
         return found not in (stated, self.relation.name, replace(self.relation.name, name=stated.name))
 
-    def _is_named(self, name: TableName) -> bool:
+    def _matches_own_name(self, name: TableName) -> bool:
         own = [TableName.parse(text) for text in self.names]
         # A schema that the contract does not state must be this table's own, or another table is meant.
         return any(
-            mine.could_be(name) and (mine.schema or not name.schema or matching(name.schema, [self._schema]))
-            for mine in own
+            own_name.could_be(name) and (own_name.schema or not name.schema or matching(name.schema, [self._schema]))
+            for own_name in own
         )
 
     @property
     def _schema(self) -> str:
         return self.relation.name.schema or ""
 
-    def _respell(self, reference: exp.Column, relation: Relation) -> None:
-        if reference.table and not (relation is self.relation and self._is_named(TableName(reference.table))):
+    def _use_catalog_name(self, reference: exp.Column, relation: Relation) -> None:
+        if reference.table and not (relation is self.relation and self._matches_own_name(TableName(reference.table))):
             return
         if column := relation.find(reference.name):
             reference.replace(build.column(column.name))
@@ -222,7 +233,7 @@ class Subject:
 
 
 def _is_cte(table: exp.Table) -> bool:
-    """Whether the name means a WITH query that is visible from where it stands."""
+    """Whether the name means a WITH query that is visible at this place in the SQL."""
     node: Sql = table
     while not table.db and node.parent:
         visible: list[Sql] = []

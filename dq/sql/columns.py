@@ -15,7 +15,7 @@ Kind = Literal[
     "text", "integer", "decimal", "float", "boolean", "date", "timestamp", "timestamptz", "time", "interval",
     "array", "object", "json", "binary", "other", "null",
 ]  # fmt: skip
-"""`other` reads as text (a UUID, an enum); `null` is a frame's column that holds nothing and so has no type."""
+"""`other` reads as text (a UUID, an enum); `null` is a frame's column of only NULLs, which has no type."""
 
 NUMBERS: frozenset[Kind] = frozenset({"integer", "decimal", "float"})
 MOMENTS: frozenset[Kind] = frozenset({"date", "timestamp", "timestamptz"})
@@ -34,16 +34,16 @@ FAMILIES: dict[str, frozenset[Kind]] = {
 class Column:
     name: str
     type: str
-    """The engine's own spelling."""
+    """As the engine writes it."""
     kind: Kind
     scale: int | None = None
     """Digits after the point, where the type fixes them."""
     never_null: bool = False
     """Whether a constraint that the engine enforces rules NULL out."""
     few_values: bool = False
-    """Whether the engine's statistics say that each value stands in very many rows."""
+    """Whether the engine's statistics say that it has few distinct values for its number of rows."""
     loose: bool = False
-    """Whether the catalog says that its collation takes some different texts as equal."""
+    """Whether the catalog says that its collation treats some different texts as equal, such as `a` and `A`."""
 
     @cached_property
     def sql(self) -> Sql:
@@ -55,7 +55,7 @@ class Column:
 
 @dataclass(frozen=True)
 class Relation:
-    """A table or view that exists, under the catalog's own spelling of its name."""
+    """A table or view that exists, named exactly as in the catalog."""
 
     name: TableName
     columns: tuple[Column, ...]
@@ -73,9 +73,9 @@ class Relation:
 
 
 def physical_name(name: str, declared: Mapping[str, str]) -> str:
-    """The column that a rule means by this name, given a contract's columns from their names to their physical ones."""
+    """The column that a rule means by this name, where `declared` maps a contract's names to physical ones."""
     if name in declared:
         return declared[name]
     known = {column: column for column in declared.values()} | dict(declared)
-    meant = {known[spelling] for spelling in matching(name, known)}
+    meant = {known[match] for match in matching(name, known)}
     return meant.pop() if len(meant) == 1 else name

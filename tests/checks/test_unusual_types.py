@@ -46,7 +46,7 @@ def test_money_has_steps_a_range_and_a_high_water_mark(postgres):
 
     with resolve_backend(postgres.url).reading() as session:
         [column] = profile_table(session, session.find_named("t")).columns
-    assert (column.least, column.most) == (-3, 1000.25)
+    assert (column.minimum, column.maximum) == (-3, 1000.25)
 
     filled = contract_of("rule: notNull, property: m")
     assert [report_of(filled, postgres, incremental="m", record=True).row_count for _ in range(2)] == [2, 0]

@@ -10,7 +10,7 @@ from dq.checks.runner import run_contract
 from dq.contracts.contract import read_contract
 from dq.contracts.edit.editing import from_draft
 from dq.contracts.importers.dbt.importer import import_dbt
-from dq.contracts.parse.odcs_schema import departures
+from dq.contracts.parse.odcs_schema import violations
 from dq.core.errors import ContractError
 
 PROJECT = """
@@ -69,7 +69,7 @@ def test_a_model_gives_columns_flags_and_checks():
         ("customer", "referentialIntegrity", "blocking", {"refDataset": "dim_customers", "refColumn": "id"}),
     ]
     assert [(skipped.column, skipped.test) for skipped in draft.skipped_tests] == [("state", "my_package.custom")]
-    assert departures(from_draft(draft).document) == []
+    assert violations(from_draft(draft).document) == []
 
 
 def test_a_column_that_is_listed_twice_keeps_the_tests_of_both():
@@ -169,11 +169,11 @@ def test_constraints_become_checks(column, constraint, checks):
 @pytest.mark.parametrize(
     ("test", "reason"),
     [
-        ("dbt_utils.sequential_values", "No rule stands"),
+        ("dbt_utils.sequential_values", "No rule matches"),
         ("{not_null: {config: {enabled: false}}}", "disabled"),
         ("{not_null: {where: 'a > {{ var(\"x\") }}'}}", "where is Jinja"),
         ("{not_null: {error_if: '=0'}}", "not an upper limit"),
-        ("{not_null: {fail_calc: sum(a)}}", "fail_calc has no equal"),
+        ("{not_null: {fail_calc: sum(a)}}", "fail_calc has no equivalent"),
         ("{unique: {column_name: a || b}}", "SQL expression"),
         ("{accepted_values: {values: new}}", "must be a list"),
         ("{accepted_values: {values: []}}", "lacks the argument values"),

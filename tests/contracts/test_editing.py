@@ -7,7 +7,7 @@ from dq.contracts.contract import read_contract
 from dq.contracts.diff.changes import compare
 from dq.contracts.edit.draft import Draft, DraftCheck, DraftColumn
 from dq.contracts.edit.editing import from_draft, to_draft
-from dq.contracts.parse.odcs_schema import departures
+from dq.contracts.parse.odcs_schema import violations
 from dq.core.errors import ContractError
 from tests.support.lossless import meaning, scalars, through_the_editor
 
@@ -71,7 +71,7 @@ def test_a_contract_comes_through_the_editor_as_valid_odcs_with_the_same_meaning
     contract = read_contract(text)
     saved = through_the_editor(contract)
     assert meaning(saved) == meaning(contract)
-    assert departures(saved.document) == []
+    assert violations(saved.document) == []
     assert compare(contract, saved) == []
     assert through_the_editor(saved).text == saved.text
 
@@ -111,7 +111,7 @@ def test_the_short_form_loses_only_its_shorthand():
 def test_loosely_written_rules_become_valid_odcs_and_no_stricter_or_looser(rule):
     contract = read_contract(f"id: t\nschema: [{{name: t, properties: [{{name: a}}]}}]\nquality: [{rule}]")
     saved = through_the_editor(contract)
-    assert departures(saved.document) == []
+    assert violations(saved.document) == []
     assert [check.name for check in saved.checks] == [check.name for check in contract.checks]
     assert not any(change.breaking for change in compare(contract, saved) + compare(saved, contract))
 
@@ -120,7 +120,7 @@ def test_slas_keep_their_severity_and_scope():
     sla = "{property: latency, value: 6, unit: h, element: at, severity: blocking, timezone: Asia/Tokyo, where: a > 1}"
     contract = read_contract(f"id: t\nslaProperties: [{sla}]")
     saved = through_the_editor(contract)
-    assert departures(saved.document) == []
+    assert violations(saved.document) == []
     assert meaning(saved) == meaning(contract)
     assert to_draft(saved).sla[0].severity == "blocking"
 

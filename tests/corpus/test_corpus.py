@@ -16,7 +16,7 @@ from dq.contracts.diff.changes import compare
 from dq.contracts.edit.editing import from_draft
 from dq.contracts.importers.dbt.importer import import_dbt
 from dq.contracts.parse import yaml_text
-from dq.contracts.parse.odcs_schema import departures
+from dq.contracts.parse.odcs_schema import violations
 from dq.core.names import TableName
 from dq.sql import build
 from tests.support.lossless import meaning, scalars, through_the_editor
@@ -58,7 +58,7 @@ def test_a_contract_survives_load_and_save(path):
     assert meaning(saved) == meaning(contract)
     assert not scalars(contract.document) - scalars(saved.document)
     assert compare(contract, saved) == []
-    assert departures(contract.document) == departures(saved.document) == []
+    assert violations(contract.document) == violations(saved.document) == []
     own = CORPUS / f"odcs/schema/odcs-json-schema-{saved.document['apiVersion']}.json"
     validator = Draft201909Validator(json.loads(own.read_text(encoding="utf-8")))
     before, after = (yaml_text.resolved(version.document, lossless=False) for version in (contract, saved))
@@ -97,7 +97,7 @@ def test_every_model_of_a_dbt_file_imports_and_no_test_vanishes(path):
     nodes = [node for key in ("models", "seeds", "snapshots", "tables") for node in under(key, document)]
     for node, name in zip(nodes, import_dbt(text).datasets, strict=True):
         draft = import_dbt(text, name)
-        assert departures(from_draft(draft).document) == []
+        assert violations(from_draft(draft).document) == []
         columns = node.get("columns") or []
         assert {column.name for column in draft.columns} == {column["name"] for column in columns}
         for column, holder in [(None, node), *((column["name"], column) for column in columns)]:

@@ -180,7 +180,7 @@ def test_a_proposal_is_pushed_and_leaves_the_checkout_as_it_was(checkout):
     assert git(checkout, "status", "--branch", "--porcelain=v2") == before
     assert not (checkout / "dags").exists()
     assert [entry.action for entry in audit_trail().items] == ["proposed"]
-    with pytest.raises(VersionConflict, match="already holds another proposal"):
+    with pytest.raises(VersionConflict, match="already has another proposal"):
         save(draft(1, "b"), propose=True)
 
 

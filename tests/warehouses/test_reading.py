@@ -173,7 +173,7 @@ def test_tables_columns_and_profile(place):
         found = {each.column.name.lower(): each for each in profile_table(session, session.find_named("t")).columns}
     assert kinds == ["integer", "text", "text", "decimal", "boolean", "date", "timestamp"]
     assert (found["id"].distinct, found["size"].values, found["mark"].values) == (3, ["S", "s"], ["x", "y"])
-    assert (found["price"].nulls, float(found["price"].most), found["ts"].nulls) == (1, 9.25, 3)
+    assert (found["price"].nulls, float(found["price"].maximum), found["ts"].nulls) == (1, 9.25, 3)
 
 
 def running(place):

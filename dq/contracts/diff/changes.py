@@ -1,4 +1,4 @@
-"""What changed between two versions. A change breaks if data or readers that the old one allowed may now fail."""
+"""What changed between two versions. A change is breaking if data or readers that worked before may now fail."""
 
 from __future__ import annotations
 
@@ -73,7 +73,7 @@ def _dataset_changes(old: Dataset, new: Dataset) -> Iterator[Change]:
         yield from _column_changes(name, before.get(name), after.get(name))
     flags = {rule: flag for flag, rule, *_ in _FLAGS}
 
-    def told_as_flag(check: Check) -> bool:
+    def reported_as_flag(check: Check) -> bool:
         if check.origin != "implied" or check.column is None:
             return False
         was, now = (getattr(side.get(check.column), flags[check.rule_name], False) for side in (before, after))
@@ -82,9 +82,9 @@ def _dataset_changes(old: Dataset, new: Dataset) -> Iterator[Change]:
     for was, now in _paired(old.checks, new.checks):
         if was and now:
             yield from _check_changes(was, now)
-        elif was and not told_as_flag(was):
+        elif was and not reported_as_flag(was):
             yield _change(f"{_kind(was)}_removed", _label(was))
-        elif now and not told_as_flag(now):
+        elif now and not reported_as_flag(now):
             yield _added(now)
 
 
@@ -115,19 +115,19 @@ def _column_changes(name: str, old: Property | None, new: Property | None) -> It
 
 
 def _paired(old: Sequence[Check], new: Sequence[Check]) -> Iterator[tuple[Check | None, Check | None]]:
-    """Checks of one rule and column pair up: equal ones first, then by label, then, but for free SQL, in order."""
-    likenesses: list[Callable[[Check], object]] = [
+    """Pair the checks of one rule and column: equal ones first, then by label, then by their SQL or in order."""
+    pairing_keys: list[Callable[[Check], object]] = [
         lambda check: (parameters_of(check), check.severity()),
         lambda check: check.params.get("name"),
         lambda check: check.params.get("expression") or check.params.get("query"),
     ]
     unpaired, partners = dict(enumerate(old)), {}
-    for likeness in likenesses:
+    for pairing_key in pairing_keys:
         waiting: defaultdict[str, list[int]] = defaultdict(list)
         for index, check in reversed(unpaired.items()):
-            waiting[repr((_subject(check), likeness(check)))].append(index)
+            waiting[repr((_subject(check), pairing_key(check)))].append(index)
         for index, check in enumerate(new):
-            if index not in partners and (found := waiting[repr((_subject(check), likeness(check)))]):
+            if index not in partners and (found := waiting[repr((_subject(check), pairing_key(check)))]):
                 partners[index] = unpaired.pop(found.pop())
     yield from ((partners.get(index), check) for index, check in enumerate(new))
     yield from ((check, None) for check in unpaired.values())
@@ -170,7 +170,7 @@ def _unchecked_changes(old: Contract, new: Contract) -> Iterator[Change]:
 
 
 def _unchecked(contract: Contract) -> Iterator[tuple[tuple[str, str], Any]]:
-    """All that gives no check: descriptions, servers, other engines' rules, SLAs that cannot be measured."""
+    """Everything that gives no check: descriptions, servers, other engines' rules, SLAs that cannot be measured."""
     measured = {id(check.entry) for check in contract.checks}
     slas = defaultdict(list)
     for sla in to_odcs.listed(contract.document, "slaProperties") + to_odcs.listed(contract.document, "sla"):

@@ -1,4 +1,4 @@
-"""A contract as the editor holds it. Whatever has no field here rides along in an `extra`."""
+"""A contract as the editor sees it. Whatever has no field here is kept in an `extra`."""
 
 from __future__ import annotations
 

@@ -19,9 +19,9 @@ from dq.core import limits
 from dq.core.errors import ContractError, suggest
 from dq.rules import registry
 
-# Stands in `extra` for an unquoted scalar, such as 010 or 1.50, that JSON or JavaScript would spell otherwise.
+# In `extra`, this key wraps an unquoted scalar such as 010 or 1.50, which JSON or JavaScript would rewrite.
 _AS_TYPED = "$plain"
-_LARGEST_EXACT = 2**53
+_MAX_EXACT_INTEGER = 2**53
 _SLA_FIELDS = ("property", "value", "unit", "element", "severity")
 
 
@@ -31,8 +31,8 @@ def to_draft(contract: Contract) -> Draft:
     stated = custom_values(document)
     dataset = str(stated.get("dataset") or contract.dataset)
     columns = listed(own, "properties")
-    checks = [_check(rule, column["name"]) for column in columns for rule in _ours(column)]
-    checks += [_check(rule, None) for rule in _ours(own)]
+    checks = [_check(rule, column["name"]) for column in columns for rule in _dq_rules(column)]
+    checks += [_check(rule, None) for rule in _dq_rules(own)]
 
     def is_a_field(item: Entry) -> bool:
         # Stating a dataset that is the physical name changes the checks' names, so that one must be remembered.
@@ -44,7 +44,7 @@ def to_draft(contract: Contract) -> Draft:
     extra = {key: value for key, value in document.items() if key not in implied or implied[key] != value} | {
         "customProperties": [item for item in document["customProperties"] if not is_a_field(item)],
         "schema": [described, *others] if others or described != {"name": dataset} else [],
-        "quality": _others(own),
+        "quality": _other_rules(own),
         "slaProperties": [],
     }
     return Draft(
@@ -65,21 +65,21 @@ def from_draft(draft: Draft) -> Contract:
         written = read_contract(yaml_text.dump(_document(draft)), "draft")
         return read_contract(yaml_text.dump(to_odcs.without_unknown_keys(to_odcs.in_odcs_shape(written))), "draft")
     except ContractRefused as refusal:
-        # Its lines are those of a text that nobody has seen.
+        # Leave out the line numbers: they refer to generated YAML that the user has not seen.
         raise ContractError(" ".join(dict.fromkeys(problem.message for problem in refusal.problems[:5]))) from None
 
 
 def exact_json(value: Any) -> Any:
-    """Loaded YAML as JSON. A number that would come back in another spelling becomes text, which rules take too."""
+    """Loaded YAML as JSON. A number that would come back written differently becomes text, which rules take too."""
     return _to_json(value, str)
 
 
-def _ours(holder: Entry) -> list[Entry]:
-    return [rule for rule in listed(holder, "quality") if rule.get("engine") == ENGINES[0]]
+def _dq_rules(parent: Entry) -> list[Entry]:
+    return [rule for rule in listed(parent, "quality") if rule.get("engine") == ENGINES[0]]
 
 
-def _others(holder: Entry) -> list[Entry]:
-    return [rule for rule in listed(holder, "quality") if rule.get("engine") != ENGINES[0]]
+def _other_rules(parent: Entry) -> list[Entry]:
+    return [rule for rule in listed(parent, "quality") if rule.get("engine") != ENGINES[0]]
 
 
 def _check(rule: Entry, column: str | None) -> DraftCheck:
@@ -102,7 +102,7 @@ def _column(column: Entry) -> DraftColumn:
         required=column.get("required", False),
         unique=column.get("unique", False),
         description=_text(column.get("description")) or None,
-        extra=_extra(rest | {"quality": _others(column)}),
+        extra=_extra(rest | {"quality": _other_rules(column)}),
     )
 
 
@@ -203,8 +203,8 @@ def _to_json(value: Any, as_typed: Callable[[str], Any]) -> Any:
         return str(meaning)
     if not isinstance(value, Plain):
         return value
-    whole_float = isinstance(meaning, float) and meaning.is_integer()
-    survives = str(meaning).lower() == value and not whole_float and abs(meaning) < _LARGEST_EXACT
+    integer_float = isinstance(meaning, float) and meaning.is_integer()
+    survives = str(meaning).lower() == value and not integer_float and abs(meaning) < _MAX_EXACT_INTEGER
     return meaning if survives else as_typed(str(value))
 
 

@@ -1,4 +1,4 @@
-"""Writing a new version's file: whole or not at all, and never over another."""
+"""Writing a new version's file: completely or not at all, and never over another."""
 
 from __future__ import annotations
 

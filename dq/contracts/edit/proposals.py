@@ -21,7 +21,7 @@ _ENVIRONMENT = {
     **{f"GIT_{role}_NAME": "airflow-dq" for role in ("AUTHOR", "COMMITTER")},
     **{f"GIT_{role}_EMAIL": "airflow-dq@localhost" for role in ("AUTHOR", "COMMITTER")},
 }
-# A remote's token often stands alone in the place of the user's name.
+# A remote's URL often has a token in place of the user name.
 _URL_LOGIN = re.compile(r"(?<=://)[^/@\s]+(?=@)")
 
 
@@ -52,7 +52,7 @@ def propose(id: str, version: int, text: str, actor: str) -> Proposal:
         if not _git(root, "for-each-ref", ref):
             raise
         if blob not in _git(root, "ls-tree", ref, "--", path):
-            raise VersionConflict(f"The branch {branch} already holds another proposal. Merge or delete it.") from None
+            raise VersionConflict(f"The branch {branch} already has another proposal. Merge or delete it.") from None
     try:
         _git(root, "push", "--", settings.get(options.CONTRACTS_GIT_REMOTE), f"{ref}:{ref}")
     except GitFailed as error:
@@ -86,8 +86,8 @@ def _git(folder: Path, *arguments: str, stdin: str = "", environment: dict[str, 
             start_new_session=True,
         ).stdout.strip()
     except subprocess.CalledProcessError as error:
-        said = redact(_URL_LOGIN.sub(MASK, " ".join(error.stderr.split())))[:500].rstrip(".")
-        raise GitFailed(f"git {arguments[0]} failed: {said}.") from None
+        stderr = redact(_URL_LOGIN.sub(MASK, " ".join(error.stderr.split())))[:500].rstrip(".")
+        raise GitFailed(f"git {arguments[0]} failed: {stderr}.") from None
     except subprocess.TimeoutExpired:
         raise GitFailed(f"git {arguments[0]} did not end within {_TIMEOUT_S} s.") from None
     except OSError as error:

@@ -37,7 +37,7 @@ _RULE_KEYS = frozenset(
 
 
 def in_odcs_shape(contract: Contract) -> Document:
-    """The document with the short form and airflow-dq's spellings rewritten, and its own schema object first."""
+    """The document with the short form and airflow-dq's own keys rewritten as ODCS, and its own schema object first."""
     given = contract.document
     custom = custom_values(given)
     stated = {key: given.get(key) or custom.get(key) for key in ("dataset", "owner")}
@@ -103,7 +103,7 @@ class _Rewriter:
         self._is_v30 = str(contract.document.get("apiVersion")).startswith("v3.0")
         self._checks: dict[int, dict[str | None, Check]] = {}
         for check in contract.checks:
-            # Through a YAML alias, one entry can stand under several columns.
+            # Through a YAML alias, one entry can appear under several columns.
             self._checks.setdefault(id(check.entry), {})[check.column] = check
 
     def schema_object(self, entry: Entry) -> Document:
@@ -125,12 +125,12 @@ class _Rewriter:
         whole = {**entry, "name": entry.get("name") or entry.get("physicalName"), "properties": columns}
         return {key: value for key, value in (whole | {"quality": table_rules}).items() if value not in (None, [])}
 
-    def _rule(self, entry: Entry, holder: str | None) -> tuple[str | None, Document]:
+    def _rule(self, entry: Entry, parent: str | None) -> tuple[str | None, Document]:
         """The column that the rule is on, and its entry."""
         checks = self._checks.get(id(entry))
         if not checks:
-            return holder, {"type": "custom", **entry} if "engine" in entry else dict(entry)
-        check = checks.get(holder) or next(iter(checks.values()))
+            return parent, {"type": "custom", **entry} if "engine" in entry else dict(entry)
+        check = checks.get(parent) or next(iter(checks.values()))
         if check.rule and registry.find(check.rule_name) and not self._is_standard(entry):
             body = entry.get("implementation")
             written = {**body, **entry} if isinstance(body, dict) else entry
@@ -141,7 +141,7 @@ class _Rewriter:
         return check.column, {key: value for key, value in entry.items() if key not in ("property", "column")}
 
     def _is_standard(self, entry: Entry) -> bool:
-        """Whether other tools can run it as it stands, so that it must stay so."""
+        """Whether other tools can run it as it is written, in which case it must not be rewritten."""
         is_standard_kind = entry.get("rule" if self._is_v30 else "metric") == "rowCount" or entry.get("type") == "sql"
         has_one_operator = len(keys_of("DataQualityOperators") & entry.keys()) == 1
         has_standard_keys = entry.keys() - {"property", "column"} <= keys_of("DataQuality") - {"arguments"}

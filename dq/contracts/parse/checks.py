@@ -38,8 +38,8 @@ def broken_check(dataset: str, rule_name: str, problem: str, column: str | None,
     return Check(name, rule_name, None, column, problem=problem, line=line_of(fields.get("entry")), **fields)
 
 
-def settled(checks: Iterable[Check], columns: Iterable[Property], taken: Counter[str]) -> Iterator[Check]:
-    """The checks in the file's order, without the implied ones that others replace, each with a name of its own."""
+def deduplicated(checks: Iterable[Check], columns: Iterable[Property], taken: Counter[str]) -> Iterator[Check]:
+    """The checks in the file's order, each with a unique name. A stated check replaces the same implied one."""
     declared = {column.name: column.column for column in columns}
 
     def subject(check: Check) -> tuple[str, frozenset[str]]:

@@ -1,4 +1,4 @@
-"""From a contract's text, in ODCS or the short form, to the one model."""
+"""From a contract's text, in ODCS or the short form, to its tables and checks."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from dq.contracts.model import Dataset
 from dq.contracts.parse import yaml_text
-from dq.contracts.parse.checks import settled
+from dq.contracts.parse.checks import deduplicated
 from dq.contracts.parse.notes import ContractRefused, Entry, Problem, Reading
 from dq.contracts.parse.objects import SchemaObject, read_object
 from dq.contracts.parse.quality import read_rule
@@ -33,7 +33,7 @@ class ParsedDocument(NamedTuple):
 
 
 def parse_document(text: str, source: str) -> ParsedDocument:
-    """`source` names the text in messages. Raises `ContractRefused` with every fault and its line."""
+    """`source` names the text in messages. Raises `ContractRefused` with every problem and its line."""
     try:
         document = yaml_text.load(text)
     except yaml_text.YamlError as error:
@@ -92,10 +92,15 @@ def _owner(reading: Reading, document: Entry, custom: Entry) -> str | None:
 
 
 def _datasets(reading: Reading, document: Entry, dataset: str | None, id: str) -> tuple[Dataset, ...]:
-    reading.catch_slips(document, _KEYS, _HARMLESS_KEYS, id)
-    for key, home in (("checks", "quality"), ("rules", "quality"), ("columns", "schema"), ("properties", "schema")):
+    reading.catch_typos(document, _KEYS, _HARMLESS_KEYS, id)
+    for key, right_key in (
+        ("checks", "quality"),
+        ("rules", "quality"),
+        ("columns", "schema"),
+        ("properties", "schema"),
+    ):
         if key in document:
-            reading.refuse(f"`{key}` is not read here. What it holds goes under `{home}`.", document, key)
+            reading.refuse(f"`{key}` is not read here. Move its content under `{right_key}`.", document, key)
     objects = _objects(reading, document, dataset, id)
     declared = objects[0].properties
     for entry in reading.entries(document, "quality"):
@@ -107,7 +112,7 @@ def _datasets(reading: Reading, document: Entry, dataset: str | None, id: str) -
         read_sla(reading, entry, objects, reading.text(document, "slaDefaultElement"))
     taken: Counter[str] = Counter()
     return tuple(
-        Dataset(item.name, item.table, item.properties, tuple(settled(item.checks, item.properties, taken)))
+        Dataset(item.name, item.table, item.properties, tuple(deduplicated(item.checks, item.properties, taken)))
         for item in objects
     )
 

@@ -1,4 +1,4 @@
-"""What is noted while a document is read: its faults with their lines, and what will not be checked."""
+"""What is noted while a document is read: its problems with their lines, and what will not be checked."""
 
 from __future__ import annotations
 
@@ -34,11 +34,13 @@ class ContractRefused(ContractError):
 
     def __str__(self) -> str:
         lines = [f"{self.source}:{problem.line}: {problem.message}" for problem in self.problems[:_MAX_SHOWN]]
-        return "\n".join(lines + (["… and more."] if self.problems[_MAX_SHOWN:] else []))
+        return "\n".join(lines + (["… and more."] if len(self.problems) > _MAX_SHOWN else []))
 
 
 @dataclass
 class Reading:
+    """Collects the problems of one document while its values are read."""
+
     standard: bool
     """Whether the document says that it is ODCS, and so may have been written for another tool."""
     problems: list[Problem] = field(default_factory=list)
@@ -91,8 +93,8 @@ class Reading:
         # ODCS allows any word, and one that is not understood must not soften a failure.
         return _SEVERITIES.get(word.lower(), "blocking") if word else None
 
-    def catch_slips(self, entry: Entry, meant: Collection[str], harmless: Collection[str], where: str) -> None:
-        """Unknown keys are kept, but a near miss for one that gives checks would silently cost those checks."""
+    def catch_typos(self, entry: Entry, meant: Collection[str], harmless: Collection[str], where: str) -> None:
+        """Unknown keys are kept, but a typo in a key that gives checks would silently lose those checks."""
         for key in entry:
             if key not in meant and key not in harmless and (match := nearest(key, meant, cutoff=0.8)):
                 message = f"`{key}` is not read. Did you mean `{match}`?"

@@ -15,7 +15,7 @@ from dq.rules.base import Rule
 from dq.rules.odcs.length import Length
 from dq.rules.odcs.multiple_of import MultipleOf
 
-_SPELLINGS = {
+_TYPE_ALIASES = {
     "string": "text varchar char str uuid",
     "integer": "int bigint smallint long",
     "number": "decimal numeric float double real",
@@ -26,7 +26,7 @@ _SPELLINGS = {
     "array": "list vector",
     "object": "map struct record json",
 }
-LOGICAL_TYPES = {word: name for name, others in _SPELLINGS.items() for word in (name, *others.split())}
+LOGICAL_TYPES = {word: name for name, others in _TYPE_ALIASES.items() for word in (name, *others.split())}
 
 _OPEN_CLASSIFICATIONS = frozenset({"public", "internal", "none", "open", "unclassified"})
 _SENSITIVE_TAGS = frozenset({"pii", "phi", "pci", "sensitive"})
@@ -67,7 +67,7 @@ class SchemaObject:
 
 def read_object(reading: Reading, entry: Entry, name: str, table: str) -> SchemaObject:
     found = SchemaObject(entry, name, table)
-    reading.catch_slips(entry, _OBJECT_KEYS, _HARMLESS_KEYS, name)
+    reading.catch_typos(entry, _OBJECT_KEYS, _HARMLESS_KEYS, name)
     if "columns" in entry and "properties" not in entry:
         reading.refuse("An object's columns go under `properties`. Rename `columns`.", entry, "columns")
     for described in reading.entries(entry, "properties"):
@@ -78,7 +78,7 @@ def read_object(reading: Reading, entry: Entry, name: str, table: str) -> Schema
     if key:
         key.sort(key=lambda part: (reading.text(part[1], "primaryKeyPosition") or "").zfill(9))
         names = [column.name for column, _ in key]
-        params, on = ({"columns": names}, None) if names[1:] else ({}, names[0])
+        params, on = ({"columns": names}, None) if len(names) > 1 else ({}, names[0])
         found.checks.append(lenient_check(name, "unique", params, on, origin="implied", entry=key[0][1]))
     found.checks += _rules(reading, entry, name, None, found.properties)
     return found
@@ -90,11 +90,11 @@ def _property(reading: Reading, entry: Entry, dataset: str) -> Property | None:
         reading.refuse("This property has no `name`. Add one; a column called null needs quotes.", entry)
         return None
     label = check_name(dataset, name)
-    reading.catch_slips(entry, _PROPERTY_KEYS, _HARMLESS_KEYS, label)
+    reading.catch_typos(entry, _PROPERTY_KEYS, _HARMLESS_KEYS, label)
     stated = reading.text(entry, "logicalType", "logical_type")
     logical_type = LOGICAL_TYPES.get((stated or "").lower().partition("(")[0])
     if stated and not logical_type:
-        reading.skip(f"{label}.logicalType", f"The type {stated!r} is not known. {suggest(stated, _SPELLINGS)}")
+        reading.skip(f"{label}.logicalType", f"The type {stated!r} is not known. {suggest(stated, _TYPE_ALIASES)}")
     return Property(
         name,
         reading.text(entry, "physicalName") or name,
@@ -106,7 +106,7 @@ def _property(reading: Reading, entry: Entry, dataset: str) -> Property | None:
 
 
 def _is_sensitive(reading: Reading, entry: Entry) -> bool:
-    """Any classification counts but the plainly open ones, and so does one on a field inside the column."""
+    """Any classification counts except open ones such as `public`, also on a field inside the column."""
     tags = entry["tags"] if isinstance(entry.get("tags"), list) else str(entry.get("tags")).split(",")
     return (
         (reading.text(entry, "classification") or "none").lower() not in _OPEN_CLASSIFICATIONS

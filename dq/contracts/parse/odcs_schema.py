@@ -1,4 +1,4 @@
-"""The ODCS JSON schema: which keys it knows, and where a document departs from it."""
+"""The ODCS JSON schema: which keys it knows, and where a document violates it."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _EXCLUSIVE = ("exclusiveMinimum", "exclusiveMaximum")
 @cache
 def schema() -> dict[str, Any]:
     loaded = json.loads((files("open_data_contract_standard") / "schema.json").read_text(encoding="utf-8"))
-    # A type is optional, but as shipped, a property with none is held to the demands of every type at once.
+    # A type is optional, but as shipped, the schema makes a property with none satisfy every type at once.
     for branch in loaded["$defs"]["SchemaBaseProperty"]["allOf"]:
         if branch.get("then", {}).get("required"):
             branch["if"]["required"] = ["logicalType"]
@@ -37,43 +37,43 @@ def keys_of(definition: str | None = None) -> frozenset[str]:
     return frozenset(_keys(schema()["$defs"][definition] if definition else schema()))
 
 
-def _keys(part: dict[str, Any], holds: Callable[[Any], bool] = lambda condition: True) -> Iterator[str]:
+def _keys(part: dict[str, Any], applies: Callable[[Any], bool] = lambda condition: True) -> Iterator[str]:
     yield from part.get("properties", ())
     inner = [*part.get("allOf", ()), *part.get("oneOf", ())]
     inner += [reduce(getitem, part["$ref"].split("/")[1:], schema())] if "$ref" in part else []
-    inner += [part["then"]] if "then" in part and holds(part["if"]) else []
+    inner += [part["then"]] if "then" in part and applies(part["if"]) else []
     for item in inner:
-        yield from _keys(item, holds)
+        yield from _keys(item, applies)
 
 
-def departures(document: Entry) -> list[Problem]:
+def violations(document: Entry) -> list[Problem]:
     plain = resolved(document, lossless=False)
     if str(plain.get("apiVersion")).startswith("v3.0"):
-        _respell_v30(plain)
+        _upgrade_v30(plain)
     keywords = dict.fromkeys(("additionalProperties", "unevaluatedProperties"), _unknown_keys)
     validator = extend(Draft201909Validator, keywords)(schema())  # type: ignore[no-untyped-call]
     return sorted({_problem(error, document) for error in validator.iter_errors(plain)})
 
 
 def _unknown_keys(validator: Any, allowed: Any, value: Any, part: dict[str, Any]) -> Iterator[ValidationError]:
-    """One error a key. jsonschema's own way validates each nested field three times over, at every level."""
+    """One error per key. jsonschema's own way validates each nested field three times over, at every level."""
     if allowed is not False or not isinstance(value, dict):
         return
     fitting = set(_keys(part, lambda condition: validator.evolve(schema=condition).is_valid(value)))
     for key in [key for key in value if key not in fitting]:
         if key in _keys(part):
             fix = "it cannot go with this `type` or `logicalType`"
-        elif slip := nearest(key, fitting, cutoff=0.8):
-            fix = f"there is no such key; `{slip}` may be meant"
+        elif intended := nearest(key, fitting, cutoff=0.8):
+            fix = f"there is no such key; `{intended}` may be meant"
         else:
             fix = "there is no such key; move it to customProperties"
         yield ValidationError(fix, path=[key])
 
 
-def _respell_v30(value: Any) -> None:
-    """The package ships the newest schema alone, which refuses what v3.0 spelt otherwise."""
+def _upgrade_v30(value: Any) -> None:
+    """The package ships only the newest schema, so rewrite what v3.0 wrote differently."""
     for inner in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
-        _respell_v30(inner)
+        _upgrade_v30(inner)
     if not isinstance(value, dict):
         return
     if isinstance(options := value.get("logicalTypeOptions"), dict):

@@ -1,4 +1,4 @@
-"""One entry of a `quality` list: a rule of ours, an ODCS library or SQL rule, or one that is not for us."""
+"""One entry of a `quality` list: a dq rule, an ODCS library or SQL rule, or a rule for another engine."""
 
 from __future__ import annotations
 
@@ -89,18 +89,18 @@ class _RuleEntry:
         if not rule:
             return self._unknown("rule", "This entry names no rule. Add `rule: <name>`, or ODCS's `metric`.")
         if self.top_level and not kind and "rule" in self.entry and rule not in METRICS:
-            return self._ours(rule, self.entry)
+            return self._dq_rule(rule, self.entry)
         return self._library(rule)
 
     def _custom(self) -> Check | None:
         body = self.reading.mapping(self.entry, "implementation") or self.entry
         self.column = self.reading.text(body, "property", "column") or self.column
         if rule := self.reading.text(body, "rule"):
-            return self._ours(rule, body, default_severity="warning")
+            return self._dq_rule(rule, body, default_severity="warning")
         self.reading.refuse("A rule for airflow-dq needs `implementation: {rule: <name>}`.", self.entry)
         return None
 
-    def _ours(self, rule: str, body: Entry, **fields: Any) -> Check | None:
+    def _dq_rule(self, rule: str, body: Entry, **fields: Any) -> Check | None:
         severity = self.reading.severity(body, ours=True) or self.reading.severity(self.entry, ours=True)
         params = self._params(body, registry.find(rule))
         if "severity" in params:
@@ -139,7 +139,7 @@ class _RuleEntry:
             return self._unknown("query", str(error))
         params = self._params(self.entry, query.Query)
         params |= {"name": name} if (name := self.reading.text(self.entry, "name")) else {}
-        # The unit only says what the query's figure means.
+        # The unit only says what the query's number means.
         params.pop("unit", None)
         for key in filter(_OPERATOR.fullmatch, params):
             params[key] = {"true": "1", "false": "0"}.get(str(params[key]).lower(), params[key])
@@ -168,10 +168,10 @@ class _RuleEntry:
         for key, value in body.items():
             if key in _DESCRIPTIVE or key in _KEYS or value is None:
                 continue
-            # A near miss is passed on, to be refused: dropping it would drop a bound or a scope.
+            # A likely typo is passed on to be refused, since ignoring it would lose a bound or a filter.
             if key in known or key == "unit" or _OPERATOR.fullmatch(key) or nearest(key, known, cutoff=0.8):
                 params.setdefault(key, value)
-        self.reading.catch_slips(body, _KEYS, {*_DESCRIPTIVE, *params}, check_name(self.dataset, self.column))
+        self.reading.catch_typos(body, _KEYS, {*_DESCRIPTIVE, *params}, check_name(self.dataset, self.column))
         return params
 
     def _lenient(self, rule: str | type[Rule], params: dict[str, Any], *, standard: bool) -> Check:

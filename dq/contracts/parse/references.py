@@ -28,20 +28,24 @@ _SLA_PARAMETERS = ("where", "timezone", "groupBy")
 
 
 def read_relationships(reading: Reading, owner: SchemaObject, objects: Sequence[SchemaObject]) -> None:
-    holders: list[tuple[Property | None, Entry]] = [(None, owner.entry), *owner.columns]
-    for column, holder in holders:
-        for entry in reading.entries(holder, "relationships"):
+    parents: list[tuple[Property | None, Entry]] = [(None, owner.entry), *owner.columns]
+    for column, parent in parents:
+        for entry in reading.entries(parent, "relationships"):
             sources = [(owner, column.name)] if column else [_located(t, objects, owner) for t in _texts(entry, "from")]
             targets = [_target(text, objects) for text in _texts(entry, "to")]
             found, tables = [s for s in sources if s], {target[0] for target in targets if target}
             if not found or None in sources or None in targets or len(tables) != 1:
                 name = check_name(owner.name, column.name if column else None, "relationship")
-                reading.skip(name, "Its ends are not columns of one table each, or lie in another contract's file.")
+                reading.skip(
+                    name, "Its `from` and `to` must each be columns of one table, and not in another contract's file."
+                )
                 continue
             source = found[0][0]
             names, theirs = [name for _, name in found], [target[1] for target in targets if target]
             params = {"refDataset": tables.pop()} | (
-                {"columns": names, "refColumns": theirs} if names[1:] or theirs[1:] else {"refColumn": theirs[0]}
+                {"columns": names, "refColumns": theirs}
+                if len(names) > 1 or len(theirs) > 1
+                else {"refColumn": theirs[0]}
             )
             on = None if "columns" in params else names[0]
             source.checks.append(
@@ -57,8 +61,10 @@ def read_sla(reading: Reading, entry: Entry, objects: Sequence[SchemaObject], de
     elements = reading.text(entry, "element") or default_element
     name = check_name(objects[0].name, "sla", stated)
     if kind is None:
-        slip = nearest(stated, MEASURABLE_SLAS, cutoff=0.8)
-        reading.skip(name, "It cannot be measured on a table's rows." + (f" Did you mean {slip!r}?" if slip else ""))
+        intended = nearest(stated, MEASURABLE_SLAS, cutoff=0.8)
+        reading.skip(
+            name, "It cannot be measured on a table's rows." + (f" Did you mean {intended!r}?" if intended else "")
+        )
         return
     if elements is None:
         reading.skip(name, "It names no `element`, the date or timestamp column to measure.")
@@ -66,7 +72,7 @@ def read_sla(reading: Reading, entry: Entry, objects: Sequence[SchemaObject], de
     severity = reading.severity(entry if "severity" in entry else terms, ours=not reading.standard)
     for element in map(str.strip, elements.split(",")):
         if not (located := _located(element, objects, objects[0])):
-            reading.skip(name, f"Its element {element!r} is no column of this contract's tables.")
+            reading.skip(name, f"Its element {element!r} is not a column of this contract's tables.")
             continue
         owner, column = located
         fields = {"origin": "sla", "dimension": "sla", "default_severity": "warning", "stated_severity": severity}
@@ -119,8 +125,10 @@ def _target(text: str, objects: Sequence[SchemaObject]) -> tuple[str, str] | Non
     return (table, column) if table and not re.search("[#/]", text) else None
 
 
-def _located(text: str, objects: Sequence[SchemaObject], home: SchemaObject | None) -> tuple[SchemaObject, str] | None:
-    """The object and property that `orders.id` or `schema/<id>/properties/<id>` means; in `home`, just `id`."""
+def _located(
+    text: str, objects: Sequence[SchemaObject], default: SchemaObject | None
+) -> tuple[SchemaObject, str] | None:
+    """The object and property that `orders.id` or `schema/<id>/properties/<id>` means, or a bare `id` in `home`."""
     if by_id := _BY_ID.fullmatch(text):
         owners = (owner for owner in objects if by_id[1] in (owner.entry.get("id"), owner.name))
         columns = ((owner, column, entry) for owner in owners for column, entry in owner.columns)
@@ -129,9 +137,9 @@ def _located(text: str, objects: Sequence[SchemaObject], home: SchemaObject | No
         for prefix in (owner.name, owner.table, TableName.parse(owner.table).name, str(owner.entry.get("name"))):
             if text[: len(prefix) + 1].lower() == f"{prefix.lower()}.":
                 return owner, text[len(prefix) + 1 :]
-    if home is None:
+    if default is None:
         return None
-    declaring = (owner for owner in (home, *objects) if any(column.name == text for column, _ in owner.columns))
+    declaring = (owner for owner in (default, *objects) if any(column.name == text for column, _ in owner.columns))
     if found := next(declaring, None):
         return found, text
-    return None if "." in text or any(text == owner.name for owner in objects) else (home, text)
+    return None if "." in text or any(text == owner.name for owner in objects) else (default, text)

@@ -1,6 +1,6 @@
 """YAML in and out, with line numbers and with every unquoted scalar kept as it was typed.
 
-What `010` or `NO` means depends on where it stands, so the loader decides only what is null. Whoever reads a
+What `010` or `NO` means depends on its key, so the loader decides only what is null. Whoever reads a
 value parses it as the type that it needs; `resolved` applies YAML 1.2's core schema to a whole document.
 """
 
@@ -68,7 +68,7 @@ def load(text: str) -> Any:
         )
         raise YamlError(f"This is not valid YAML ({error.problem}). {fix}", line) from None
     except (yaml.YAMLError, UnicodeError):
-        raise YamlError("The file holds control characters, which YAML forbids. Save it as UTF-8 text.", 1) from None
+        raise YamlError("The file contains control characters, which YAML forbids. Save it as UTF-8 text.", 1) from None
 
 
 def resolved(value: Any, *, lossless: bool = True) -> Any:
@@ -107,7 +107,7 @@ class _Loader:
         for event in self._events:
             if isinstance(event, yaml.NodeEvent) and (value := self._value(event, 0)) is not None:
                 if found is not None:
-                    raise YamlError("The file holds a second document. Give each a file of its own.", _line(event))
+                    raise YamlError("The file contains a second document. Give each a file of its own.", _line(event))
                 found = value
         if _depth(found, limits.CONTRACT_NESTING + 1) > limits.CONTRACT_NESTING:
             raise YamlError(f"Its aliases nest deeper than the limit of {limits.CONTRACT_NESTING} levels.", 1)
@@ -149,7 +149,7 @@ class _Loader:
                 raise YamlError("A key must be text. Put quotes around a value that starts with {{.", _line(event))
             name = str(event.value if key is None else key)
             if name in block:
-                raise YamlError(f"{name!r} stands on line {block.lines[name]} too. Join the two.", _line(event))
+                raise YamlError(f"{name!r} is on line {block.lines[name]} too. Join the two.", _line(event))
             if isinstance(key, Plain) and key == _MERGE:
                 merged += value if isinstance(value, list) else [value]
             else:
@@ -178,11 +178,11 @@ def _line(event: Any) -> int:
     return int(event.start_mark.line) + 1
 
 
-def _depth(value: Any, most: int) -> int:
-    if not most or not isinstance(value, dict | list):
+def _depth(value: Any, max_depth: int) -> int:
+    if not max_depth or not isinstance(value, dict | list):
         return 0
     items = value.values() if isinstance(value, dict) else value
-    return 1 + max((_depth(item, most - 1) for item in items), default=0)
+    return 1 + max((_depth(item, max_depth - 1) for item in items), default=0)
 
 
 class _Dumper(yaml.SafeDumper):

@@ -15,7 +15,7 @@ from dq.rules.roles import Role, Roles
 from dq.rules.subject import Subject
 from dq.sql import build
 from dq.sql.build import Sql
-from dq.sql.columns import Column
+from dq.sql.fields import TableField
 
 _MAX_SHOWN = 12
 
@@ -31,33 +31,33 @@ class AcceptedValues(RowRule):
     def requirement(self) -> str:
         return f"one of {listed(self.allowed_values)}"
 
-    def test(self, subject: Subject, columns: Sequence[Column]) -> Sql:
-        return not_among(columns[0], self.allowed_values, subject)
+    def test(self, subject: Subject, fields: Sequence[TableField]) -> Sql:
+        return not_among(fields[0], self.allowed_values, subject)
 
 
-def not_among(column: Column, values: Sequence[str | None], subject: Subject) -> Sql:
-    if subject.tuned and column.kind == "integer" and column.scale == 0 and (ends := _unbroken_run(tuple(values))):
+def not_among(field: TableField, values: Sequence[str | None], subject: Subject) -> Sql:
+    if subject.tuned and field.kind == "integer" and field.scale == 0 and (ends := _consecutive_range(tuple(values))):
         # Two comparisons are quicker to plan and to run than a list. An executor's guessed type has no scale.
-        below = literals.compared(column, exp.LT, ends[0], subject.dialect)
-        return build.any_of([below, literals.compared(column, exp.GT, ends[1], subject.dialect)])
-    among = literals.among(column, values, subject.dialect)
-    # With nothing in the list that the column could hold, the test no longer comes out NULL for a NULL.
-    return build.negated(among) if isinstance(among, exp.In) else build.not_null(column.sql)
+        below = literals.compared(field, exp.LT, ends[0], subject.dialect)
+        return build.any_of([below, literals.compared(field, exp.GT, ends[1], subject.dialect)])
+    among = literals.among(field, values, subject.dialect)
+    # If no listed value fits the field's type, every value is bad. NULL must still pass.
+    return build.negated(among) if isinstance(among, exp.In) else build.not_null(field.sql)
 
 
 @lru_cache(maxsize=256)
-def _unbroken_run(values: tuple[str | None, ...]) -> tuple[Decimal, Decimal] | None:
-    """The least and the greatest, if these are three or more whole numbers with none missing between them."""
+def _consecutive_range(values: tuple[str | None, ...]) -> tuple[Decimal, Decimal] | None:
+    """The minimum and maximum, if the values are three or more consecutive integers."""
     try:
         numbers = {to_number(value) for value in values if value is not None}
     except ValueError:
         return None
-    whole = {int(number) for number in numbers if number == int(number)}
-    if len(whole) < 3 or max(whole) - min(whole) + 1 != len(whole):
+    integers = {int(number) for number in numbers if number == int(number)}
+    if len(integers) < 3 or max(integers) - min(integers) + 1 != len(integers):
         return None
-    return Decimal(min(whole)), Decimal(max(whole))
+    return Decimal(min(integers)), Decimal(max(integers))
 
 
 def listed(values: Sequence[str | None]) -> str:
     shown = ["NULL" if value is None else value or "''" for value in values[:_MAX_SHOWN]]
-    return ", ".join(shown) + (f" and {len(values) - _MAX_SHOWN} more" if values[_MAX_SHOWN:] else "")
+    return ", ".join(shown) + (f" and {len(values) - _MAX_SHOWN} more" if len(values) > _MAX_SHOWN else "")

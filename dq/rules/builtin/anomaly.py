@@ -15,23 +15,25 @@ from dq.rules.roles import Role, Roles
 from dq.rules.subject import Subject
 from dq.sql import build
 from dq.sql.build import Sql
-from dq.sql.columns import Column
 from dq.sql.errors import Unmeasurable
+from dq.sql.fields import TableField
 
 # Past this a float is taken as infinite: its square would overflow in the deviation.
-_LARGEST = "1e150"
+_MAX_FINITE = "1e150"
 
 
 class Anomaly(RowRule):
-    """A row fails when its value is more than `sigma` sample deviations from the baseline's mean."""
+    """A row fails when its value is more than `sigma` sample standard deviations from the baseline's mean."""
 
     rule_name = "anomaly"
     dimension = "distribution"
     # Adding a `where` also changes the baseline.
     parameter_roles: ClassVar[Roles] = {"sigma": Role.MAXIMUM, "where": Role.UNKNOWN}
 
-    sigma: Amount = Field(Decimal(3), description="How many deviations away a value may be.")
-    baseline_where: Scope | None = Field(None, description="The baseline's rows; else those outside `where`, or all.")
+    sigma: Amount = Field(Decimal(3), description="How many standard deviations away a value may be.")
+    baseline_where: Scope | None = Field(
+        None, description="The baseline's rows. By default those outside `where`, or all."
+    )
 
     @model_validator(mode="after")
     def _has_one_baseline(self) -> Anomaly:
@@ -45,33 +47,37 @@ class Anomaly(RowRule):
     def requirement(self) -> str:
         return f"within {self.sigma:f} deviations of the baseline's mean"
 
-    def test(self, subject: Subject, columns: Sequence[Column]) -> Sql:
-        [column] = columns
-        value = _value(subject, column)
+    def test(self, subject: Subject, fields: Sequence[TableField]) -> Sql:
+        [field] = fields
+        value = _value(subject, field)
 
-        def edge(toward: type[exp.Add | exp.Sub]) -> Sql:
-            reach = exp.Mul(this=build.number(self.sigma), expression=subject.dialect.deviation(value))
+        def bound(plus_or_minus: type[exp.Add | exp.Sub]) -> Sql:
+            distance = exp.Mul(this=build.number(self.sigma), expression=subject.dialect.deviation(value))
             # The mean of equal floats can differ from them in the last digit, with no deviation to absorb it.
             constant = exp.EQ(this=exp.Min(this=value), expression=exp.Max(this=value))
-            limit = build.when(constant, exp.Min(this=value), toward(this=exp.Avg(this=value), expression=reach))
-            return exp.Subquery(this=build.select([limit], subject.whole(), self._baseline(subject, column)))
+            limit = build.when(
+                constant, exp.Min(this=value), plus_or_minus(this=exp.Avg(this=value), expression=distance)
+            )
+            return exp.Subquery(this=build.select([limit], subject.whole(), self._baseline(subject, field)))
 
-        outside = [exp.LT(this=value, expression=edge(exp.Sub)), exp.GT(this=value, expression=edge(exp.Add))]
-        nan = literals.is_nan(column, subject.dialect)
+        outside = [exp.LT(this=value, expression=bound(exp.Sub)), exp.GT(this=value, expression=bound(exp.Add))]
+        nan = literals.is_nan(field, subject.dialect)
         return build.any_of(outside if nan is None else [*outside, nan])
 
-    def extra_measures(self, subject: Subject, columns: Sequence[Column], bad_rows: BadRows) -> Mapping[str, Measure]:
+    def extra_measures(
+        self, subject: Subject, fields: Sequence[TableField], bad_rows: BadRows
+    ) -> Mapping[str, Measure]:
         source = None if subject.existing is None else subject.whole()
-        return {"baseline": Measure(scope=self._baseline(subject, columns[0]), source=source)}
+        return {"baseline": Measure(scope=self._baseline(subject, fields[0]), source=source)}
 
     def verdict(self, values: Values) -> Verdict:
         if values["baseline"] < 2:
             raise Unmeasurable(f"The baseline has {values['baseline']} values and needs two. Widen baselineWhere.")
         return super().verdict(values)
 
-    def _baseline(self, subject: Subject, column: Column) -> Sql | None:
-        largest = subject.dialect.double(build.text(_LARGEST))
-        finite = exp.LT(this=exp.Abs(this=_value(subject, column)), expression=largest)
+    def _baseline(self, subject: Subject, field: TableField) -> Sql | None:
+        largest = subject.dialect.double(build.text(_MAX_FINITE))
+        finite = exp.LT(this=exp.Abs(this=_value(subject, field)), expression=largest)
         if self.baseline_where:
             return build.both(subject.scope_of(self.baseline_where, subject.relation), finite)
         if (scope := subject.scope(self.where)) is not None:
@@ -79,5 +85,5 @@ class Anomaly(RowRule):
         return finite
 
 
-def _value(subject: Subject, column: Column) -> Sql:
-    return subject.dialect.double(literals.as_number(column, subject.dialect))
+def _value(subject: Subject, field: TableField) -> Sql:
+    return subject.dialect.double(literals.as_number(field, subject.dialect))

@@ -13,7 +13,7 @@ from dq.rules.roles import Role, Roles
 from dq.rules.subject import Subject
 from dq.sql import build
 from dq.sql.build import Sql
-from dq.sql.columns import Column
+from dq.sql.fields import TableField
 
 
 class Expression(RowRule):
@@ -24,7 +24,9 @@ class Expression(RowRule):
     parameter_roles: ClassVar[Roles] = {"nulls": Role.LENIENT_BY_DEFAULT}
 
     expression: Condition = Field(description="A SQL condition that is TRUE for a bad row.")
-    nulls: Literal["pass", "fail"] = Field("pass", description="What becomes of rows where the condition is NULL.")
+    nulls: Literal["pass", "fail"] = Field(
+        "pass", description="Whether a row passes or fails when the condition is NULL."
+    )
 
     def written_sql(self) -> tuple[str | None, ...]:
         return self.where, self.expression
@@ -32,11 +34,13 @@ class Expression(RowRule):
     def requirement(self) -> str:
         return f"no row where {self.expression.strip()}" + (", or where that is NULL" if self.nulls == "fail" else "")
 
-    def test(self, subject: Subject, columns: Sequence[Column]) -> Sql:
+    def test(self, subject: Subject, fields: Sequence[TableField]) -> Sql:
         condition = subject.condition(self.expression)
         return condition if self.nulls == "pass" else build.any_of([condition, subject.dialect.is_unknown(condition)])
 
-    def extra_measures(self, subject: Subject, columns: Sequence[Column], bad_rows: BadRows) -> Mapping[str, Measure]:
+    def extra_measures(
+        self, subject: Subject, fields: Sequence[TableField], bad_rows: BadRows
+    ) -> Mapping[str, Measure]:
         unknown = subject.dialect.is_unknown(subject.condition(self.expression))
         return {"unknown": Measure(when=unknown, scope=bad_rows.scope)}
 

@@ -15,13 +15,13 @@ from dq.rules.params import Amount, Moment
 from dq.rules.roles import Role, Roles
 from dq.rules.subject import Subject
 from dq.sql import build
-from dq.sql.columns import Column
+from dq.sql.fields import TableField
 
 Unit = Annotated[Literal["second", "minute", "hour", "day", "week", "month", "year"], BeforeValidator(unit_named)]
 
 
 class Freshness(Tolerances, Rule):
-    """The table fails when its newest value is too old, or there is none. With `mode: row_age`, each row is aged."""
+    """The table fails when its newest value is too old, or there is none. With `mode: row_age`, each row must pass."""
 
     rule_name = "freshness"
     dimension = "freshness"
@@ -34,9 +34,9 @@ class Freshness(Tolerances, Rule):
     must_be_less_than: Amount | None = Field(None, description="The age must be under this; 1 if no bound is given.")
     must_be_at_least: Amount | None = Field(None, description="The age must be this or more.")
     unit: Unit = Field("day", description="The bounds' unit. A month is 30 days and a year 365.")
-    mode: Literal["max_age", "row_age"] = Field("max_age", description="Age the table, or each row.")
-    aggregate: Literal["max", "min"] = Field("max", description="Age the newest value, or the oldest.")
-    timezone: Zone | None = Field(None, description="The zone of values that have none; else UTC.")
+    mode: Literal["max_age", "row_age"] = Field("max_age", description="Check the age of the table, or of each row.")
+    aggregate: Literal["max", "min"] = Field("max", description="Check the newest value, or the oldest.")
+    timezone: Zone | None = Field(None, description="The time zone of values that have none. By default UTC.")
     as_of_date: Moment | None = Field(None, description="Measure from this moment, not from the run's.")
 
     @model_validator(mode="after")
@@ -51,32 +51,34 @@ class Freshness(Tolerances, Rule):
         return "row" if self.mode == "row_age" else "table"
 
     def effective_parameters(self) -> dict[str, Any]:
-        return super().effective_parameters() | ({} if self._under is None else {"mustBeLessThan": self._under})
+        return super().effective_parameters() | ({} if self._max_age is None else {"mustBeLessThan": self._max_age})
 
     @property
-    def _under(self) -> Decimal | None:
+    def _max_age(self) -> Decimal | None:
         unbounded = self.must_be_less_than is None and self.must_be_at_least is None
         return Decimal(1) if unbounded else self.must_be_less_than
 
     def _ages(self) -> tuple[timedelta | None, timedelta | None]:
-        least, under = (None if n is None else span(n, self.unit) for n in (self.must_be_at_least, self._under))
-        return least, under
+        min_age, max_age = (None if n is None else span(n, self.unit) for n in (self.must_be_at_least, self._max_age))
+        return min_age, max_age
 
     @property
-    def _aged(self) -> str:
+    def _what_is_checked(self) -> str:
         return "each row" if self.mode == "row_age" else "newest" if self.aggregate == "max" else "oldest"
 
     def expected(self) -> str:
-        bounds = (("at least", self.must_be_at_least), ("under", self._under))
+        bounds = (("at least", self.must_be_at_least), ("under", self._max_age))
         stated = " and ".join(f"{words} {span_text(n, self.unit)}" for words, n in bounds if n is not None)
-        return self.with_tolerances(f"{self._aged} {stated} old")
+        return self.with_tolerances(f"{self._what_is_checked} {stated} old")
 
-    def probe(self, subject: Subject, columns: Sequence[Column]) -> Probe:
-        clock = Clock(subject, columns[0], self.timezone, self.as_of_date)
+    def probe(self, subject: Subject, fields: Sequence[TableField]) -> Probe:
+        clock = Clock(subject, fields[0], self.timezone, self.as_of_date)
         scope = subject.scope(self.where, new_only=self.mode == "row_age")
         # An incremental run's column is likely indexed, and then its newest value needs no scan.
-        named = [] if subject.new_rows is None else [column.name for column in subject.new_rows.find_all(exp.Column)]
-        alone = subject.tuned and self.mode == "max_age" and columns[0].name in named
+        incremental_columns = (
+            [] if subject.new_rows is None else [column.name for column in subject.new_rows.find_all(exp.Column)]
+        )
+        alone = subject.tuned and self.mode == "max_age" and fields[0].name in incremental_columns
         measures = {
             **clock.measures(scope),
             "ahead": Measure(when=build.negated(clock.believable()), scope=scope, alone=alone),
@@ -86,9 +88,11 @@ class Freshness(Tolerances, Rule):
                 measures["scanned"], _ = subject.count_to(0, scope)
             measures["moment"] = Measure(self.aggregate, clock.value, clock.believable(), scope, alone=alone)
             return Probe(self.per_group(subject, measures), lambda values: self._of_table(values, clock))
-        least, under = self._ages()
-        wrong_age = [] if under is None else [clock.reached(under)]
-        wrong_age += [] if least is None else [build.all_of([build.negated(clock.reached(least)), clock.believable()])]
+        min_age, max_age = self._ages()
+        wrong_age = [] if max_age is None else [clock.reached(max_age)]
+        wrong_age += (
+            [] if min_age is None else [build.all_of([build.negated(clock.reached(min_age)), clock.believable()])]
+        )
         bad_rows = BadRows(build.any_of(wrong_age), scope)
         measures["failed"] = Measure(when=bad_rows.condition, scope=scope)
         return Probe(self.per_group(subject, measures), self._of_rows, bad_rows)
@@ -96,16 +100,16 @@ class Freshness(Tolerances, Rule):
     def _of_table(self, values: Values, clock: Clock) -> Verdict:
         scanned = clock.scanned(values)
         if values["moment"] is None:
-            return Verdict.of_table(False, f"no value to age{_left_out(values)}", scanned)
+            return Verdict.of_table(False, f"no value to age{_ignored_note(values)}", scanned)
         age = clock.age(values["moment"])
-        least, under = self._ages()
-        passed = (least is None or age >= least) and (under is None or age < under)
-        return Verdict.of_table(passed, f"{self._aged} is {age_text(age)}{_left_out(values)}", scanned)
+        min_age, max_age = self._ages()
+        passed = (min_age is None or age >= min_age) and (max_age is None or age < max_age)
+        return Verdict.of_table(passed, f"{self._what_is_checked} is {age_text(age)}{_ignored_note(values)}", scanned)
 
     def _of_rows(self, values: Values) -> Verdict:
         failed, scanned = values["failed"], Clock.scanned(values)
-        return Verdict(self.outcome(failed, scanned), f"{failed}{_left_out(values)}", scanned, failed)
+        return Verdict(self.outcome(failed, scanned), f"{failed}{_ignored_note(values)}", scanned, failed)
 
 
-def _left_out(values: Values) -> str:
+def _ignored_note(values: Values) -> str:
     return f" ({values['ahead']} over a day ahead left out)" if values["ahead"] else ""

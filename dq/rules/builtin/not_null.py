@@ -6,7 +6,7 @@ from dq.rules.base import RowRule
 from dq.rules.subject import Subject
 from dq.sql import build
 from dq.sql.build import Sql
-from dq.sql.columns import Column
+from dq.sql.fields import TableField
 
 
 class NotNull(RowRule):
@@ -19,5 +19,5 @@ class NotNull(RowRule):
     def requirement(self) -> str:
         return "not NULL"
 
-    def test(self, subject: Subject, columns: Sequence[Column]) -> Sql:
-        return build.never() if subject.tuned and columns[0].never_null else build.is_null(columns[0].sql)
+    def test(self, subject: Subject, fields: Sequence[TableField]) -> Sql:
+        return build.never() if subject.tuned and fields[0].never_null else build.is_null(fields[0].sql)

@@ -10,7 +10,7 @@ from dq.rules.params import Regex
 from dq.rules.subject import Subject
 from dq.sql import build
 from dq.sql.build import Sql
-from dq.sql.columns import Column
+from dq.sql.fields import TableField
 
 
 class Pattern(RowRule):
@@ -23,21 +23,23 @@ class Pattern(RowRule):
     def requirement(self) -> str:
         return f"matches {self.pattern}"
 
-    def test(self, subject: Subject, columns: Sequence[Column]) -> Sql:
-        return mismatch(columns[0], self.pattern, subject)
+    def test(self, subject: Subject, fields: Sequence[TableField]) -> Sql:
+        return mismatch(fields[0], self.pattern, subject)
 
-    def extra_measures(self, subject: Subject, columns: Sequence[Column], bad_rows: BadRows) -> Mapping[str, Measure]:
-        [column] = columns
-        if not (subject.tuned and column.few_values and column.kind == "text") or self.group_by:
+    def extra_measures(
+        self, subject: Subject, fields: Sequence[TableField], bad_rows: BadRows
+    ) -> Mapping[str, Measure]:
+        [field] = fields
+        if not (subject.tuned and field.few_values and field.kind == "text") or self.group_by:
             return {}
         # One more pass costs less than a regex for each row.
-        value = subject.dialect.exact(subject.dialect.text(column))
+        value = subject.dialect.exact(subject.dialect.text(field))
         counted = [build.named(value, "dq_value"), build.named(build.count_rows(), "dq_rows")]
         values = build.derived(build.select(counted, subject.source, bad_rows.scope, group_by=[value]), "dq_values")
         bad = build.negated(subject.dialect.matches(build.column("dq_value"), self.pattern))
         return {"failed": Measure("sum", build.column("dq_rows"), bad, source=values)}
 
 
-def mismatch(column: Column, pattern: str, subject: Subject) -> Sql:
+def mismatch(field: TableField, pattern: str, subject: Subject) -> Sql:
     matches = subject.dialect.quickly_matches if subject.tuned else subject.dialect.matches
-    return build.negated(matches(subject.dialect.text(column), pattern))
+    return build.negated(matches(subject.dialect.text(field), pattern))

@@ -16,15 +16,15 @@ from dq.rules.operators import Operators
 from dq.rules.subject import Subject
 from dq.sql import build, guard, results
 from dq.sql.build import Sql
-from dq.sql.columns import Column
 from dq.sql.errors import Unmeasurable
+from dq.sql.fields import TableField
 
 _OBJECT, _PROPERTY = "dq__object", "dq__property"
 PLACEHOLDER = re.compile(r"\$?\{(?:(?P<object>object|model|table)|property|field|column)\}")
 
 
 def parseable(text: str) -> str:
-    """The query with plain names for `{object}` and `{property}`, in the spellings that other tools use too."""
+    """The query with plain names for `{object}` and `{property}`, including other tools' names for them."""
     return PLACEHOLDER.sub(lambda match: _OBJECT if match["object"] else _PROPERTY, text)
 
 
@@ -35,7 +35,7 @@ def _query(text: str) -> str:
 
 
 class Query(Operators, Tolerances, Rule):
-    """A SELECT of your own. It returns the bad rows, or with `returns: value` one figure for the operators."""
+    """A SELECT of your own. It returns the bad rows, or with `returns: value` one number for the operators."""
 
     rule_name = "query"
     takes_column = "optional"
@@ -43,7 +43,7 @@ class Query(Operators, Tolerances, Rule):
     query: Annotated[str, AfterValidator(_query), WithJsonSchema({"type": "string", "format": "sql"})] = Field(
         description="The SELECT. `{object}` is the table and `{property}` the column."
     )
-    returns: Literal["rows", "value"] = Field("rows", description="The bad rows themselves, or one figure.")
+    returns: Literal["rows", "value"] = Field("rows", description="The bad rows themselves, or one number.")
 
     @model_validator(mode="after")
     def _has_one_way_to_judge(self) -> Query:
@@ -70,8 +70,8 @@ class Query(Operators, Tolerances, Rule):
             return self.operators_text()
         return f"{self.operators_text()} rows" if self.has_operator else self.with_tolerances("no rows")
 
-    def probe(self, subject: Subject, columns: Sequence[Column]) -> Probe:
-        query = self._bound(subject, columns)
+    def probe(self, subject: Subject, fields: Sequence[TableField]) -> Probe:
+        query = self._filled_in(subject, fields)
         if self.returns == "rows":
             measures = {
                 "scanned": Measure(scope=subject.scope(self.where)),
@@ -80,15 +80,18 @@ class Query(Operators, Tolerances, Rule):
             return Probe(measures, self._of_rows, evidence=query)
         return Probe({"value": Measure("only", source=query)}, self._of_value)
 
-    def _bound(self, subject: Subject, columns: Sequence[Column]) -> Sql:
+    def _filled_in(self, subject: Subject, fields: Sequence[TableField]) -> Sql:
         tree = subject.parsed(parseable(self.query))
-        if not columns and _PROPERTY in parseable(self.query):
+        if not fields and _PROPERTY in parseable(self.query):
             raise Unmeasurable("The query uses {property}, but the rule is on no column. Put it under a property.")
-        names = {_OBJECT: subject.alias, _PROPERTY: columns[0].name if columns else ""}
+        names = {_OBJECT: subject.alias, _PROPERTY: fields[0].name if fields else ""}
         for table in [table for table in tree.find_all(exp.Table) if table.name == _OBJECT]:
             stated = build.table(subject.stated)
             table.set("db", stated.args["db"])
             table.set("catalog", stated.args["catalog"])
+        for reference in list(tree.find_all(exp.Column)):
+            if fields and reference.name == _PROPERTY and not reference.table:
+                reference.replace(fields[0].sql.copy())
         for node in list(tree.find_all(exp.Identifier, exp.Literal)):
             if isinstance(node, exp.Literal):
                 node.set("this", re.sub(f"{_OBJECT}|{_PROPERTY}", lambda match: names[match[0]], node.name))

@@ -17,8 +17,9 @@ from dq.rules.roles import Role, Roles
 from dq.rules.subject import Subject
 from dq.sql import build
 from dq.sql.build import Sql
-from dq.sql.columns import NUMBERS, Column, Relation
+from dq.sql.columns import NUMBERS, Relation
 from dq.sql.errors import Unmeasurable
+from dq.sql.fields import TableField
 
 # A sum of floats depends on the order of its rows, so equal tables can differ in the last digits.
 _FLOAT_NOISE = Fraction(1, 10**12)
@@ -35,8 +36,10 @@ class Reconciliation(Rule):
     against: DatasetName = Field(description="The other table.")
     metric: Literal["rowCount", "sum", "avg", "min", "max"] = Field("rowCount", description="What is compared.")
     column: ColumnName | None = Field(None, description="The column, in both tables.")
-    tolerance_percent: Amount = Field(Decimal(0), description="The difference allowed, as a share of the other's.")
-    against_where: Scope | None = Field(None, description="The other table's rows; else `where` scopes both.")
+    tolerance_percent: Amount = Field(
+        Decimal(0), description="The difference allowed, as a percentage of the other's value."
+    )
+    against_where: Scope | None = Field(None, description="The other table's rows. By default `where` filters both.")
 
     def judged_columns(self, column: str | None) -> tuple[str, ...]:
         name = self.column or column
@@ -57,45 +60,43 @@ class Reconciliation(Rule):
         closeness = f"within {self.tolerance_percent:f}% of" if self.tolerance_percent else "equal to"
         return f"{self.metric} {closeness} that of {self.against}"
 
-    def probe(self, subject: Subject, columns: Sequence[Column]) -> Probe:
+    def probe(self, subject: Subject, fields: Sequence[TableField]) -> Probe:
         other, source = subject.other(self.against)
         stated = [self.against_where] if self.against_where else [subject.where, self.where]
         their_scope = build.both(*(subject.scope_of(text, other) for text in stated if text))
-        mine = self._side(subject, subject.relation, columns, subject.scope(self.where), None)
-        theirs = self._side(subject, other, columns, their_scope, source)
-        return Probe(mine | {f"their {name}": measure for name, measure in theirs.items()}, self._verdict)
+        ours = self._side(subject, subject.relation, fields, subject.scope(self.where), None)
+        theirs = self._side(subject, other, fields, their_scope, source)
+        return Probe(ours | {f"their {name}": measure for name, measure in theirs.items()}, self._verdict)
 
     def _side(
-        self, subject: Subject, relation: Relation, columns: Sequence[Column], scope: Sql | None, source: Sql | None
+        self, subject: Subject, relation: Relation, fields: Sequence[TableField], scope: Sql | None, source: Sql | None
     ) -> dict[str, Measure]:
-        groups = tuple(subject.dialect.key(subject.column(name, relation)) for name in self.group_by or ())
+        groups = tuple(subject.dialect.key(subject.field(name, relation)) for name in self.group_by or ())
         measures = {"rows": Measure(scope=scope, source=source, group_by=groups)}
         if self.metric == "rowCount":
             return measures
-        column = subject.column(columns[0].name, relation)
+        field = subject.field(fields[0].path, relation)
         if self.metric in ("min", "max"):
             function: Literal["min", "max"] = "min" if self.metric == "min" else "max"
-            return measures | {
-                "figure": Measure(function, subject.dialect.numeric(column), None, scope, source, groups)
-            }
-        if column.kind not in NUMBERS | {"null"}:
-            raise Unmeasurable(f"{relation.name.name}.{column.name} is {column.type}, which has no {self.metric}.")
+            return measures | {"figure": Measure(function, subject.dialect.numeric(field), None, scope, source, groups)}
+        if field.kind not in NUMBERS | {"null"}:
+            raise Unmeasurable(f"{relation.name.name}.{field.name} is {field.type}, which has no {self.metric}.")
         return measures | {
-            "figure": Measure("sum", subject.dialect.summable(column), None, scope, source, groups),
-            "values": Measure("count", column.sql, None, scope, source, groups),
+            "figure": Measure("sum", subject.dialect.summable(field), None, scope, source, groups),
+            "values": Measure("count", field.sql, None, scope, source, groups),
         }
 
     def _verdict(self, values: Values) -> Verdict:
-        mine, theirs = self._figure(values, ""), self._figure(values, "their ")
-        observed = f"{self.metric} {_shown(mine)} against {_shown(theirs)}"
-        if not (_is_finite(mine) and _is_finite(theirs)):
-            are_moments = isinstance(mine, date) and isinstance(theirs, date)
-            equal = to_instant(mine) == to_instant(theirs) if are_moments else mine == theirs
+        ours, theirs = self._figure(values, ""), self._figure(values, "their ")
+        observed = f"{self.metric} {_shown(ours)} against {_shown(theirs)}"
+        if not (_is_finite(ours) and _is_finite(theirs)):
+            are_moments = isinstance(ours, date) and isinstance(theirs, date)
+            equal = to_instant(ours) == to_instant(theirs) if are_moments else ours == theirs
             return Verdict.of_table(equal, observed, values["rows"])
-        gap, base = abs(Fraction(mine) - Fraction(theirs)), abs(Fraction(theirs))
+        gap, base = abs(Fraction(ours) - Fraction(theirs)), abs(Fraction(theirs))
         floats = any(isinstance(values.get(name), float) for name in ("figure", "their figure"))
-        # A float beside a decimal is the same number to the last digit only by chance.
-        inexact = floats and (self.metric in ("sum", "avg") or type(mine) is not type(theirs))
+        # A float rarely equals a decimal to the last digit.
+        inexact = floats and (self.metric in ("sum", "avg") or type(ours) is not type(theirs))
         allowed = max(Fraction(self.tolerance_percent) / 100, _FLOAT_NOISE if inexact else Fraction(0))
         observed += f" ({float(100 * gap / base):.4g}% apart)" if gap and base else ""
         return Verdict.of_table(gap <= base * allowed, observed, values["rows"])

@@ -12,8 +12,9 @@ from dq.rules.roles import Role, Roles
 from dq.rules.subject import Subject
 from dq.sql import build
 from dq.sql.build import Sql
-from dq.sql.columns import MOMENTS, NUMBERS, Column
+from dq.sql.columns import MOMENTS, NUMBERS
 from dq.sql.dialect import Dialect
+from dq.sql.fields import TableField
 
 
 class ReferentialIntegrity(RowRule):
@@ -25,7 +26,7 @@ class ReferentialIntegrity(RowRule):
     parameter_roles: ClassVar[Roles] = {"columns": Role.COLUMNS}
 
     ref_dataset: DatasetName = Field(description="The other table.")
-    ref_column: Name | None = Field(None, description="Its key.")
+    ref_column: Name | None = Field(None, description="The key in the other table.")
     columns: ColumnNames | None = Field(None, description="A key of several columns, in this table.")
     ref_columns: Names | None = Field(None, description="A key of several columns, in the other table.")
 
@@ -47,17 +48,17 @@ class ReferentialIntegrity(RowRule):
     def requirement(self) -> str:
         return f"found in {self.ref_dataset}.{'+'.join(self._their_key)}"
 
-    def test(self, subject: Subject, columns: Sequence[Column]) -> KeyLookup:
+    def test(self, subject: Subject, fields: Sequence[TableField]) -> KeyLookup:
         other, source = subject.other(self.ref_dataset)
-        theirs = [subject.column(name, other) for name in self._their_key]
-        pairs = [_comparable(mine, their, subject.dialect) for mine, their in zip(columns, theirs, strict=True)]
+        theirs = [subject.field(name, other) for name in self._their_key]
+        pairs = [_comparable(ours, their, subject.dialect) for ours, their in zip(fields, theirs, strict=True)]
         listed = build.select(KeyLookup.parts([their for _, their in pairs]), source)
-        return KeyLookup([mine for mine, _ in pairs], listed, bad_if_found=False)
+        return KeyLookup([ours for ours, _ in pairs], listed, bad_if_found=False)
 
 
-def _comparable(mine: Column, theirs: Column, dialect: Dialect) -> tuple[Sql, Sql]:
-    """Keys of unlike types are compared as text, where one engine would refuse and another would guess."""
-    kinds = {mine.kind, theirs.kind}
-    if mine.type == theirs.type or kinds == {"text"} or kinds <= NUMBERS or kinds <= MOMENTS:
-        return dialect.key(mine), dialect.key(theirs)
-    return dialect.exact(dialect.text(mine)), dialect.exact(dialect.text(theirs))
+def _comparable(ours: TableField, theirs: TableField, dialect: Dialect) -> tuple[Sql, Sql]:
+    """Keys of different types are compared as text. Otherwise one engine would refuse and another would guess."""
+    kinds = {ours.kind, theirs.kind}
+    if ours.type == theirs.type or kinds == {"text"} or kinds <= NUMBERS or kinds <= MOMENTS:
+        return dialect.key(ours), dialect.key(theirs)
+    return dialect.exact(dialect.text(ours)), dialect.exact(dialect.text(theirs))

@@ -10,9 +10,9 @@ from dq.rules.measures import Measure, Probe, Values, Verdict
 from dq.rules.operators import CountOperators
 from dq.rules.roles import Role
 from dq.rules.subject import Subject
-from dq.sql.columns import Column
+from dq.sql.fields import TableField
 
-_LARGEST_LIMIT = 2**62
+_MAX_LIMIT = 2**62
 
 
 class RowCount(CountOperators, Rule):
@@ -28,17 +28,17 @@ class RowCount(CountOperators, Rule):
     def expected(self) -> str:
         return f"{self.bounds_text() or '> 0'} rows"
 
-    def probe(self, subject: Subject, columns: Sequence[Column]) -> Probe:
-        scope, most = subject.scope(self.where), None
+    def probe(self, subject: Subject, fields: Sequence[TableField]) -> Probe:
+        scope, limit = subject.scope(self.where), None
         measures = {"rows": Measure(scope=scope)}
         if self.unit == "percent":
             measures["all"] = Measure(scope=subject.scope(None))
-        elif not self.group_by and self.greatest_operand < _LARGEST_LIMIT:
-            measures["rows"], most = subject.count_to(math.ceil(self.greatest_operand), scope)
-        return Probe(self.per_group(subject, measures), partial(self._verdict, most))
+        elif not self.group_by and self.greatest_operand < _MAX_LIMIT:
+            measures["rows"], limit = subject.count_to(math.ceil(self.greatest_operand), scope)
+        return Probe(self.per_group(subject, measures), partial(self._verdict, limit))
 
-    def _verdict(self, most: int | None, values: Values) -> Verdict:
+    def _verdict(self, limit: int | None, values: Values) -> Verdict:
         rows, total = values["rows"], values.get("all", 0)
         passed = self.allows_count(rows, total) if self.has_operator else rows > 0
-        observed = f"over {most}" if most is not None and rows > most else self.count_text(rows, total)
+        observed = f"over {limit}" if limit is not None and rows > limit else self.count_text(rows, total)
         return Verdict.of_table(passed, observed, rows)

@@ -13,11 +13,11 @@ from dq.rules.measures import Measure, Probe, Skip, Values, Verdict
 from dq.rules.params import Amount, Percent
 from dq.rules.roles import Role, Roles
 from dq.rules.subject import Subject
-from dq.sql.columns import Column
+from dq.sql.fields import TableField
 
 
 class RunAnomaly(Rule):
-    """The run fails when its row count or a failure rate departs from earlier runs. Skipped while still learning."""
+    """The run fails when its row count or a failure rate is unusual. Skipped until there are enough earlier runs."""
 
     rule_name = "runAnomaly"
     dimension = "volume"
@@ -25,8 +25,8 @@ class RunAnomaly(Rule):
     level = "run"
     parameter_roles: ClassVar[Roles] = {"sigma": Role.MAXIMUM}
 
-    metric: Literal["all", "rowCount", "failureRate"] = Field("all", description="Which figures are judged.")
-    sigma: Amount = Field(Decimal(baselines.SIGMA), description="How many times the usual noise is still no surprise.")
+    metric: Literal["all", "rowCount", "failureRate"] = Field("all", description="Which metrics are checked.")
+    sigma: Amount = Field(Decimal(baselines.SIGMA), description="How many times the usual variation a metric may move.")
     min_change_percent: Percent = Field(
         Decimal(baselines.MIN_CHANGE_PERCENT), description="A smaller change in the row count is never an anomaly."
     )
@@ -40,7 +40,7 @@ class RunAnomaly(Rule):
     def expected(self) -> str:
         return "in line with earlier runs"
 
-    def probe(self, subject: Subject, columns: Sequence[Column]) -> Probe:
+    def probe(self, subject: Subject, fields: Sequence[TableField]) -> Probe:
         try:
             history = subject.history()
         except StoreError as error:
@@ -51,10 +51,12 @@ class RunAnomaly(Rule):
 
         def verdict(values: Values) -> Verdict:
             rows = int(values["rows"])
-            odd = [] if self.metric == "failureRate" or usual.admits(rows) else [baselines.in_words(rows, usual)]
+            anomalies = [] if self.metric == "failureRate" or usual.admits(rows) else [baselines.in_words(rows, usual)]
             if self.metric != "rowCount":
-                odd += [rise.message for rise in baselines.risen_rates(subject.results, history, float(self.sigma))]
-            calm = "no failure rate rose" if self.metric == "failureRate" else baselines.in_words(rows, usual)
-            return Verdict.of_table(not odd, "; ".join(odd) or calm, rows)
+                anomalies += [
+                    rise.message for rise in baselines.risen_rates(subject.results, history, float(self.sigma))
+                ]
+            all_normal = "no failure rate rose" if self.metric == "failureRate" else baselines.in_words(rows, usual)
+            return Verdict.of_table(not anomalies, "; ".join(anomalies) or all_normal, rows)
 
         return Probe({"rows": Measure(scope=subject.scope(None, new_only=True))}, verdict, last=True)

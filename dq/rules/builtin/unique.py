@@ -15,7 +15,7 @@ from dq.rules.roles import Role, Roles
 from dq.rules.subject import Subject
 from dq.sql import build
 from dq.sql.build import Sql
-from dq.sql.columns import Column
+from dq.sql.fields import TableField
 
 COPIES = "dq_copies"
 
@@ -30,7 +30,9 @@ class Unique(RowRule):
     parameter_roles: ClassVar[Roles] = {"columns": Role.COLUMNS, "across": Role.LENIENT_BY_DEFAULT}
 
     columns: ColumnNames | None = Field(None, description="A key of several columns.")
-    across: Literal["scope", "table"] = Field("scope", description="What the rows in `where` are compared with.")
+    across: Literal["scope", "table"] = Field(
+        "scope", description="Compare the rows in `where` with each other, or with the whole table."
+    )
 
     def judged_columns(self, column: str | None) -> tuple[str, ...]:
         return either_column_or_columns(column, self.columns)
@@ -38,60 +40,64 @@ class Unique(RowRule):
     def requirement(self) -> str:
         return "no repeated key"
 
-    def test(self, subject: Subject, columns: Sequence[Column]) -> KeyLookup:
-        judged = subject.scope(self.where, new_only=True)
-        if not subject.tuned or self._judges_all_it_compares(subject):
-            return repeated_keys(subject, columns, self._compared_with(subject))
-        # Only the keys of the judged rows matter, and an index can find their twins without grouping the table.
-        key = [subject.dialect.key(column) for column in columns]
-        among = KeyLookup(key, build.select(KeyLookup.parts(key), subject.source, judged), bad_if_found=True)
-        return repeated_keys(subject, columns, self._compared_with(subject), among)
+    def test(self, subject: Subject, fields: Sequence[TableField]) -> KeyLookup:
+        checked = subject.scope(self.where, new_only=True)
+        if not subject.tuned or self._compares_only_checked_rows(subject):
+            return repeated_keys(subject, fields, self._compared_with(subject))
+        # Only the keys of the checked rows matter, and an index can find their duplicates without grouping the table.
+        key = [subject.dialect.key(field) for field in fields]
+        among = KeyLookup(key, build.select(KeyLookup.parts(key), subject.source, checked), bad_if_found=True)
+        return repeated_keys(subject, fields, self._compared_with(subject), among)
 
-    def probe(self, subject: Subject, columns: Sequence[Column]) -> Probe:
-        probe = super().probe(subject, columns)
+    def probe(self, subject: Subject, fields: Sequence[TableField]) -> Probe:
+        probe = super().probe(subject, fields)
         if not probe.measures["failed"].examples:
             return probe
 
         def with_these_keys(keys: Sequence[Sequence[Any]]) -> Sql:
-            if not columns[1:]:
-                return literals.among(columns[0], [str(part) for (part,) in keys], subject.dialect)
+            if len(fields) == 1:
+                return literals.among(fields[0], [str(part) for (part,) in keys], subject.dialect)
             return build.any_of(
                 build.all_of(
-                    literals.among(c, [str(part)], subject.dialect) for c, part in zip(columns, key, strict=True)
+                    literals.among(field, [str(part)], subject.dialect) for field, part in zip(fields, key, strict=True)
                 )
                 for key in keys
             )
 
         return replace(probe, some_bad_rows=with_these_keys)
 
-    def extra_measures(self, subject: Subject, columns: Sequence[Column], bad_rows: BadRows) -> Mapping[str, Measure]:
-        names = {column.name for column in columns}
+    def extra_measures(
+        self, subject: Subject, fields: Sequence[TableField], bad_rows: BadRows
+    ) -> Mapping[str, Measure]:
+        names = {field.name for field in fields}
+        # A constraint that the engine enforces proves that there are no duplicates.
         if subject.tuned and subject.existing is None and any(key <= names for key in subject.relation.unique_keys):
             return {"failed": Measure(when=build.never(), scope=bad_rows.scope)}
-        if self.group_by or not self._judges_all_it_compares(subject):
+        if self.group_by or not self._compares_only_checked_rows(subject):
             return {}
         # One pass: the copies of each repeated key add up to the bad rows, with no join back to the table.
-        repeats = build.derived(self.test(subject, columns).listed, "dq_keys")
+        repeats = build.derived(self.test(subject, fields).listed, "dq_keys")
         copies = Measure("sum", build.column(COPIES), source=repeats)
         if not subject.tuned:
             return {"failed": copies}
-        screen = _collisions(subject, columns, bad_rows.scope)
-        return {"failed": replace(copies, alone=True, screen=screen, examples=_examples(subject, columns))}
+        screen = _fingerprint_collisions(subject, fields, bad_rows.scope)
+        return {"failed": replace(copies, alone=True, screen=screen, examples=_examples(subject, fields))}
 
     def _compared_with(self, subject: Subject) -> Sql | None:
         return subject.scope(self.where) if self.across == "scope" else None
 
-    def _judges_all_it_compares(self, subject: Subject) -> bool:
+    def _compares_only_checked_rows(self, subject: Subject) -> bool:
+        """False where the checked rows are also compared with others, as in an incremental run or an append."""
         return subject.scope(self.where, new_only=True) is self._compared_with(subject) and subject.existing is None
 
 
 def repeated_keys(
-    subject: Subject, columns: Sequence[Column], scope: Sql | None, among: KeyLookup | None = None
+    subject: Subject, fields: Sequence[TableField], scope: Sql | None, among: KeyLookup | None = None
 ) -> KeyLookup:
-    key = [subject.dialect.key(column) for column in columns]
+    key = [subject.dialect.key(field) for field in fields]
     listed = subject.select(
         [*KeyLookup.parts(key), build.named(build.count_rows(), COPIES)],
-        BadRows(among or _complete(columns), scope),
+        BadRows(among or _no_null_part(fields), scope),
         subject.whole(),
         group_by=key,
         having=exp.GT(this=build.count_rows(), expression=build.number(1)),
@@ -99,27 +105,29 @@ def repeated_keys(
     return KeyLookup(key, listed, bad_if_found=True)
 
 
-def _examples(subject: Subject, columns: Sequence[Column]) -> tuple[Sql, ...]:
-    """The listed key's parts, if SQL can spell them again. A date comes as text, since a driver may choke on one BC."""
-    if not all(_is_spelt_exactly(column, subject) for column in columns):
+def _examples(subject: Subject, fields: Sequence[TableField]) -> tuple[Sql, ...]:
+    """The key's parts, if they can be written back as SQL literals. Dates come as text: drivers fail on BC dates."""
+    if not all(_survives_round_trip(field, subject) for field in fields):
         return ()
-    parts = (replace(column, name=KeyLookup.part(index)) for index, column in enumerate(columns))
+    parts = (replace(field, name=KeyLookup.part(index)) for index, field in enumerate(fields))
     return tuple(subject.dialect.text(part) if part.kind == "date" else part.sql for part in parts)
 
 
-def _is_spelt_exactly(column: Column, subject: Subject) -> bool:
-    """Whether its values come back from Python as the very same values. A char(n) comes back padded."""
-    plain_text = column.kind == "text" and subject.dialect.text(column) is column.sql
-    return plain_text or column.kind in ("integer", "decimal", "date")
+def _survives_round_trip(field: TableField, subject: Subject) -> bool:
+    """Whether its values are unchanged after a trip through Python. A char(n) is not: it comes back padded."""
+    plain_text = field.kind == "text" and subject.dialect.text(field) is field.sql
+    return plain_text or field.kind in ("integer", "decimal", "date")
 
 
-def _complete(columns: Sequence[Column]) -> Sql:
-    return build.all_of(build.not_null(column.sql) for column in columns)
+def _no_null_part(fields: Sequence[TableField]) -> Sql:
+    return build.all_of(build.not_null(field.sql) for field in fields)
 
 
-def _collisions(subject: Subject, columns: Sequence[Column], scope: Sql | None) -> Sql | None:
-    """Where no two rows share a fingerprint, no two share a key."""
-    if (fingerprint := subject.dialect.fingerprint(columns)) is None:
+def _fingerprint_collisions(subject: Subject, fields: Sequence[TableField], scope: Sql | None) -> Sql | None:
+    """A query for how many rows repeat a fingerprint. If none does, there are no duplicate keys."""
+    if (fingerprint := subject.dialect.fingerprint(fields)) is None:
         return None
     distinct = exp.Count(this=exp.Distinct(expressions=[fingerprint]))
-    return subject.select([exp.Sub(this=build.count_rows(), expression=distinct)], BadRows(_complete(columns), scope))
+    return subject.select(
+        [exp.Sub(this=build.count_rows(), expression=distinct)], BadRows(_no_null_part(fields), scope)
+    )

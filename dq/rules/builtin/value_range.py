@@ -14,7 +14,7 @@ from dq.rules.roles import Role, Roles
 from dq.rules.subject import Subject
 from dq.sql import build
 from dq.sql.build import Sql
-from dq.sql.columns import Column
+from dq.sql.fields import TableField
 
 
 class ValueRange(RowRule):
@@ -40,7 +40,7 @@ class ValueRange(RowRule):
         return self
 
     def _bounds(self) -> list[tuple[str, literals.Comparison, Bound]]:
-        """Each stated bound, with its sign and the comparison that breaks it."""
+        """Each stated bound, with its sign and the comparison that is TRUE for a bad value."""
         bounds: list[tuple[str, literals.Comparison, Bound | None]] = [
             (">", exp.LTE, self.must_be_greater_than),
             ("≥", exp.LT, self.must_be_greater_or_equal_to),
@@ -52,9 +52,9 @@ class ValueRange(RowRule):
     def requirement(self) -> str:
         return " and ".join(f"{sign} {bound}" for sign, _, bound in self._bounds())
 
-    def test(self, subject: Subject, columns: Sequence[Column]) -> Sql:
-        [column] = columns
+    def test(self, subject: Subject, fields: Sequence[TableField]) -> Sql:
+        [field] = fields
         bounds = self._bounds()
-        outside = [literals.compared(column, broken_by, bound, subject.dialect) for _, broken_by, bound in bounds]
-        nan = literals.is_nan(column, subject.dialect) if isinstance(bounds[0][2], Decimal) else None
+        outside = [literals.compared(field, broken_by, bound, subject.dialect) for _, broken_by, bound in bounds]
+        nan = literals.is_nan(field, subject.dialect) if isinstance(bounds[0][2], Decimal) else None
         return build.any_of(outside if nan is None else [*outside, nan])

@@ -1,1 +1,1 @@
-"""Rules that only ODCS spells: its library metrics and type options."""
+"""Rules that can only be written the ODCS way: its library metrics and type options."""

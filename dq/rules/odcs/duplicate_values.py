@@ -11,11 +11,11 @@ from dq.rules.odcs.metric import Metric
 from dq.rules.params import ColumnNames
 from dq.rules.subject import Subject
 from dq.sql import build
-from dq.sql.columns import Column
+from dq.sql.fields import TableField
 
 
 class DuplicateValues(Metric):
-    """Counts non-NULL rows less distinct values. `rows_failed` is every row of a repeated key."""
+    """Counts non-NULL rows minus distinct values. `rows_failed` is every row of a repeated key."""
 
     rule_name = "duplicateValues"
     dimension = "uniqueness"
@@ -36,16 +36,18 @@ class DuplicateValues(Metric):
     def requirement(self) -> str:
         return "surplus copies"
 
-    def test(self, subject: Subject, columns: Sequence[Column]) -> KeyLookup:
-        return repeated_keys(subject, columns, subject.scope(self.where))
+    def test(self, subject: Subject, fields: Sequence[TableField]) -> KeyLookup:
+        return repeated_keys(subject, fields, subject.scope(self.where))
 
-    def extra_measures(self, subject: Subject, columns: Sequence[Column], bad_rows: BadRows) -> Mapping[str, Measure]:
-        repeats = build.derived(self.test(subject, columns).listed, "dq_keys")
+    def extra_measures(
+        self, subject: Subject, fields: Sequence[TableField], bad_rows: BadRows
+    ) -> Mapping[str, Measure]:
+        repeats = build.derived(self.test(subject, fields).listed, "dq_keys")
         measures = {"copies": Measure("sum", build.column(COPIES), source=repeats), "keys": Measure(source=repeats)}
         if subject.new_rows is None and subject.existing is None:
             measures["failed"] = measures["copies"]
         return measures
 
     def count(self, values: Values) -> int:
-        # A batch or an increment answers only for the copies that it brought.
+        # In a batch or an incremental run, only the duplicates among the new rows count.
         return min(int(values["copies"] or 0) - int(values["keys"]), int(values["failed"] or 0))

@@ -13,7 +13,7 @@ from dq.rules.params import Amount
 from dq.rules.roles import Role, Roles
 from dq.rules.subject import Subject
 from dq.sql import build
-from dq.sql.columns import Column
+from dq.sql.fields import TableField
 
 
 class Frequency(Rule):
@@ -34,8 +34,8 @@ class Frequency(Rule):
     def expected(self) -> str:
         return f"a row in the run's interval, else in the last {span_text(self.value, self.unit)}"
 
-    def probe(self, subject: Subject, columns: Sequence[Column]) -> Probe:
-        clock = Clock(subject, columns[0], self.timezone)
+    def probe(self, subject: Subject, fields: Sequence[TableField]) -> Probe:
+        clock = Clock(subject, fields[0], self.timezone)
         if interval := subject.run.interval:
             start, end = interval
             period = f"from {start.isoformat()} to {end.isoformat()}"

@@ -13,7 +13,7 @@ from dq.rules.roles import Role, Roles
 from dq.rules.subject import Subject
 from dq.sql import build
 from dq.sql.build import Sql
-from dq.sql.columns import Column
+from dq.sql.fields import TableField
 
 
 class InvalidValues(Metric):
@@ -34,7 +34,7 @@ class InvalidValues(Metric):
     def requirement(self) -> str:
         return "invalid values"
 
-    def test(self, subject: Subject, columns: Sequence[Column]) -> Sql:
-        tests = [] if self.valid_values is None else [not_among(columns[0], self.valid_values, subject)]
-        tests += [] if self.pattern is None else [mismatch(columns[0], self.pattern, subject)]
+    def test(self, subject: Subject, fields: Sequence[TableField]) -> Sql:
+        tests = [] if self.valid_values is None else [not_among(fields[0], self.valid_values, subject)]
+        tests += [] if self.pattern is None else [mismatch(fields[0], self.pattern, subject)]
         return build.any_of(tests)

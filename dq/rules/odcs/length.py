@@ -11,7 +11,7 @@ from dq.rules.roles import Role, Roles
 from dq.rules.subject import Subject
 from dq.sql import build
 from dq.sql.build import Sql
-from dq.sql.columns import Column
+from dq.sql.fields import TableField
 
 
 class Length(RowRule):
@@ -27,7 +27,7 @@ class Length(RowRule):
         bounds = (("at least", self.min_length), ("at most", self.max_length))
         return " and ".join(f"{words} {bound:f}" for words, bound in bounds if bound is not None) + " characters"
 
-    def test(self, subject: Subject, columns: Sequence[Column]) -> Sql:
-        length = subject.dialect.length(subject.dialect.text(columns[0]))
+    def test(self, subject: Subject, fields: Sequence[TableField]) -> Sql:
+        length = subject.dialect.length(subject.dialect.text(fields[0]))
         bounds = ((exp.LT, self.min_length), (exp.GT, self.max_length))
         return build.any_of(outside(this=length, expression=build.number(n)) for outside, n in bounds if n is not None)

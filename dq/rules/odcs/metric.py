@@ -1,4 +1,4 @@
-"""What ODCS's library metrics share: a count of rows, or their share, held to the `mustBe…` operators."""
+"""What ODCS's library metrics share: a count of rows, or their percentage, compared by the `mustBe…` operators."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from dq.rules.base import Level, RowRule
 from dq.rules.measures import Probe, Values, Verdict
 from dq.rules.operators import CountOperators
 from dq.rules.subject import Subject
-from dq.sql.columns import Column
+from dq.sql.fields import TableField
 
 
 class Metric(CountOperators, RowRule):
@@ -28,8 +28,8 @@ class Metric(CountOperators, RowRule):
             return f"{self.requirement()} {self.bounds_text()}"
         return self.with_tolerances(f"no {self.requirement()}")
 
-    def probe(self, subject: Subject, columns: Sequence[Column]) -> Probe:
-        probe = super().probe(subject, columns)
+    def probe(self, subject: Subject, fields: Sequence[TableField]) -> Probe:
+        probe = super().probe(subject, fields)
         return probe if self.level == "row" else replace(probe, bad_rows=None)
 
     def verdict(self, values: Values) -> Verdict:

@@ -10,11 +10,11 @@ from dq.rules.roles import Role, Roles
 from dq.rules.subject import Subject
 from dq.sql import build
 from dq.sql.build import Sql
-from dq.sql.columns import Column
+from dq.sql.fields import TableField
 
 
 class MissingValues(Metric):
-    """Counts NULLs, listed or not, and the values that stand for one."""
+    """Counts NULLs, and the listed values that also mean missing, such as `N/A`."""
 
     rule_name = "missingValues"
     dimension = "completeness"
@@ -25,6 +25,6 @@ class MissingValues(Metric):
     def requirement(self) -> str:
         return "missing values"
 
-    def test(self, subject: Subject, columns: Sequence[Column]) -> Sql:
-        [column] = columns
-        return build.any_of([build.is_null(column.sql), literals.among(column, self.missing_values, subject.dialect)])
+    def test(self, subject: Subject, fields: Sequence[TableField]) -> Sql:
+        [field] = fields
+        return build.any_of([build.is_null(field.sql), literals.among(field, self.missing_values, subject.dialect)])

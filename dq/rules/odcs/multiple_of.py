@@ -12,13 +12,13 @@ from dq.rules.params import Amount
 from dq.rules.subject import Subject
 from dq.sql import build
 from dq.sql.build import Sql
-from dq.sql.columns import Column
+from dq.sql.fields import TableField
 
 _DOUBLE_NOISE, _SINGLE_NOISE = "1e-15", "2e-7"
 
 
 class MultipleOf(RowRule):
-    """A row fails when its value is not a whole multiple. A float may be off by its own rounding."""
+    """A row fails when its value is not an exact multiple. A float may be off by its own rounding."""
 
     rule_name = "multipleOf"
 
@@ -34,15 +34,15 @@ class MultipleOf(RowRule):
     def requirement(self) -> str:
         return f"a multiple of {self.multiple_of:f}"
 
-    def test(self, subject: Subject, columns: Sequence[Column]) -> Sql:
-        [column], dialect = columns, subject.dialect
+    def test(self, subject: Subject, fields: Sequence[TableField]) -> Sql:
+        [field], dialect = fields, subject.dialect
         step = build.number(self.multiple_of)
-        if column.kind in ("integer", "decimal"):
-            return exp.NEQ(this=exp.Mod(this=dialect.numeric(column), expression=step), expression=build.number(0))
-        value = dialect.double(literals.as_number(column, dialect))
+        if field.kind in ("integer", "decimal"):
+            return exp.NEQ(this=exp.Mod(this=dialect.numeric(field), expression=step), expression=build.number(0))
+        value = dialect.double(literals.as_number(field, dialect))
         steps = exp.Add(this=exp.Div(this=value, expression=step, typed=True), expression=build.number(Decimal("0.5")))
         gap = exp.Abs(this=exp.Sub(this=value, expression=exp.Mul(this=exp.Floor(this=steps), expression=step)))
-        single = column.kind == "float" and exp.DataType.build(column.type, dialect=dialect.name).is_type("float")
+        single = field.kind == "float" and exp.DataType.build(field.type, dialect=dialect.name).is_type("float")
         noise = dialect.double(build.text(_SINGLE_NOISE if single else _DOUBLE_NOISE))
         off = exp.GT(this=gap, expression=exp.Mul(this=exp.Abs(this=value), expression=noise))
         nan = dialect.is_nan(gap)

@@ -6,7 +6,7 @@ from dq.rules.odcs.metric import Metric
 from dq.rules.subject import Subject
 from dq.sql import build
 from dq.sql.build import Sql
-from dq.sql.columns import Column
+from dq.sql.fields import TableField
 
 
 class NullValues(Metric):
@@ -19,5 +19,5 @@ class NullValues(Metric):
     def requirement(self) -> str:
         return "NULLs"
 
-    def test(self, subject: Subject, columns: Sequence[Column]) -> Sql:
-        return build.is_null(columns[0].sql)
+    def test(self, subject: Subject, fields: Sequence[TableField]) -> Sql:
+        return build.is_null(fields[0].sql)

@@ -100,10 +100,10 @@ def _suggestions(found: ColumnProfile, column: ProfiledColumn) -> Iterator[Draft
 
 def _bounds(found: ColumnProfile) -> dict[str, Any] | None:
     """A little outside the minimum and the maximum. None where there is a NaN or an infinity."""
-    if not all(isinstance(value, int | float | Decimal) for value in (found.least, found.most)):
+    if not all(isinstance(value, int | float | Decimal) for value in (found.minimum, found.maximum)):
         return None
-    low = Decimal(str(found.least))
-    high = Decimal(str(found.most))
+    low = Decimal(str(found.minimum))
+    high = Decimal(str(found.maximum))
     if not (low.is_finite() and high.is_finite()) or max(-low, high) > _LARGEST:
         return None
     with localcontext() as context:

@@ -1,4 +1,4 @@
-"""SQL conditions as a contract spells them. Each is parsed and guarded again when the rule is built."""
+"""SQL conditions for a contract. Each is parsed and checked for safety again when the rule is built."""
 
 from __future__ import annotations
 
@@ -33,4 +33,4 @@ def values(listed: Iterable[Any], quoted: bool) -> list[Sql]:
 
 def all_of(texts: Iterable[object]) -> str | None:
     given = [str(text).strip() for text in texts if text and str(text).replace(" ", "") != "1=1"]
-    return build.all_of(map(written, given)).sql() if given[1:] else next(iter(given), None)
+    return build.all_of(map(written, given)).sql() if len(given) > 1 else next(iter(given), None)

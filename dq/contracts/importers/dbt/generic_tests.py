@@ -1,6 +1,6 @@
-"""Which rule stands for which dbt test. A function's parameters are the arguments that it understands.
+"""The rule that replaces each dbt test. A function's parameters are the arguments that it understands.
 
-`ref()` and `source()` are table names by now. A function raises ValueError for what it cannot say faithfully.
+`ref()` and `source()` are table names by now. A function raises ValueError if no rule means the same.
 """
 
 from __future__ import annotations
@@ -30,14 +30,14 @@ def _bad_if(condition: Sql, on: str | None = None) -> Checks:
     return _rule("expression", on, expression=condition.sql())
 
 
-def _is(value: object) -> bool:
+def _flag(value: object) -> bool:
     return flag(as_typed(value))
 
 
-def _bounds(least: Any, most: Any, strictly: Any) -> dict[str, Any]:
-    if _is(strictly):
-        return {"mustBeGreaterThan": _unquoted(least), "mustBeLessThan": _unquoted(most)}
-    return {"mustBeGreaterOrEqualTo": _unquoted(least), "mustBeLessOrEqualTo": _unquoted(most)}
+def _bounds(minimum: Any, maximum: Any, strictly: Any) -> dict[str, Any]:
+    if _flag(strictly):
+        return {"mustBeGreaterThan": _unquoted(minimum), "mustBeLessThan": _unquoted(maximum)}
+    return {"mustBeGreaterOrEqualTo": _unquoted(minimum), "mustBeLessOrEqualTo": _unquoted(maximum)}
 
 
 def _unquoted(bound: Any) -> Any:
@@ -55,7 +55,7 @@ def always_null(column_name: str) -> Checks:
 
 def unique(column_name: str | None = None, columns: Any = None) -> Checks:
     key = columns or [column_name]
-    return _rule("unique", columns=key) if key[1:] else _rule("unique", key[0])
+    return _rule("unique", columns=key) if len(key) > 1 else _rule("unique", key[0])
 
 
 def primary_key(column_name: str | None = None, columns: Any = None) -> Checks:
@@ -67,12 +67,12 @@ def unique_together(columns: Any, ignore_row_if: Any = None) -> Checks:
 
 
 def accepted_values(column_name: str, values: Any, quote: Any = True) -> Checks:
-    listed = values if _is(quote) else [_unquoted(value) for value in values]
+    listed = values if _flag(quote) else [_unquoted(value) for value in values]
     return _rule("acceptedValues", column_name, allowedValues=listed)
 
 
 def refused_values(column_name: str, values: Any, quote: Any = True) -> Checks:
-    return _bad_if(build.one_of(conditions.column(column_name), conditions.values(values, _is(quote))), column_name)
+    return _bad_if(build.one_of(conditions.column(column_name), conditions.values(values, _flag(quote))), column_name)
 
 
 def relationships(column_name: str, to: str, field: str) -> Checks:
@@ -80,14 +80,14 @@ def relationships(column_name: str, to: str, field: str) -> Checks:
 
 
 def foreign_key(to: str, column_name: Any = None, columns: Any = None, field: Any = None, fields: Any = None) -> Checks:
-    mine, theirs = columns or [column_name], fields or [field]
-    if mine[1:] or theirs[1:]:
-        return _rule("referentialIntegrity", columns=mine, refDataset=to, refColumns=theirs)
-    return relationships(mine[0], to, theirs[0])
+    ours, theirs = columns or [column_name], fields or [field]
+    if len(ours) > 1 or len(theirs) > 1:
+        return _rule("referentialIntegrity", columns=ours, refDataset=to, refColumns=theirs)
+    return relationships(ours[0], to, theirs[0])
 
 
 def accepted_range(column_name: str, min_value: Any = None, max_value: Any = None, inclusive: Any = True) -> Checks:
-    return between(column_name, min_value, max_value, not _is(inclusive))
+    return between(column_name, min_value, max_value, not _flag(inclusive))
 
 
 def between(column_name: str, min_value: Any = None, max_value: Any = None, strictly: Any = False) -> Checks:
@@ -105,7 +105,7 @@ def column_is_true(expression: Any, column_name: str | None = None) -> Checks:
 
 
 def not_empty(column_name: str, trim_whitespace: Any = True) -> Checks:
-    return _rule("pattern", column_name, pattern="[^ ]" if _is(trim_whitespace) else "(?s).")
+    return _rule("pattern", column_name, pattern="[^ ]" if _flag(trim_whitespace) else "(?s).")
 
 
 def not_null_proportion(column_name: str, at_least: Any, group_by: Any = None) -> Checks:
@@ -115,7 +115,7 @@ def not_null_proportion(column_name: str, at_least: Any, group_by: Any = None) -
 
 def matches(column_name: str, regex: Any, is_raw: Any = False, flags: Any = "") -> Checks:
     if flags not in ("", "c", "i"):
-        raise ValueError(f"The regex flags {flags!r} have no equal here.")
+        raise ValueError(f"The regex flags {flags!r} have no equivalent in dq.")
     return _rule("pattern", column_name, pattern=f"(?i){regex}" if flags == "i" else regex)
 
 
@@ -131,7 +131,7 @@ def like(wanted: bool, /, column_name: str, like_pattern: Any) -> Checks:
 
 def length_between(column_name: str, min_value: Any = None, max_value: Any = None, strictly: Any = False) -> Checks:
     length = exp.Length(this=conditions.column(column_name))
-    outside = zip((exp.LTE, exp.GTE) if _is(strictly) else (exp.LT, exp.GT), (min_value, max_value), strict=True)
+    outside = zip((exp.LTE, exp.GTE) if _flag(strictly) else (exp.LT, exp.GT), (min_value, max_value), strict=True)
     tests = [sign(this=length, expression=conditions.number(bound)) for sign, bound in outside if bound is not None]
     if not tests:
         raise ValueError("It has no bound.")
@@ -143,7 +143,7 @@ def length_equal(column_name: str, value: Any) -> Checks:
 
 
 def pair_greater(column_a: Any, column_b: Any, or_equal: Any = False) -> Checks:
-    sign = exp.LT if _is(or_equal) else exp.LTE
+    sign = exp.LT if _flag(or_equal) else exp.LTE
     return _bad_if(sign(this=conditions.written(column_a), expression=conditions.written(column_b)))
 
 
@@ -206,7 +206,7 @@ SYNONYMS = {
     "fields": ("pk_column_names", "to_columns"),
     "group_by": ("group_by_columns",),
 }
-"""The packages' spellings of each argument."""
+"""The other names that dbt packages have for each argument."""
 
 CONSTRAINTS: dict[str, Callable[..., Checks]] = {
     "not_null": not_null,

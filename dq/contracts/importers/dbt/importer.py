@@ -39,10 +39,10 @@ def import_dbt(text: str, dataset: str | None = None, source: str = "schema_yml"
         except ValueError as reason:
             skipped.append(SkippedTest(column=column, test=test, reason=str(reason)))
 
-    for column, holder in [*((column.name, column) for column in node.columns), (None, node)]:
-        for test in holder.tests + holder.data_tests:
+    for column, parent in [*((column.name, column) for column in node.columns), (None, node)]:
+        for test in parent.tests + parent.data_tests:
             add(column, test, partial(translator.test, test, column))
-        for constraint in holder.constraints:
+        for constraint in parent.constraints:
             add(column, {"constraint": constraint}, partial(translator.constraint, constraint, column))
     for key, severity in _AGES.items():
         if isinstance(limit := chosen.freshness.get(key), dict) and limit.get("count") is not None:
@@ -88,7 +88,7 @@ def _chosen(datasets: list[DbtDataset], wanted: str, source: str) -> DbtDataset:
     for name_of in map(attrgetter, ("full_name", "node.name", "table")):
         names = matching(wanted, map(name_of, datasets))
         found = [item for item in datasets if name_of(item) in names]
-        if found[1:] and found[0].full_name != found[1].full_name:
+        if len(found) > 1 and found[0].full_name != found[1].full_name:
             raise ContractError(f"{wanted!r} could be {' or '.join(item.full_name for item in found)}. Name one.")
         if found:
             return found[0]

@@ -1,4 +1,4 @@
-"""The parts of a dbt properties file that bear on a contract."""
+"""The parts of a dbt properties file that matter to a contract."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ class _Entry(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _flattened(cls, given: Any) -> Any:
-        """dbt has moved some keys under `config`. A key with nothing after it is unset, but for `freshness`."""
+        """dbt has moved some keys under `config`. A key with nothing after it is unset, except `freshness`."""
         if not isinstance(given, dict):
             return given
         config = given.get("config")

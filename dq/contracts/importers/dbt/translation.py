@@ -16,10 +16,10 @@ from dq.core.report import Severity
 from dq.rules import registry
 from dq.rules.params import as_typed
 
-_CANONICAL = {spelling: name for name, spellings in SYNONYMS.items() for spelling in spellings}
+_CANONICAL = {synonym: name for name, synonyms in SYNONYMS.items() for synonym in synonyms}
 _SCOPES = ("where", "row_condition", "from_condition")
 _LISTS = ("columns", "fields", "values", "regex_list")
-_NO_BEARING = frozenset(
+_IGNORED_KEYS = frozenset(
     [
         "name",
         "tags",
@@ -52,14 +52,14 @@ class Translator:
     def test(self, test: Any, column: str | None) -> Checks:
         name, given = _name_and_arguments(test)
         if name not in TESTS:
-            raise ValueError("No rule stands for this test.")
+            raise ValueError("No rule matches this test.")
         return self._checks(TESTS[name], given, column)
 
     def constraint(self, constraint: Mapping[str, Any], column: str | None) -> Checks:
         given = dict(constraint)
         kind = str(given.pop("type", ""))
         if kind not in CONSTRAINTS:
-            raise ValueError("No rule stands for this constraint.")
+            raise ValueError("No rule matches this constraint.")
         if kind == "foreign_key" and (key := _KEY_EXPRESSION.fullmatch(str(given.pop("expression", "")))):
             given |= {"to": key[1], "fields": [name.strip() for name in key[2].split(",")]}
         if kind == "not_null" and isinstance(columns := given.pop("columns", None), list):
@@ -68,7 +68,7 @@ class Translator:
 
     def freshness(self, limit: Any, column: str | None, where: Any, severity: str) -> Checks:
         if not column:
-            raise ValueError("It has no loaded_at_field to age.")
+            raise ValueError("It has no loaded_at_field to measure the age of.")
         given = {"interval": limit.get("count"), "datepart": limit.get("period"), "where": where, "severity": severity}
         return self._checks(TESTS["dbt_utils.recency"], given, column)
 
@@ -76,7 +76,7 @@ class Translator:
         arguments = {
             _CANONICAL.get(key, key.lower()): value
             for key, value in given.items()
-            if key not in _NO_BEARING and value is not None and value != []
+            if key not in _IGNORED_KEYS and value is not None and value != []
         }
         description = arguments.pop("description", None)
         if "to" in arguments:
@@ -84,11 +84,13 @@ class Translator:
         arguments = {key: _without_jinja(key, value) for key, value in arguments.items()}
         if not flag(as_typed(arguments.pop("enabled", True))):
             raise ValueError("It is disabled.")
-        severity, tolerances = _grading(*(arguments.pop(key, None) for key in ("severity", "warn_if", "error_if")))
+        severity, tolerances = _severity_and_tolerances(
+            *(arguments.pop(key, None) for key in ("severity", "warn_if", "error_if"))
+        )
         where = conditions.all_of([arguments.pop(key, None) for key in _SCOPES])
         checks = _mapped(mapper, arguments, column)
         for check in checks:
-            _grade(check, severity, tolerances)
+            _apply_severity(check, severity, tolerances)
             check.params |= {"where": where} if where else {}
             if where and check.rule == "anomaly":
                 check.params["baselineWhere"] = where
@@ -142,7 +144,7 @@ def _mapped(mapper: Callable[..., Checks], arguments: dict[str, Any], column: st
     if column and "column_name" in parameters:
         arguments = {"column_name": column} | arguments
     if unknown := [name for name in arguments if name not in parameters]:
-        raise ValueError(f"Its argument {unknown[0]} has no equal here.")
+        raise ValueError(f"Its argument {unknown[0]} has no equivalent in dq.")
     if missing := [name for name, one in parameters.items() if one.default is one.empty and name not in arguments]:
         raise ValueError(f"It lacks the argument {missing[0]}.")
     for name, value in arguments.items():
@@ -151,7 +153,7 @@ def _mapped(mapper: Callable[..., Checks], arguments: dict[str, Any], column: st
     return mapper(**arguments)
 
 
-def _grading(severity: Any, warn_if: Any, error_if: Any) -> tuple[Severity, dict[str, int]]:
+def _severity_and_tolerances(severity: Any, warn_if: Any, error_if: Any) -> tuple[Severity, dict[str, int]]:
     """dbt tries `error_if` and then `warn_if`, each `!= 0` by default; at severity `warn`, only the latter."""
     word = str(severity or "error").lower()
     if word not in ("warn", "error"):
@@ -164,15 +166,15 @@ def _grading(severity: Any, warn_if: Any, error_if: Any) -> tuple[Severity, dict
 
 
 def _threshold(condition: Any) -> int:
-    """The most bad rows that the condition lets by."""
+    """The maximum number of bad rows that the condition allows."""
     match = _THRESHOLD.fullmatch(str(condition or "!=0").replace(" ", ""))
-    most = int(match[2] or 0) - (match[1] == ">=") if match else -1
-    if most < 0:
+    max_bad_rows = int(match[2] or 0) - (match[1] == ">=") if match else -1
+    if max_bad_rows < 0:
         raise ValueError(f"Its threshold {condition!r} is not an upper limit on bad rows.")
-    return most
+    return max_bad_rows
 
 
-def _grade(check: DraftCheck, severity: Severity, tolerances: Mapping[str, int]) -> None:
+def _apply_severity(check: DraftCheck, severity: Severity, tolerances: Mapping[str, int]) -> None:
     check.severity = severity
     if tolerances and "failIfPercentGreaterThan" in check.params:
         raise ValueError("Its thresholds count groups, not rows.")
