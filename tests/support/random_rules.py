@@ -4,6 +4,8 @@ import math
 import re
 import statistics
 from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import timedelta
 from decimal import Decimal
 from fractions import Fraction
@@ -11,6 +13,9 @@ from fractions import Fraction
 from tests.support.checking import NOON
 
 NOW = NOON.replace(tzinfo=None)
+USUAL_ROWS = 25
+"""The row count of every earlier run."""
+COPIES = 460
 TYPES = {"n": "BIGINT", "d": "DECIMAL(20, 2)", "x": "DOUBLE PRECISION", "s": "TEXT", "at": "TIMESTAMP", "g": "INTEGER"}
 VALUES = {
     "n": [-3, 0, 1, 2, 7, 40, 2**62, 2**62 + 1],
@@ -38,19 +43,51 @@ def literal(value):
     return "NULL" if value is None else "'" + str(value).replace("'", "''") + "'"
 
 
-def random_table(chance, warehouse, name):
-    size = chance.choice([0, 1, 2, 6, 25])
+def random_table(chance, warehouse, name, *, constrained=False, large=False):
+    """Creates the table and returns its rows. A large one has enough for the engine's statistics to matter."""
+    size = 25 if large else chance.choice([0, 1, 2, 6, 25])
     pools = {
         column: [*chance.sample(values, chance.randint(1, len(values))), None] for column, values in VALUES.items()
     }
     rows = [{column: chance.choice(pool) for column, pool in pools.items()} for _ in range(size)]
-    columns = ", ".join(f'"{column}" {type}' for column, type in TYPES.items())
-    inserts = [f"INSERT INTO {name} VALUES ({', '.join(map(literal, row.values()))})" for row in rows]
-    warehouse.run("; ".join([f"DROP TABLE IF EXISTS {name}", f"CREATE TABLE {name} ({columns})", *inserts]))
-    return rows
+    required, keys = [], []
+    if constrained:
+        kind, key = chance.choice(["PRIMARY KEY", "UNIQUE"]), chance.choice([["n"], ["s"], ["d"], ["n", "g"]])
+        required, keys = [chance.choice(list(TYPES))], [f"{kind} ({', '.join(key)})"]
+        rows = _within_constraints(rows, required + (key if kind == "PRIMARY KEY" else []), key)
+    columns = [f'"{column}" {type}{" NOT NULL" * (column in required)}' for column, type in TYPES.items()]
+    statements = [f"DROP TABLE IF EXISTS {name}", f"CREATE TABLE {name} ({', '.join(columns + keys)})"]
+    if rows:
+        values = ", ".join(f"({', '.join(map(literal, row.values()))})" for row in rows)
+        statements += [f"INSERT INTO {name} VALUES {values}"]
+    if large:
+        statements += [f"INSERT INTO {name} SELECT {name}.* FROM {name}, generate_series(2, {COPIES})"]
+    if large or constrained:
+        statements += [f"ANALYZE {name}"]
+    warehouse.run("; ".join(statements))
+    return rows * COPIES if large else rows
 
 
-# Each reading gives the rule's column, its params, and a test of one row or (for table rules) the verdict.
+def _within_constraints(rows, required, key):
+    kept, seen = [], set()
+    for row in rows:
+        values = tuple(row[column] for column in key)
+        if all(row[column] is not None for column in required) and (None in values or values not in seen):
+            kept.append(row)
+            seen.add(values)
+    return kept
+
+
+@dataclass
+class Counted:
+    """For rules whose operators are on a count: the bad rows, and the count if it is not their number."""
+
+    bad: Callable
+    count: int | None = None
+
+
+# Each reading returns the rule's name, its column, its params, and then a test that is true for a bad row, a `Counted`,
+# or (for a rule on the whole table) "pass" or "fail".
 
 
 def not_null(chance, rows, scope, other):
@@ -136,19 +173,19 @@ def freshness(chance, rows, scope, other):
     def counts(moment):
         return moment is not None and moment <= NOW + timedelta(days=1)
 
-    def holds(moment):
+    def passes(moment):
         return (NOW - moment < timedelta(hours=hours)) == (bound == "mustBeLessThan")
 
     if mode == "row":
-        return "freshness", "at", params, lambda row: counts(row["at"]) and not holds(row["at"])
+        return "freshness", "at", params, lambda row: counts(row["at"]) and not passes(row["at"])
     moments = [row["at"] for row in scope if counts(row["at"])]
-    return "freshness", "at", params, "pass" if moments and holds((max if mode == "max" else min)(moments)) else "fail"
+    return "freshness", "at", params, "pass" if moments and passes((max if mode == "max" else min)(moments)) else "fail"
 
 
 def row_count(chance, rows, scope, other):
     bounds = {name: chance.choice([0, 1, 6]) for name in chance.sample(list(BOUNDS), chance.randint(0, 2))}
-    holds = all(BOUNDS[name](len(scope), bound) for name, bound in bounds.items()) if bounds else len(scope) > 0
-    return "rowCount", None, bounds, "pass" if holds else "fail"
+    passes = all(BOUNDS[name](len(scope), bound) for name, bound in bounds.items()) if bounds else len(scope) > 0
+    return "rowCount", None, bounds, "pass" if passes else "fail"
 
 
 def reconciliation(chance, rows, scope, other):
@@ -161,32 +198,129 @@ def reconciliation(chance, rows, scope, other):
         return {"avg": statistics.mean, "min": min, "max": max}[metric](values) if values else None
 
     mine, theirs = figure(scope), figure(other)
-    holds = mine == theirs or (None not in (mine, theirs) and abs(mine - theirs) * 100 <= tolerance * abs(theirs))
+    passes = mine == theirs or (None not in (mine, theirs) and abs(mine - theirs) * 100 <= tolerance * abs(theirs))
     params = {"against": "other", "metric": metric, "column": "d", "tolerancePercent": tolerance}
-    return "reconciliation", None, params | {"againstWhere": "1 = 1"}, "pass" if holds else "fail"
+    return "reconciliation", None, params | {"againstWhere": "1 = 1"}, "pass" if passes else "fail"
+
+
+def query(chance, rows, scope, other):
+    if chance.random() < 0.5:
+        params = {"query": "SELECT * FROM {object} WHERE {property} > 1"}
+        return "query", "g", params, lambda row: row["g"] is not None and row["g"] > 1
+    values, limit = [row["d"] for row in scope if row["d"] is not None], chance.choice(VALUES["d"])
+    bound = chance.choice(list(BOUNDS))
+    params = {"query": "SELECT max({property}) FROM {object}", "returns": "value", bound: str(limit)}
+    return "query", "d", params, "error" if not values else "pass" if BOUNDS[bound](max(values), limit) else "fail"
+
+
+def run_anomaly(chance, rows, scope, other):
+    """After weeks of the very same row count, any change past minChangePercent is unusual."""
+    percent = chance.choice([50, 78, 94])
+    unusual = abs(len(rows) - USUAL_ROWS) * 100 > percent * USUAL_ROWS
+    return "runAnomaly", None, {"metric": "rowCount", "minChangePercent": percent}, "fail" if unusual else "pass"
+
+
+def frequency(chance, rows, scope, other):
+    minutes = chance.choice([5, 60, 61, 1440])
+    start, end = NOW - timedelta(minutes=minutes), NOW + timedelta(days=1)
+    recent = any(row["at"] is not None and start < row["at"] <= end for row in scope)
+    return "frequency", "at", {"value": minutes, "unit": "minute"}, "pass" if recent else "fail"
+
+
+def length(chance, rows, scope, other):
+    column = chance.choice(["s", "s", "n", "d"])
+    params = {name: chance.randint(0, 5) for name in chance.sample(["minLength", "maxLength"], chance.randint(1, 2))}
+    shortest, longest = params.get("minLength", 0), params.get("maxLength", math.inf)
+
+    def bad(row):
+        return row[column] is not None and not shortest <= len(str(row[column])) <= longest
+
+    return "length", column, params, bad
+
+
+def multiple_of(chance, rows, scope, other):
+    column, step = chance.choice(["n", "d", "x"]), chance.choice(["1", "2", "7", "0.02", "0.1", "0.25", "0.003"])
+    finite = [value for value in VALUES[column] if math.isfinite(value)]
+    multiples = {value for value in finite if Fraction(str(value)) % Fraction(step) == 0}
+    return "multipleOf", column, {"multipleOf": step}, lambda row: row[column] not in (None, *multiples)
+
+
+def null_values(chance, rows, scope, other):
+    column = chance.choice(list(TYPES))
+    return "nullValues", column, {}, Counted(lambda row: row[column] is None)
+
+
+def missing_values(chance, rows, scope, other):
+    column = chance.choice(["n", "d", "s", "at"])
+    listed = chance.sample(VALUES[column], chance.randint(0, 3))
+    params = {"missingValues": [*map(str, listed), "N/A"]}
+    return "missingValues", column, params, Counted(lambda row: row[column] is None or row[column] in listed)
+
+
+def invalid_values(chance, rows, scope, other):
+    ways = {"validValues": chance.sample(VALUES["s"], 6), "pattern": "^[a-z]"}
+    params = {name: ways[name] for name in chance.sample(list(ways), chance.randint(1, 2))}
+
+    def bad(row):
+        if row["s"] is None:
+            return False
+        unlisted = "validValues" in params and row["s"] not in params["validValues"]
+        return unlisted or ("pattern" in params and not "a" <= row["s"][:1] <= "z")
+
+    return "invalidValues", "s", params, Counted(bad)
+
+
+def duplicate_values(chance, rows, scope, other):
+    columns = chance.sample(list(TYPES), chance.randint(1, 2))
+    keys = [key for row in scope if None not in (key := tuple(row[c] for c in columns))]
+    counts = Counter(keys)
+    counted = Counted(lambda row: counts[tuple(row[c] for c in columns)] > 1, len(keys) - len(counts))
+    return "duplicateValues", None, {"properties": columns}, counted
 
 
 READINGS = [
     not_null, unique, value_range, accepted_values, pattern, referential_integrity, expression, anomaly, freshness,
-    row_count, reconciliation,
+    row_count, reconciliation, query, run_anomaly, frequency, length, multiple_of, null_values, missing_values,
+    invalid_values, duplicate_values,
 ]  # fmt: skip
 
 
-def random_check(chance, reading, rows, other):
-    """The contract's entry, and the status and counts that it must get."""
+def random_check(chance, reading, rows, other, *, grouped=False):
+    """The contract's entry, and the status, rows_failed and rows_scanned that it must get."""
     where, severity = chance.choice([None, *SCOPES]), chance.choice(["blocking", "warning"])
+    where = None if reading is run_anomaly else where
     scope = [row for row in rows if SCOPES[where](row)]
     rule, column, params, judge = reading(chance, rows, scope, other)
     breach = "fail" if severity == "blocking" else "warn"
     if judge == "error":
         expected = "error", None, None
     elif isinstance(judge, str):
-        expected = ("pass", 0, len(scope)) if judge == "pass" else (breach, 1, len(scope))
+        scanned = None if reading is query else len(scope)
+        expected = ("pass", 0, scanned) if judge == "pass" else (breach, 1, scanned)
+    elif isinstance(judge, Counted):
+        failed = sum(map(judge.bad, scope))
+        operators, passes = _random_operators(chance, failed if judge.count is None else judge.count, len(scope))
+        params, expected = params | operators, ("pass" if passes else breach, failed, len(scope))
     else:
-        failed = sum(map(judge, scope))
+        failed, groups = sum(map(judge, scope)), [scope]
         status = breach if failed else "pass"
+        if grouped and reading not in (anomaly, query):
+            params = params | {"groupBy": "g"}
+            groups = [[row for row in scope if row["g"] == group] for group in (*VALUES["g"], None)]
         if chance.random() < 0.3:
             params = params | {"warnIfGreaterThan": 1, "failIfPercentGreaterThan": 50}
-            status = "fail" if 2 * failed > len(scope) else "warn" if failed > 1 else "pass"
+            counts = [(sum(map(judge, group)), len(group)) for group in groups]
+            warns, fails = any(bad > 1 for bad, _ in counts), any(2 * bad > size for bad, size in counts)
+            status = "fail" if fails else "warn" if warns else "pass"
         expected = status, failed, len(scope)
     return {"rule": rule, "property": column, "severity": severity, "params": params | {"where": where}}, expected
+
+
+def _random_operators(chance, count, scanned):
+    """Operators for a count, and whether the count passes them. With none it must be 0."""
+    if chance.random() < 0.3:
+        return {}, count == 0
+    name, unit = chance.choice(list(BOUNDS)), chance.choice(["rows", "percent"])
+    bound = chance.choice([0, 1, 2] if unit == "rows" else [0, 50, 100])
+    figure = count if unit == "rows" else Fraction(100 * count, scanned or 1)
+    return {name: bound, "unit": unit}, BOUNDS[name](figure, bound)
