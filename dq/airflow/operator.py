@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from dq.airflow import assets, compat
 from dq.airflow.attempt import attempt_of, stopping_when_killed, without_futile_retries
 from dq.airflow.compat import BaseOperator
-from dq.airflow.contracts.guard import Guard, guard_of, peel
+from dq.airflow.contracts.bound_contract import Guard, guard_of, peel
 from dq.airflow.contracts.running import check_produced
 from dq.airflow.lineage import events
 from dq.core.backend_urls import HiddenUrl, named_in_dag

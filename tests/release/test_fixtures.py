@@ -19,6 +19,8 @@ from dq.store.runs import find_run
 from tests.release import scenarios
 from tests.support.receivers import Receiver
 
+pytestmark = pytest.mark.airflow
+
 RELEASES = sorted(Path(__file__).with_name("fixtures").iterdir())
 
 

@@ -9,8 +9,8 @@ from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 from dq.airflow.attempt import attempt_of
+from dq.airflow.contracts.bound_contract import Guard
 from dq.airflow.contracts.gate import CheckOperator, free_task_id
-from dq.airflow.contracts.guard import Guard
 from dq.airflow.contracts.running import check_now
 from dq.core.check_options import CheckOptions, Policy
 from dq.core.errors import CheckError, ContractViolation

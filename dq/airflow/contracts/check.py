@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from dq.airflow import compat
-from dq.airflow.contracts.guard import Guard, guard_of
+from dq.airflow.contracts.bound_contract import Guard, guard_of
 from dq.airflow.contracts.running import building_dag, check_now, enclosing_guard, refuse_while_parsing
 from dq.core.check_options import CheckOptions, Policy
 from dq.core.errors import UsageError, suggest

@@ -10,7 +10,7 @@ from os import PathLike
 from typing import Any, TypeVar
 
 from dq.airflow import assets, compat
-from dq.airflow.contracts.guard import GUARD_DECORATORS, GUARDED_FUNCTIONS, Guard
+from dq.airflow.contracts.bound_contract import GUARD_DECORATORS, GUARDED_FUNCTIONS, Guard
 from dq.airflow.contracts.running import check_produced, enclosed_by, refuse_while_parsing
 from dq.core.check_options import CheckOptions, Policy
 from dq.core.errors import UsageError

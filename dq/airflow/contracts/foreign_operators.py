@@ -8,7 +8,7 @@ from functools import partial, reduce
 from typing import Any, ClassVar
 
 from dq.airflow import assets, compat
-from dq.airflow.contracts.guard import GUARD_DECORATORS, Guard
+from dq.airflow.contracts.bound_contract import GUARD_DECORATORS, Guard
 from dq.airflow.operator import DqOperator, adopt, class_of, data_in, guards_of
 from dq.core.file import File
 from dq.core.table import Table

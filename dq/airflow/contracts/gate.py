@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from dq.airflow import assets, compat
-from dq.airflow.contracts.guard import Guard, guard_of
+from dq.airflow.contracts.bound_contract import Guard, guard_of
 from dq.airflow.contracts.running import check_produced
 from dq.airflow.operator import DqOperator, class_of, data_in, guards_of
 from dq.core.errors import UsageError

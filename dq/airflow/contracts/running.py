@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from dq.airflow import assets, compat
 from dq.airflow.attempt import attempt_of, stopping_when_killed, without_futile_retries
-from dq.airflow.contracts.guard import Guard, guard_of
+from dq.airflow.contracts.bound_contract import Guard, guard_of
 from dq.airflow.lineage import events
 from dq.core.errors import CheckError, ContractViolation, UsageError
 from dq.core.file import File, as_file

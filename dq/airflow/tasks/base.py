@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from dq.airflow import compat
 from dq.airflow.compat import DecoratedOperator
-from dq.airflow.contracts.guard import Guard
+from dq.airflow.contracts.bound_contract import Guard
 from dq.airflow.operator import DqOperator
 from dq.core.errors import UsageError, suggest
 from dq.core.file import File, as_file

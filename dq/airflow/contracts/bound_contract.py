@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Guard:
+    """A contract and its check options, bound to a task, a function or a table."""
+
     contract: Any
     """A ref, a path or a `dq.Contract`."""
     options: CheckOptions = field(default_factory=CheckOptions)
