@@ -196,7 +196,7 @@ def wait_for(condition):
 
 
 @pytest.mark.not_yet(
-    "snowflake", "bigquery", "redshift", reason="Its stand-in does not list running statements as it does.", run=False
+    "snowflake", "bigquery", "redshift", reason="Only a real server lists its running statements.", run=False
 )
 def test_a_slow_statement_is_stopped_on_the_server(place):
     place.run(f"CREATE TABLE t AS SELECT i FROM {series(2000)}")
