@@ -30,6 +30,8 @@ def pytest_collection():
         return (yield)
     finally:
         gc.freeze()
+        # Airflow and sqlglot make many short-lived objects, and the default is a search after every 700.
+        gc.set_threshold(20_000)
         gc.enable()
 
 

@@ -117,6 +117,7 @@ def test_a_duckdb_file_is_shared_with_the_callers_own_connection(duck):
         assert checked(backend=duck.url).status == "pass"
 
 
+@pytest.mark.slow
 def test_a_duckdb_file_that_another_process_has_open_is_waited_for(duck, monkeypatch):
     duck.run("CREATE TABLE t AS SELECT 1")
     hold = "import duckdb, sys; held = duckdb.connect(sys.argv[1]); print(flush=True); input()"

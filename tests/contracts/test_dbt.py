@@ -216,6 +216,7 @@ def test_the_command_prints_a_contract_and_tells_what_it_left_out(dq, tmp_path):
     assert dq("import", "dbt", tmp_path / "nope.yml")[0] == 2
 
 
+@pytest.mark.slow
 def test_the_contract_is_utf8_in_any_locale(tmp_path):
     (tmp_path / "schema.yml").write_text("models: [{name: t, columns: [{name: größe}]}]", encoding="utf-8")
     command = [sys.executable, "-c", "from dq.cli.main import main; main()", "import", "dbt", tmp_path / "schema.yml"]

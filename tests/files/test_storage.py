@@ -112,6 +112,7 @@ def test_object_storage_is_reached_through_a_connection(read, monkeypatch):
             read(None, bucket.url("in/a.csv"), conn_id="lkae")
 
 
+@pytest.mark.slow
 def test_a_task_killed_while_it_exports_leaves_the_old_object(monkeypatch):
     def killed(source, target):
         target.write(source.read(5))

@@ -19,6 +19,7 @@ def days(count_of, length=28, step=1, rates=None):
     return [EarlierRun(ago, count_of(ago), rates or {}) for ago in range(length * step, 0, -step)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", list(KINDS)[:4])
 def test_a_halved_row_count_is_caught_with_few_false_alarms(kind):
     caught, false_alarms = measure(KINDS[kind], series=30, seed=1)

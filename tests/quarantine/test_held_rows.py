@@ -54,7 +54,7 @@ def dq_quarantine(capsys, *arguments):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("mode", ["replace", "append", "merge"])
-def test_mended_rows_are_released_and_a_retry_erases_no_resolution(warehouse, run, mode):
+def test_fixed_rows_are_released_and_a_retry_erases_no_resolution(warehouse, run, mode):
     how = {"mode": mode, "how": (["id"], "update")}
     run(ROWS, **how)
     warehouse.run(f"UPDATE s.{HELD} SET amount = 20 WHERE id = 2")

@@ -25,6 +25,7 @@ def gate(target, *rules, warehouse=None, run="r", contract=None, **options):
     return check(target, contract or contract_of(*rules, dataset="s.t"), CheckOptions(**options), run_of(run))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", [None, "s.t", dq.Table("t", metadata=dq.Metadata("s"))])
 def test_the_source_stays_and_the_next_task_gets_the_good_rows(warehouse, target):
     write(warehouse, ROWS)

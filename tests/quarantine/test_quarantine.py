@@ -114,7 +114,7 @@ def test_the_store_keeps_some_masked_rows_and_the_true_total(warehouse, monkeypa
     assert bag(warehouse, HELD).total() == 5
 
 
-def test_a_retry_with_mended_input_leaves_nothing_held(warehouse):
+def test_a_retry_with_fixed_input_leaves_nothing_held(warehouse):
     hold(warehouse, [(1, 1), (2, -2), (3, -3)], *RULES, mode="append", run="r", record=True)
     hold(warehouse, [(1, 1), (2, 2), (3, -3)], *RULES, mode="append", run="r", record=True)
     assert bag(warehouse, HELD) == Counter([(3, -3)])

@@ -23,7 +23,7 @@ ROW_RULES = [
 
 @pytest.fixture
 def moves(monkeypatch):
-    """For each search for bad rows, the checks whose leads it followed."""
+    """For each search for bad rows, the checks whose row hints it followed."""
     move, followed = StagedBatch._move, []
 
     def noted(batch, subject, bad_rows, row_hints):
@@ -35,7 +35,7 @@ def moves(monkeypatch):
 
 
 @pytest.mark.slow
-def test_the_same_rows_are_held_for_the_same_checks_with_and_without_leads(warehouse, monkeypatch, moves):
+def test_the_same_rows_are_held_for_the_same_checks_with_and_without_row_hints(warehouse, monkeypatch, moves):
     def held(name, contract):
         done = hold(warehouse, "SELECT * FROM source", contract=contract, name=name, as_of=NOON)
         columns = "n, d, CAST(x AS TEXT), s, g"
@@ -63,7 +63,7 @@ def test_positions_and_keys_are_followed_in_one_search(warehouse, moves):
     assert (moves, bag(warehouse)) == ([["t.amount.valueRange", "t.id.unique"]], GOOD)
 
 
-def test_too_many_bad_rows_give_no_lead_and_are_all_counted(warehouse, moves, monkeypatch):
+def test_too_many_bad_rows_give_no_row_hint_and_are_all_counted(warehouse, moves, monkeypatch):
     monkeypatch.setattr(row_hints, "MAX_POSITIONS", 1)
     monkeypatch.setattr(row_hints, "MAX_KEYS", 2)
     report = hold(warehouse, [*ROWS, (7, -7)], *RULES).report
@@ -87,7 +87,7 @@ def test_rows_that_moved_since_they_were_counted_are_still_held(warehouse, moves
     assert bag(warehouse, "t__quarantine") == Counter(ROWS) - GOOD
 
 
-def test_a_key_that_sql_cannot_spell_is_still_held(duck):
+def test_a_key_that_sql_cannot_write_is_still_held(duck):
     rows = "SELECT * FROM (VALUES ('a' || chr(0), 1), ('a' || chr(0), 2), ('a', 3)) v(id, amount)"
     hold(duck, rows, *RULES)
     assert bag(duck) == Counter([("a", 3)])

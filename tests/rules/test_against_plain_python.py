@@ -4,6 +4,8 @@ import json
 import random
 from dataclasses import replace
 
+import pytest
+
 from dq.backends.resolve import resolve_backend
 from dq.checks.plan import Slot, Statement
 from dq.checks.request import CheckRequest
@@ -72,6 +74,7 @@ def test_every_rule_has_a_plain_reading():
     )
 
 
+@pytest.mark.slow
 def test_every_rule_agrees_with_its_plain_reading_with_and_without_short_cuts(warehouse):
     short_cuts, passed, failed = {True: set(), False: set()}, set(), set()
     for seed in SEEDS:

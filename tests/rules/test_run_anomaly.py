@@ -50,6 +50,7 @@ def test_still_learning_is_skipped_and_never_a_pass(run_on):
     ]
 
 
+@pytest.mark.slow
 def test_a_halved_row_count_fails_and_a_sound_retry_passes(run_on, learnt):
     with pytest.raises(ContractViolation, match="500 rows, where 900 to 1,100 are usual") as violation:
         run_on(21, 500)

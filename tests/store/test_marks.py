@@ -39,5 +39,5 @@ def test_anything_else_starts_afresh(change):
 
 @pytest.mark.parametrize("value", [b"bytes", float("nan"), float("inf"), Decimal("NaN"), datetime.max, date.max])
 def test_a_value_that_no_row_can_pass_is_refused(value):
-    with pytest.raises(UsageError, match="but id holds"):
+    with pytest.raises(UsageError, match="but id contains"):
         advance_mark(KEY, value, 1)

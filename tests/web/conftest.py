@@ -5,18 +5,29 @@ from dq.web.app import standalone
 from tests.web.support import TOKEN, HostWithUsers, bearer
 
 
+# An app reads its settings at each request, and building one takes longer than most tests.
+@pytest.fixture(scope="session")
+def app():
+    return standalone()
+
+
+@pytest.fixture(scope="session")
+def app_with_users():
+    return standalone(HostWithUsers())
+
+
 @pytest.fixture
-def api(monkeypatch, save_contract):
+def api(app, monkeypatch, save_contract):
     """A client that has the API token."""
     monkeypatch.setenv("DQ_API_TOKEN", TOKEN)
-    with TestClient(standalone(), base_url="http://testserver/dq/api", headers=bearer(TOKEN)) as client:
+    with TestClient(app, base_url="http://testserver/dq/api", headers=bearer(TOKEN)) as client:
         yield client
 
 
 @pytest.fixture
-def visitor(save_contract):
+def visitor(app_with_users, save_contract):
     """A client with no credentials, of a server that has users."""
-    with TestClient(standalone(HostWithUsers())) as client:
+    with TestClient(app_with_users) as client:
         yield client
 
 

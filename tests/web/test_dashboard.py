@@ -6,8 +6,7 @@ from starlette.applications import Starlette
 from starlette.routing import Mount
 from starlette.testclient import TestClient
 
-from dq.web.app import standalone
-from tests.web.support import HostWithUsers, bearer
+from tests.web.support import bearer
 
 INDEX = '<head><base href="./" /><meta property="csp-nonce" nonce="__DQ_NONCE__"></head>'
 
@@ -32,8 +31,8 @@ def test_with_no_bundle_the_answer_is_the_build_command(visitor, bundle):
 
 @pytest.mark.parametrize("prefix", ["", "/team/airflow"])
 @pytest.mark.parametrize("view", ["", "index.html", "quarantine", "contracts/a.b/runs/1f", "contracts/a%2Fb/", "a/%00"])
-def test_every_view_gets_the_page_with_a_base_that_finds_the_assets(bundle, prefix, view):
-    client = TestClient(Starlette(routes=[Mount(prefix, standalone(HostWithUsers()))]))
+def test_every_view_gets_the_page_with_a_base_that_finds_the_assets(app_with_users, bundle, prefix, view):
+    client = TestClient(Starlette(routes=[Mount(prefix, app_with_users)]))
     page = client.get(f"{prefix}/dq/app/{view}")
     base = urljoin(str(page.url), re.search(r'<base href="(.*?)"', page.text)[1])
     assert base == f"http://testserver{prefix}/dq/app/"

@@ -85,6 +85,7 @@ def test_an_id_cannot_leave_the_contracts_folder(api, tmp_path):
     assert list(tmp_path.rglob("*.yaml")) == [outside]
 
 
+@pytest.mark.slow
 def test_no_password_reaches_an_answer_or_the_log(api, save_contract, monkeypatch, caplog):
     save_contract(PAYMENTS, "payments")
     dsn = f"postgresql://dq:{PLANTED}@127.0.0.1:{free_port()}/gone"

@@ -119,6 +119,7 @@ def test_runs_that_publish_one_table_at_once_take_turns(warehouse):
     assert tables(warehouse) == ["t", HELD, "whole"]
 
 
+@pytest.mark.slow
 def test_threads_take_turns_too(warehouse):
     with ThreadPoolExecutor(4) as threads:
         list(threads.map(lambda n: hold(warehouse, [(0, n)], *RULES, mode="append"), range(1, 5)))

@@ -99,7 +99,7 @@ def test_a_change_that_would_break_a_view_is_refused_and_nothing_is_lost(warehou
         write(warehouse, [(2, 2)], name="v")
 
 
-def test_a_replace_keeps_a_type_that_holds_the_values_and_changes_one_that_does_not(warehouse):
+def test_a_replace_keeps_a_type_that_fits_the_values_and_changes_one_that_does_not(warehouse):
     warehouse.run("CREATE SCHEMA s; CREATE TABLE s.t (id INT, amount NUMERIC(5, 2))")
     write(warehouse, "SELECT 1 AS id, CAST(1.5 AS FLOAT8) AS amount")
     assert str(warehouse.run("SELECT amount FROM s.t")[0][0]) == "1.50"
@@ -107,7 +107,7 @@ def test_a_replace_keeps_a_type_that_holds_the_values_and_changes_one_that_does_
     assert bag(warehouse) == Counter([(5000000000, 0.004)])
 
 
-def test_rows_are_checked_as_the_target_will_hold_them(warehouse):
+def test_rows_are_checked_as_the_target_will_store_them(warehouse):
     warehouse.run(
         "CREATE SCHEMA s; CREATE TABLE s.t (id INT, amount NUMERIC(5, 2), kind TEXT DEFAULT '100%', "
         f"twice INT GENERATED ALWAYS AS (id * 2) {'STORED' * (warehouse.engine == 'postgres')})"
