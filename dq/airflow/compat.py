@@ -1,17 +1,17 @@
 """Airflow's private names, and all that differs between Airflow 2.11, 3.1 and later.
 
 Importing this module imports nothing of Airflow's; each name in `_HOMES` loads on first use.
+Connections and object storage are in `dq.core.airflow_bridge`, because the lower layers need them.
 """
 
 from __future__ import annotations
 
 import sys
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import suppress
-from functools import partial
+from collections.abc import Callable
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+from dq.core.airflow_bridge import already_imported, first_available
 
 if TYPE_CHECKING:
     from airflow.sdk import Asset as Asset
@@ -28,9 +28,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "AirflowFailException": ("airflow.sdk.exceptions", "airflow.exceptions"),
     "Asset": ("airflow.sdk", "airflow.datasets:Dataset"),
-    "BaseHook": ("airflow.sdk.bases.hook", "airflow.hooks.base"),
     "BaseOperator": ("airflow.sdk", "airflow.models.baseoperator"),
-    "Connection": ("airflow.sdk", "airflow.models"),
     "Context": ("airflow.sdk", "airflow.utils.context"),
     "DagBag": ("airflow.dag_processing.dagbag", "airflow.models.dagbag"),
     "DecoratedOperator": ("airflow.sdk.bases.decorator", "airflow.decorators.base"),
@@ -38,29 +36,17 @@ _HOMES = {
     # What `schedule=[...]` accepts without asking for a `name`, which a table has its own use for.
     "Schedulable": ("airflow.sdk:AssetAll", "airflow.datasets:Dataset"),
     "XComArg": ("airflow.sdk", "airflow.models.xcom_arg"),
-    "get_fs": ("airflow.sdk.io", "airflow.io"),
     "get_unique_task_id": ("airflow.sdk.bases.decorator", "airflow.decorators.base"),
     "task_decorator_factory": ("airflow.sdk.bases.decorator", "airflow.decorators.base"),
     "_extra_allowed": ("airflow.sdk.serde", "airflow.serialization.serde"),
-    "_mask_secret": ("airflow.sdk.log:mask_secret", "airflow.utils.log.secrets_masker:mask_secret"),
 }
 _SDK_CONTEXTS = "airflow.sdk.definitions._internal.contextmanager"
-# Before 3.2, and in `dag.test()`, a task's line to its supervisor carries one request at a time.
-_supervisor_line = threading.RLock()
 
 
 def __getattr__(name: str) -> Any:
-    for home in _HOMES.get(name, ()):
-        module, _, spelling = home.partition(":")
-        with suppress(ModuleNotFoundError, AttributeError):
-            return getattr(import_module(module), spelling or name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-
-
-def _loaded(name: str, *modules: str) -> Any:
-    """The name from the first of these modules that is imported already and has it, else None."""
-    found = (getattr(sys.modules.get(module), "__dict__", {}).get(name) for module in modules)
-    return next((value for value in found if value is not None), None)
+    if (found := first_available(name, *_HOMES.get(name, ()))) is None:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return found
 
 
 def is_airflow_2() -> bool:
@@ -69,12 +55,12 @@ def is_airflow_2() -> bool:
 
 def task_context() -> Context | None:
     """The context of the task that this process is running, in any of its threads."""
-    stack = _loaded("_CURRENT_CONTEXT", _SDK_CONTEXTS, "airflow.models.taskinstance")
+    stack = already_imported("_CURRENT_CONTEXT", _SDK_CONTEXTS, "airflow.models.taskinstance")
     return stack[-1] if stack else None
 
 
 def _dag_context() -> Any:
-    return _loaded("DagContext", _SDK_CONTEXTS, "airflow.models.dag")
+    return already_imported("DagContext", _SDK_CONTEXTS, "airflow.models.dag")
 
 
 def can_build_dags() -> bool:
@@ -90,7 +76,7 @@ def parsing_dag_file() -> bool:
 
 
 def is_task_output(value: object) -> bool:
-    kind = _loaded("XComArg", "airflow.sdk.definitions.xcom_arg", "airflow.models.xcom_arg")
+    kind = already_imported("XComArg", "airflow.sdk.definitions.xcom_arg", "airflow.models.xcom_arg")
     return kind is not None and isinstance(value, kind)
 
 
@@ -145,70 +131,6 @@ def show_to_astro_cleanup(operator_class: type) -> None:
     cleanup: Any = sys.modules.get("astro.sql.operators.cleanup")
     if cleanup and operator_class not in cleanup.OPERATOR_CLASSES_WITH_TABLE_OUTPUT:
         cleanup.OPERATOR_CLASSES_WITH_TABLE_OUTPUT += (operator_class,)
-
-
-def mask_secret(secret: str) -> None:
-    """Have Airflow hide a value in its logs, if Airflow is in this process."""
-    if "airflow.settings" in sys.modules:
-        with _supervisor_line:
-            __getattr__("_mask_secret")(secret)
-
-
-def on_worker() -> bool:
-    """Whether this process reaches Airflow through a supervisor, and so may not open its database."""
-    with _supervisor_line:
-        return _loaded("SUPERVISOR_COMMS", "airflow.sdk.execution_time.task_runner") is not None
-
-
-def loaded_database_url() -> str | None:
-    url: str | None = _loaded("SQL_ALCHEMY_CONN", "airflow.settings")
-    return url
-
-
-def connection_sources(*, with_database: bool) -> Iterator[Callable[[str], Any]]:
-    """Airflow's places for Connections, in its order. Its own look-up would report a failing one as "not defined"."""
-    if on_worker():
-        from airflow.sdk.execution_time.supervisor import ensure_secrets_backend_loaded
-
-        with _supervisor_line:
-            backends: list[Any] = ensure_secrets_backend_loaded()
-    else:
-        from airflow.configuration import ensure_secrets_loaded
-
-        backends = ensure_secrets_loaded()
-    left_out = {"ExecutionAPISecretsBackend"} if with_database else {"ExecutionAPISecretsBackend", "MetastoreBackend"}
-    yield from (partial(_ask_backend, backend) for backend in backends if type(backend).__name__ not in left_out)
-    if on_worker():
-        yield _ask_supervisor
-
-
-def _ask_backend(backend: Any, conn_id: str) -> Any:
-    with _supervisor_line:
-        return backend.get_connection(conn_id=conn_id)
-
-
-def _ask_supervisor(conn_id: str) -> Any:
-    from airflow.sdk.exceptions import AirflowRuntimeError, ErrorType
-    from airflow.sdk.execution_time import task_runner
-    from airflow.sdk.execution_time.comms import GetConnection
-    from airflow.sdk.execution_time.context import _process_connection_result_conn
-
-    try:
-        with _supervisor_line:
-            return _process_connection_result_conn(task_runner.SUPERVISOR_COMMS.send(GetConnection(conn_id=conn_id)))
-    except AirflowRuntimeError as error:
-        if error.error.error == ErrorType.CONNECTION_NOT_FOUND:
-            return None
-        raise
-
-
-def stored_connections() -> dict[str, str]:
-    """The type of each Connection in Airflow's database, by id."""
-    from airflow.models.connection import Connection
-    from airflow.utils.session import create_session
-
-    with create_session() as session:
-        return {conn_id: kind for conn_id, kind in session.query(Connection.conn_id, Connection.conn_type)}  # noqa: C416
 
 
 def lineage_emitter() -> Callable[..., None] | None:

@@ -13,8 +13,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from dq.airflow import compat
-from dq.core import secrets, settings
+from dq.core import airflow_bridge, secrets, settings
 from dq.core.errors import BackendError, DqError, SettingsError
 
 _PREFIX = "AIRFLOW_CONN_"
@@ -48,14 +47,14 @@ def find_connection(conn_id: str) -> ConnectionInfo | None:
     if found:
         for secret in _secrets_in({"password": found.password, "extra": found.extra}):
             secrets.remember(secret)
-            compat.mask_secret(secret)
+            airflow_bridge.mask_secret(secret)
     return found
 
 
 def connection_ids() -> dict[str, str]:
     """Each Connection's type by its id, in order of id. Secrets backends and workers have no list to give."""
     try:
-        found = compat.stored_connections() if not compat.on_worker() and _has_database() else {}
+        found = airflow_bridge.stored_connections() if not airflow_bridge.on_worker() and _has_database() else {}
     except Exception as error:
         raise _failure("Airflow's Connections could not be listed", error) from None
     for variable, text in os.environ.items():
@@ -71,10 +70,10 @@ def connection_ids() -> dict[str, str]:
 def _from_airflow(conn_id: str, has_secrets_backend: bool) -> ConnectionInfo | None:
     failure: Exception | None = None
     try:
-        with_database = not compat.on_worker() and _has_database()
-        if not (with_database or has_secrets_backend or compat.on_worker()):
+        with_database = not airflow_bridge.on_worker() and _has_database()
+        if not (with_database or has_secrets_backend or airflow_bridge.on_worker()):
             return None
-        for source in compat.connection_sources(with_database=with_database):
+        for source in airflow_bridge.connection_sources(with_database=with_database):
             try:
                 if connection := source(conn_id):
                     return _info(conn_id, {part: getattr(connection, part) for part in _PARTS})
@@ -106,7 +105,7 @@ def _has_secrets_backend() -> bool:
 
 def _has_database() -> bool:
     url = (
-        compat.loaded_database_url()
+        airflow_bridge.loaded_database_url()
         or settings.airflow_option("database", "sql_alchemy_conn", sensitive=True)
         or f"sqlite:///{settings.airflow_home() / 'airflow.db'}"
     )

@@ -11,17 +11,15 @@ from typing import Any, NoReturn, TypeVar
 
 from sqlglot import exp
 
+from dq.backends import registry
 from dq.backends.base.backend import Backend
 from dq.backends.base.capabilities import Capabilities
 from dq.backends.base.session import Rows, Session, first_line
-from dq.backends.duckdb.dialect import DuckDBDialect
-from dq.backends.executors import Factory
-from dq.backends.postgres.dialect import PostgresDialect
 from dq.core.errors import BackendError, ConnectionLost, DqError, UsageError
 from dq.core.names import TableName
 from dq.sql import build
 from dq.sql.columns import Column, Kind, Relation
-from dq.sql.dialect import Dialect
+from dq.sql.dialect import Dialect, PlannerTraits
 
 T = TypeVar("T")
 
@@ -35,9 +33,9 @@ _KINDS: tuple[tuple[type | tuple[type, ...], Kind], ...] = (
 
 class ExecutorBackend(Backend):
     kind = "executor"
-    capabilities = Capabilities(write_modes=frozenset())
+    capabilities = Capabilities(transactions=False, transactional_ddl=False, locks=False, write_modes=frozenset())
 
-    def __init__(self, name: str, factory: Factory) -> None:
+    def __init__(self, name: str, factory: Callable[[str], Any]) -> None:
         super().__init__(name, "a registered executor")
         self._factory = factory
         self.dialect = Dialect()
@@ -109,9 +107,11 @@ class ExecutorSession(Session):
 
 
 def _dialect_named(name: object) -> Dialect:
-    known = {"postgres": PostgresDialect, "postgresql": PostgresDialect, "duckdb": DuckDBDialect}.get(str(name))
-    other = type("ExecutorDialect", (Dialect,), {"name": name if isinstance(name, str) else ""})
-    dialect: Dialect = (known or other)()
+    """dq's own dialect for PostgreSQL and DuckDB. For any other name, standard SQL as sqlglot translates it."""
+    if name in ("postgres", "postgresql", "duckdb") and (warehouse := registry.by_type(str(name))):
+        return warehouse.load().dialect
+    generic = type("ExecutorDialect", (Dialect,), {"name": name if isinstance(name, str) else ""})
+    dialect: Dialect = generic(PlannerTraits(has_grouping_sets=name != "mysql"))
     return dialect
 
 

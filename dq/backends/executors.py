@@ -5,12 +5,11 @@ This module is imported by DAG files that register one, so it stays light.
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable
-from functools import lru_cache
-from importlib.metadata import EntryPoint, entry_points
+from importlib.metadata import EntryPoint
 from typing import TYPE_CHECKING, Any
 
+from dq.backends import plugins
 from dq.core.errors import UsageError
 
 if TYPE_CHECKING:
@@ -23,10 +22,17 @@ _registered: dict[str, Factory] = {}
 
 
 def register_executor(prefix: str, factory: Factory) -> None:
-    """Send backends whose name starts with `prefix` to `factory(name)`.
+    """Let dq check tables in a database that it has no backend for. Such a database cannot be written to.
 
-    It returns an object whose `query(sql)` gives `(column names, row tuples)`. The object may also have `dialect`,
-    sqlglot's name for its SQL, `cancel()` and `close()`.
+    Args:
+        prefix: Every backend name that starts with this, such as "oracle" for `backend="oracle_prod"`, uses the
+            executor. If several prefixes match a name, the longest wins.
+        factory: A function or class that is called with the backend's name each time a connection is needed. It
+            returns an object whose `query(sql)` returns `(column names, row tuples)`. That object may also have
+            `dialect` (sqlglot's name for its SQL), `cancel()` (called at the time-out) and `close()`.
+
+    Raises:
+        UsageError: If `prefix` is empty or `factory` cannot be called.
     """
     if not prefix or not callable(factory):
         raise UsageError("register_executor takes a prefix such as 'oracle' and a function that makes the executor.")
@@ -41,7 +47,7 @@ def registered(name: str) -> Backend | None:
 def installed(name: str) -> Backend | None:
     points = _entry_points()
     prefix = _longest(name, list(points))
-    return _backend(name, points[prefix].load()) if prefix else None
+    return _backend(name, plugins.load(points[prefix])) if prefix else None
 
 
 def prefixes() -> list[str]:
@@ -49,13 +55,7 @@ def prefixes() -> list[str]:
 
 
 def _entry_points() -> dict[str, EntryPoint]:
-    return _entry_points_on(tuple(sys.path))
-
-
-@lru_cache(maxsize=1)
-def _entry_points_on(_path: tuple[str, ...]) -> dict[str, EntryPoint]:
-    """Remembered, since finding them reads a file of every installed package."""
-    return {point.name: point for group in reversed(ENTRY_POINT_GROUPS) for point in entry_points(group=group)}
+    return {point.name: point for group in reversed(ENTRY_POINT_GROUPS) for point in plugins.installed(group)}
 
 
 def _longest(name: str, candidates: list[str]) -> str | None:

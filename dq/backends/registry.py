@@ -1,50 +1,78 @@
-"""The warehouses that dq knows, without importing any of them."""
+"""The warehouses that dq knows: the built-in ones, and plugins in the entry point group `dq.backends`.
+
+An entry point's name is the URL scheme and Connection type that it serves, and its value is a `Backend` class.
+No warehouse is imported until it is used.
+"""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from pkgutil import resolve_name
+from importlib.metadata import EntryPoint
 
+from dq.backends import plugins
 from dq.backends.base.backend import Backend
 from dq.core import options
 from dq.core.options import Option
 
+ENTRY_POINT_GROUP = "dq.backends"
+_REQUIRED_ATTRIBUTES = ("kind", "capabilities")
+
 
 @dataclass(frozen=True)
 class Warehouse:
-    kind: str
-    """Also the prefix of the backend names that fall back to `address`."""
-    home: str
-    address: Option[str]
-    other_names: tuple[str, ...] = ()
-    """Connection types and URL schemes beside `kind`."""
+    entry_point: EntryPoint
+    url_option: Option[str] | None = None
+    """Gives the URL of a backend whose name starts with `kind` and is not a Connection's id."""
+    aliases: tuple[str, ...] = ()
+    """Other Connection types and URL schemes for it."""
+
+    @property
+    def kind(self) -> str:
+        return self.entry_point.name
 
     def load(self) -> type[Backend]:
-        backend: type[Backend] = resolve_name(self.home)
+        backend = plugins.load(self.entry_point)
+        if not (isinstance(backend, type) and issubclass(backend, Backend)):
+            raise plugins.broken(self.entry_point, "it is not a subclass of dq.backends.base.backend.Backend")
+        undeclared = [name for name in _REQUIRED_ATTRIBUTES if not hasattr(backend, name)]
+        if missing := [*undeclared, *sorted(backend.__abstractmethods__)]:
+            raise plugins.broken(self.entry_point, f"it does not define {', '.join(missing)}")
         return backend
 
 
-WAREHOUSES = (
-    Warehouse("duckdb", "dq.backends.duckdb.backend:DuckDBBackend", options.DUCKDB_PATH),
-    Warehouse("postgres", "dq.backends.postgres.backend:PostgresBackend", options.DWH_DSN, ("postgresql",)),
-    Warehouse("trino", "dq.backends.trino:TrinoBackend", options.TRINO_DSN),
-    Warehouse("databricks", "dq.backends.databricks:DatabricksBackend", options.DATABRICKS_DSN),
-    Warehouse("snowflake", "dq.backends.snowflake:SnowflakeBackend", options.SNOWFLAKE_DSN),
-    Warehouse(
-        "bigquery",
-        "dq.backends.bigquery:BigQueryBackend",
-        options.BIGQUERY_DSN,
-        ("gcpbigquery", "google_cloud_platform"),
-    ),
-    Warehouse("mysql", "dq.backends.mysql:MySQLBackend", options.MYSQL_DSN),
-    Warehouse("redshift", "dq.backends.redshift:RedshiftBackend", options.REDSHIFT_DSN),
-    Warehouse("mssql", "dq.backends.mssql:SqlServerBackend", options.MSSQL_DSN),
+def _built_in(kind: str, class_name: str, url_option: Option[str], *aliases: str) -> Warehouse:
+    point = EntryPoint(kind, f"dq.backends.{kind}.backend:{class_name}", ENTRY_POINT_GROUP)
+    return Warehouse(point, url_option, aliases)
+
+
+# pyproject.toml has the same entry points. They are repeated here so that a task does not pay for listing every
+# installed package's, and so that a checkout whose metadata is out of date still finds them.
+BUILT_IN = (
+    _built_in("duckdb", "DuckDBBackend", options.DUCKDB_PATH),
+    _built_in("postgres", "PostgresBackend", options.DWH_DSN, "postgresql"),
+    _built_in("trino", "TrinoBackend", options.TRINO_DSN),
+    _built_in("databricks", "DatabricksBackend", options.DATABRICKS_DSN),
+    _built_in("snowflake", "SnowflakeBackend", options.SNOWFLAKE_DSN),
+    _built_in("bigquery", "BigQueryBackend", options.BIGQUERY_DSN, "gcpbigquery", "google_cloud_platform"),
+    _built_in("mysql", "MySQLBackend", options.MYSQL_DSN),
+    _built_in("redshift", "RedshiftBackend", options.REDSHIFT_DSN),
+    _built_in("mssql", "SqlServerBackend", options.MSSQL_DSN),
 )
+_BY_TYPE = {name: warehouse for warehouse in BUILT_IN for name in (warehouse.kind, *warehouse.aliases)}
+
+
+def warehouses() -> list[Warehouse]:
+    """The built-in ones, then the plugins. A plugin cannot take the name of a built-in one."""
+    added = (point for point in plugins.installed(ENTRY_POINT_GROUP) if point.name not in _BY_TYPE)
+    return [*BUILT_IN, *map(Warehouse, added)]
 
 
 def by_type(conn_type_or_scheme: str) -> Warehouse | None:
-    return next((known for known in WAREHOUSES if conn_type_or_scheme in (known.kind, *known.other_names)), None)
+    if built_in := _BY_TYPE.get(conn_type_or_scheme):
+        return built_in
+    return next((known for known in warehouses() if known.kind == conn_type_or_scheme), None)
 
 
 def by_prefix(name: str) -> Warehouse | None:
-    return next((known for known in WAREHOUSES if name.startswith(known.kind)), None)
+    """The built-in warehouse whose kind the name starts with, as `snowflake_prod` does."""
+    return next((known for known in BUILT_IN if name.startswith(known.kind)), None)

@@ -8,6 +8,7 @@ from dq.backends.connections import connection_ids, find_connection
 from dq.core import options, settings
 from dq.core.backend_urls import refuse_masked
 from dq.core.errors import SettingsError, UnknownBackend
+from dq.core.options import Option
 from dq.core.secrets import redact
 
 
@@ -26,8 +27,8 @@ def resolve_name(name: str) -> Backend:
     connection = find_connection(name)
     if connection and (warehouse := registry.by_type(connection.conn_type)):
         return warehouse.load().from_connection(connection)
-    if warehouse := registry.by_prefix(name):
-        return _from_option(name, warehouse)
+    if (warehouse := registry.by_prefix(name)) and warehouse.url_option:
+        return _from_option(name, warehouse, warehouse.url_option)
     if executor := executors.installed(name):
         return executor
     if connection:
@@ -42,23 +43,23 @@ def configured_backends() -> dict[str, str]:
     """Each name that resolves, with its kind. Connections in a secrets backend resolve too, but cannot be listed."""
     found = {
         "postgres_dwh" if known.kind == "postgres" else known.kind: known.kind
-        for known in registry.WAREHOUSES
-        if settings.get(known.address)
+        for known in registry.BUILT_IN
+        if known.url_option and settings.get(known.url_option)
     }
     found |= {name: known.kind for name, type in connection_ids().items() if (known := registry.by_type(type))}
     return found | dict.fromkeys(executors.prefixes(), "executor")
 
 
-def _from_option(name: str, warehouse: registry.Warehouse) -> Backend:
-    option = warehouse.address
+def _from_option(name: str, warehouse: registry.Warehouse, option: Option[str]) -> Backend:
     address = settings.lookup(option)
     if not address.value:
         raise UnknownBackend(
             f"The backend {redact(name)[:80]!r} is no {warehouse.kind} Connection in Airflow, and the option "
             f"{option.name} (DQ_{option.name.upper()}) is not set. Add the Connection, or set the option."
         )
+    backend = warehouse.load()
     try:
-        return warehouse.load().from_url(name, address.value)
+        return backend.from_url(name, address.value)
     except UnknownBackend as error:
         raise SettingsError(f"The option {option.name} (from {address.source}) is wrong. {error}") from None
 
@@ -72,4 +73,4 @@ def _from_url(name: str | None, url: str) -> Backend:
 
 
 def _kinds() -> str:
-    return ", ".join(known.kind for known in registry.WAREHOUSES)
+    return ", ".join(known.kind for known in registry.warehouses())

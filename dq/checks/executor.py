@@ -33,7 +33,7 @@ class Executor:
         later: list[Work] = []
         for statement in self._plan.statements(slots):
             # Only the other checks' results show whether a cheap `screen` query is worth trying.
-            waits = self._session.dialect.uses_every_core and statement.slots[0].measure.screen is not None
+            waits = self._session.dialect.planner.uses_every_core and statement.slots[0].measure.screen is not None
             (later if waits else first).append(partial(self._attempt, statement))
         run_all(self._session, first)
         run_all(self._session, later)

@@ -68,7 +68,7 @@ class Statement:
             limit = max(row_hints.MAX_KEYS if first.row_hints else _MAX_EXAMPLES, settings.get(options.SAMPLE_LIMIT))
             examples = build.select([total, *first.examples], source, limit=limit)
             # The lowest keys tend to be spread over the table, so the search for their rows ends early.
-            return examples.order_by(*first.examples) if dialect.stops_early else examples
+            return examples.order_by(*first.examples) if dialect.planner.stops_early else examples
         clauses: dict[str, Any] = {"group_by": self.group_by, "limit": limits.GROUPS + 1 if self.group_by else None}
         if first.when is not None and _needs_own_statement(first):
             values = [*self.group_by, _aggregate(first.function, first.value)]
@@ -113,7 +113,7 @@ class Plan:
         return self._texts[id(sql)][1]
 
     def _within_limit(self, slots: list[Slot]) -> Iterator[list[Slot]]:
-        max_slots = self._subject.dialect.max_columns - len(slots[0].measure.group_by)
+        max_slots = self._subject.dialect.planner.max_columns - len(slots[0].measure.group_by)
         parts = -(-len(slots) // max_slots)
         size = -(-len(slots) // parts)
         return (slots[start : start + size] for start in range(0, len(slots), size))

@@ -108,7 +108,7 @@ def _distinct(column: Column, dialect: Dialect) -> Sql:
 
 def _measured(session: Session, source: Sql, wanted: dict[tuple[str, str], Sql]) -> Statistics:
     expressions = list(wanted.values())
-    width = session.dialect.max_columns
+    width = session.dialect.planner.max_columns
     parts = (expressions[start : start + width] for start in range(0, len(expressions), width))
     rows = (session.query(build.select(part, source)).rows[0] for part in parts)
     return dict(zip(wanted, (value for row in rows for value in row), strict=True))
@@ -117,7 +117,7 @@ def _measured(session: Session, source: Sql, wanted: dict[tuple[str, str], Sql])
 def _values(session: Session, source: Sql, columns: Sequence[Column]) -> dict[str, list[str]]:
     """The values of columns that have few. In each row of the answer one column has a value, and the others NULL."""
     found: dict[str, set[str]] = {column.name: set() for column in columns}
-    together = 1 if session.dialect.name == "mysql" else _MAX_GROUPINGS
+    together = _MAX_GROUPINGS if session.dialect.planner.has_grouping_sets else 1
     for start in range(0, len(columns), together):
         part = columns[start : start + together]
         texts = [build.named(session.dialect.exact(session.dialect.text(c)), f"dq_{n}") for n, c in enumerate(part)]

@@ -103,7 +103,11 @@ class Sampler:
         self, sample: SampleRequest, duplicates: Duplicates, scope: Sql | None, session: Session
     ) -> None:
         """The sample shows rows together with their duplicates."""
-        if self._subject.dialect.stops_early and len(duplicates.keys) > 2 * sample.size and len(duplicates.fields) == 1:
+        if (
+            self._subject.dialect.planner.stops_early
+            and len(duplicates.keys) > 2 * sample.size
+            and len(duplicates.fields) == 1
+        ):
             # Duplicates are usually close together, so a search for any of many keys ends early.
             first = SampleRequest(BadRows(duplicates.with_keys(duplicates.keys), scope), 2 * sample.size)
             self._attempt([first], session)

@@ -15,7 +15,7 @@ import fsspec
 from fsspec.implementations.local import LocalFileSystem
 from fsspec.utils import get_protocol
 
-from dq.airflow import compat
+from dq.core import airflow_bridge
 from dq.core.errors import DqError, FileError
 from dq.core.file import File
 from dq.core.secrets import redact
@@ -109,8 +109,6 @@ def _filesystem(file: File) -> tuple[Any, str]:
     if not file.conn_id or protocol in ("file", "local") or file.is_web_address:
         filesystem, path = fsspec.core.url_to_fs(file.path, use_listings_cache=False)
         return filesystem, path
-    # The providers fall back to the machine's own credentials when a Connection is missing.
-    compat.BaseHook.get_connection(file.conn_id)
-    filesystem = compat.get_fs(protocol, file.conn_id)
+    filesystem = airflow_bridge.filesystem(protocol, file.conn_id)
     filesystem.invalidate_cache()
     return filesystem, filesystem._strip_protocol(file.path)

@@ -8,9 +8,10 @@ from typing import Any, cast
 
 from sqlglot import exp
 
+from dq.backends.base.backend import AttachedData
 from dq.backends.base.session import Session
 from dq.backends.duckdb.backend import DuckDBBackend
-from dq.backends.duckdb.session import AttachedData, DuckDBSession
+from dq.backends.duckdb.session import DuckDBSession
 from dq.checks.request import CheckRequest, Evaluation, History, ResolvedTable
 from dq.checks.runner import evaluate
 from dq.checks.samples import Sampler, SampleRequest

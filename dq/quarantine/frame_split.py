@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from dq.backends.duckdb.session import AttachedData, DuckDBSession
+from dq.backends.base.backend import AttachedData
+from dq.backends.duckdb.session import DuckDBSession
 from dq.core.frames import frame_kind, to_arrow
 from dq.core.names import TableName, unused
 from dq.quarantine.failed_checks import FAILED_CHECKS, any_set, flags_for

@@ -48,7 +48,7 @@ class StagedBatch:
         return found
 
     def take_out(self, found: Evaluation, subject: Subject, bad_rows: Mapping[str, BadRows]) -> int:
-        hints = dict(islice(found.row_hints.items(), subject.dialect.max_columns))
+        hints = dict(islice(found.row_hints.items(), subject.dialect.planner.max_columns))
         moved = (hints and self._move_by_hints(subject, bad_rows, hints)) or self._move(subject, bad_rows, {})
         self._moved.append(moved)
         return self._writer.count(moved)

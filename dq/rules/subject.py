@@ -90,7 +90,7 @@ class Subject:
     def select(self, values: Sequence[Sql], rows: BadRows, source: Sql | None = None, **clauses: Any) -> exp.Select:
         """Select from the bad rows. A key lookup goes in WHERE or in a join, so it never runs once per row."""
         test, source = rows.test, self.source if source is None else source
-        if isinstance(test, KeyLookup) and self.tuned and self.dialect.has_semi_joins:
+        if isinstance(test, KeyLookup) and self.tuned and self.dialect.planner.has_semi_joins:
             where = build.both(rows.scope, *map(build.not_null, test.key))
             return build.select(values, source, where, joins=[test.semi_join()], **clauses)
         return build.select(values, source, rows.where(), **clauses)
@@ -130,7 +130,7 @@ class Subject:
 
         An incremental run should not scan the whole table, so there it stops once it is past `enough`.
         """
-        if not (self.tuned and self.new_rows is not None and self.dialect.counts_by_scanning):
+        if not (self.tuned and self.new_rows is not None and self.dialect.planner.counts_by_scanning):
             return Measure(scope=scope), None
         limit = max(enough, ALWAYS_COUNTED)
         first_rows = build.select([build.number(1)], self.source, scope, limit=limit + 1)

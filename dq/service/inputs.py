@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Any
 
-from dq.backends.base.backend import Backend
+from dq.backends.base.backend import AttachedData, Backend
 from dq.backends.base.session import Session
 from dq.backends.lookup import require_table
 from dq.backends.resolve import resolve_backend
@@ -140,7 +140,6 @@ def _backend(value: Any, contract: Contract, options: CheckOptions) -> Backend:
         return resolve_backend(stated)
 
     from dq.backends.duckdb.backend import DuckDBBackend
-    from dq.backends.duckdb.session import AttachedData
 
     own = _dataset(value, contract)
     if _is_local(value):
@@ -149,7 +148,7 @@ def _backend(value: Any, contract: Contract, options: CheckOptions) -> Backend:
     lacking = wanted - {name.casefold() for name in (*local, own.name)}
     in_warehouse = own.table not in local or not given.keys() <= local.keys()
     backend = resolve_backend(stated) if in_warehouse or (lacking and stated) else None
-    if not isinstance(backend, DuckDBBackend):
+    if backend is None or not backend.capabilities.attaches_frames:
         if backend and in_warehouse:
             raise UsageError(
                 f"A frame or a file cannot be joined to a table in {backend.description}, whose rows stay there. "

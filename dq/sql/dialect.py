@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import date, datetime, time
 from decimal import Decimal
 from functools import lru_cache
@@ -39,19 +40,30 @@ _KINDS = {name: kind for kind, names in _TYPE_NAMES.items() for name in names.sp
 _SMALLEST_SINGLE, _LARGEST_SINGLE = Decimal("1.2e-38"), Decimal("3.4e38")
 
 
+@dataclass(frozen=True, kw_only=True)
+class PlannerTraits:
+    """The part of a backend's capabilities that decides which of several equivalent queries a check sends."""
+
+    max_columns: int = 1000
+    """The most values that one SELECT asks for."""
+    has_semi_joins: bool = False
+    """Whether SEMI JOIN and ANTI JOIN exist, and are faster than EXISTS."""
+    has_grouping_sets: bool = True
+    """Whether GROUP BY GROUPING SETS exists."""
+    stops_early: bool = False
+    """Whether a scan with LIMIT stops, and stops costing, once it has enough rows."""
+    uses_every_core: bool = False
+    """Whether one scan uses the whole machine, so that a query which may prove unnecessary should run after it."""
+    counts_by_scanning: bool = False
+    """Whether COUNT(*) has to read the whole table."""
+
+
 class Dialect:
     name: ClassVar[str] = ""
     """sqlglot's name for it."""
-    max_columns: ClassVar[int] = 1000
-    """The most values that one statement is asked for."""
-    has_semi_joins: ClassVar[bool] = False
-    """Whether SEMI JOIN and ANTI JOIN exist, and are quicker than EXISTS."""
-    stops_early: ClassVar[bool] = False
-    """Whether a scan with LIMIT costs only as much as it has to read."""
-    uses_every_core: ClassVar[bool] = False
-    """Whether one scan keeps the engine busy, so that work which may prove needless had better wait for it."""
-    counts_by_scanning: ClassVar[bool] = False
-    """Whether the number of a table's rows takes a pass over them all."""
+
+    def __init__(self, planner: PlannerTraits | None = None) -> None:
+        self.planner = planner or PlannerTraits()
 
     def render(self, statement: Sql, *, pretty: bool = False) -> str:
         try:
@@ -75,6 +87,10 @@ class Dialect:
     def is_unknown(self, condition: Sql) -> Sql:
         """Whether a condition is neither TRUE nor FALSE."""
         return build.is_null(condition)
+
+    def in_empty_list(self, *, negated: bool) -> str | None:
+        """What replaces `[NOT] IN <empty list>` in a user's SQL. None where `IN` a query with no rows works."""
+        return None
 
     def text(self, column: Column) -> Sql:
         """The column as text, spelt the same on every engine where that can be had."""

@@ -44,8 +44,10 @@ class Write:
     def destination(self, session: Session) -> TableName:
         """The table's full name. Its schema is created if need be."""
         table, writer = self.table, session.writer
-        if len(table.name.encode()) > writer.max_name_bytes:
-            raise UsageError(f"The table name {table.name!r} is over {writer.max_name_bytes} bytes long. Shorten it.")
+        if len(table.name.encode()) > session.capabilities.max_name_bytes:
+            raise UsageError(
+                f"The table name {table.name!r} is over {session.capabilities.max_name_bytes} bytes long. Shorten it."
+            )
         if self.if_exists != "replace" and (existing := find_table(session, table)):
             return existing.name
         schema, catalog = table.metadata.schema or session.backend.default_schema(), table.metadata.database

@@ -1,5 +1,6 @@
 """Loading, transforming, publishing and holding rows, as the tasks do it."""
 
+import dataclasses
 from dataclasses import replace
 from datetime import date, datetime, time, timezone
 from decimal import Decimal
@@ -151,7 +152,8 @@ def test_redshift_appends_integral_floats_to_integers_and_refuses_fractions(plac
 
 def test_merging(place, write, monkeypatch):
     if place.engine == "snowflake":  # Its emulator cannot MERGE within a transaction.
-        monkeypatch.setattr(place.backend.session_class, "has_transactions", False)
+        without = dataclasses.replace(place.backend.capabilities, transactions=False)
+        monkeypatch.setattr(type(place.backend), "capabilities", without)
     write(batch((1, 1), (2, 2)))
     write(batch((2, 20), (3, 30)), "merge", ["id"], "update")
     write(batch((3, 0), (4, 40)), "merge", ["id"], "ignore")

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, ClassVar
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from dq.backends.base.capabilities import Capabilities
 from dq.core import options, settings
@@ -19,6 +21,15 @@ if TYPE_CHECKING:
     from dq.backends.connections import ConnectionInfo
 
 
+@dataclass(frozen=True)
+class AttachedData:
+    """A frame or a `dq.File` that sessions see as a temporary table."""
+
+    data: Any
+    declared: Mapping[str, str] = field(default_factory=dict)
+    """The contract's columns and their logical types, which guide how a file is read."""
+
+
 class Backend(ABC):
     """Making one connects to nothing."""
 
@@ -26,7 +37,7 @@ class Backend(ABC):
     """Its key in `dq.backends.registry`."""
     default_schema_option: ClassVar[Option[str] | None] = None
     dialect: Dialect
-    capabilities = Capabilities()
+    capabilities: ClassVar[Capabilities]
     is_scratch = False
     """Whether it holds nothing but the frames and files that were handed to it."""
 
@@ -74,6 +85,10 @@ class Backend(ABC):
         """Where a `dq.Table` with no schema is written; None is the connection's own."""
         own = settings.get(self.default_schema_option) if self.default_schema_option else None
         return own or settings.get(options.SQL_SCHEMA)
+
+    def with_sources(self, sources: Mapping[str, AttachedData]) -> Backend:
+        """This backend, with each frame or file as a table of that name. Needs `capabilities.attaches_frames`."""
+        raise UsageError(f"{self.description} cannot query a frame or a file. Load it first with dq.load_file.")
 
     def is_attached(self, table: TableName) -> bool:
         """Whether the name stands for a frame or a file."""

@@ -14,13 +14,12 @@ from importlib import import_module
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from dq.airflow import compat
 from dq.backends import registry
 from dq.backends.base.backend import Backend
-from dq.backends.base.pooled import parsed_url
 from dq.backends.base.session import Session, first_line
+from dq.backends.base.urls import parsed_url
 from dq.backends.connections import ConnectionInfo
-from dq.core import options, secrets
+from dq.core import airflow_bridge, options, secrets
 from dq.core.errors import ConnectionLost, DqError, UnknownBackend
 
 if TYPE_CHECKING:
@@ -66,7 +65,7 @@ class DriverBackend(Backend):
     def from_url(cls, name: str | None, url: str) -> DriverBackend:
         parsed = parsed_url(url)
         warehouse = registry.by_type(parsed.get_backend_name())
-        if warehouse is None or warehouse.kind != cls.kind:
+        if warehouse is None or warehouse.load().kind != cls.kind:
             raise UnknownBackend(f"It starts with {parsed.get_backend_name()}://, where {cls.kind}:// is needed.")
         password, query = str(parsed.password or "") or None, dict(parsed.query)
         for secret in (password, *(str(value) for key, value in query.items() if _SECRET_PARAMETER.search(key))):
@@ -103,10 +102,15 @@ class DriverBackend(Backend):
         except ModuleNotFoundError as error:
             raise self.not_installed(error.name or self.driver_name) from None
 
+    @property
+    def requirement(self) -> str:
+        """What pip installs to get the driver. A plugin overrides this."""
+        return f"airflow-dq-toolkit[{self.kind}]"
+
     def not_installed(self, what: str) -> UnknownBackend:
         return UnknownBackend(
             f"{self.description} needs {what}, which is not installed. "
-            f"Install it with: pip install 'airflow-dq-toolkit[{self.kind}]'"
+            f"Install it with: pip install '{self.requirement}'"
         )
 
     def hook(self, **arguments: Any) -> Any:
@@ -119,7 +123,7 @@ class DriverBackend(Backend):
             return None
         login, look_up = self.login, hook_class.get_connection
         parts = {name: getattr(login, name) for name in ("conn_id", "conn_type", "host", "port", "login", "password")}
-        connection = compat.Connection(**parts, schema=login.schema, extra=json.dumps(login.extra))
+        connection = airflow_bridge.new_connection(**parts, schema=login.schema, extra=json.dumps(login.extra))
         # Outside a task the hook could not look the Connection up again.
         found = staticmethod(lambda conn_id: connection if conn_id == login.conn_id else look_up(conn_id))
         return type(hook_class.__name__, (hook_class,), {"get_connection": found})(

@@ -73,7 +73,7 @@ class SpellingLoader(DriverLoader):
             for name, column in zip(names, columns, strict=True)
         ]
         count = 0
-        for rows in self.portions(source, query, map(self.as_text, columns), self.max_rows):
+        for rows in self.portions(source, query, map(self.as_text, columns), self.capabilities.max_insert_rows):
             select = build.select(values, self.listed(rows, names))
             self.session.execute(exp.Insert(this=self._with_columns(table, columns), expression=select))
             count += len(rows)

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from sqlglot import exp
 
+from dq.backends.base.dbapi_session import DbApiSession
 from dq.backends.base.dialect import WarehouseDialect
-from dq.backends.base.driver_backend import DriverBackend
-from dq.backends.base.pooled import PooledSession
 from dq.backends.base.session import Rows, Session, first_line
 from dq.core.errors import BackendError, ConnectionLost
 from dq.core.names import TableName
@@ -20,16 +18,16 @@ from dq.sql import build
 from dq.sql.build import Sql
 from dq.sql.columns import Column, Relation
 
+if TYPE_CHECKING:
+    from dq.backends.base.driver_backend import DriverBackend
+
 _GRACE_S = 5
 
 
-class DriverSession(PooledSession):
+class DriverSession(DbApiSession):
     backend: DriverBackend
     dialect: WarehouseDialect
 
-    has_transactions: ClassVar[bool] = True
-    reads_side_by_side: ClassVar[bool] = False
-    """Set where statements share no snapshot anyway, so that running them at once loses nothing."""
     utc_statement: ClassVar[str | None] = None
     limit_statement: ClassVar[str | None] = None
     """Sets the server's own time limit, in milliseconds."""
@@ -52,16 +50,8 @@ class DriverSession(PooledSession):
         if self.utc_statement:
             self.execute(self.utc_statement)
 
-    @contextmanager
-    def transaction(self) -> Iterator[None]:
-        if not self.has_transactions:
-            yield
-            return
-        with super().transaction():
-            yield
-
     def sibling(self) -> AbstractContextManager[Session] | None:
-        return self.backend.reading() if self.reads_side_by_side and not self.writes else None
+        return self.backend.reading() if self.capabilities.parallel_reads and not self.writes else None
 
     def cancel(self) -> None:
         self._cancelled = True

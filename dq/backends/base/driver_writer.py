@@ -44,7 +44,6 @@ def nullable(query: Sql) -> Sql:
 
 class DriverWriter(Writer):
     session: DriverSession
-    max_name_bytes = 127
     merge_end: ClassVar[str] = ""
 
     def own_schema(self) -> str | None:

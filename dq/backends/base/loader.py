@@ -10,7 +10,7 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any
 
 import duckdb
 import pyarrow as pa
@@ -55,15 +55,9 @@ _ARROW_TYPES: dict[Kind, pa.DataType] = {
 
 
 class Loader:
-    paramstyle: ClassVar[Literal["format", "qmark", "named"]] = "format"
-    """How the driver marks a parameter: `%s`, `?` or `:p0`."""
-    max_parameters: ClassVar[int] = 2000
-    max_rows: ClassVar[int] = 1000
-    max_characters: ClassVar[int] = 400_000
-    """These three bound one INSERT. Quoting may double the characters of its values."""
-
     def __init__(self, session: Session) -> None:
         self.session = session
+        self.capabilities = session.capabilities
         self.create_words = "CREATE TABLE"
 
     def load_in_place(self, table: TableName, file: File, how: ReadOptions, given: Sequence[ColumnSpec]) -> int | None:
@@ -94,10 +88,11 @@ class Loader:
         return self.insert(table, source, query, columns)
 
     def insert(self, table: TableName, source: duckdb.DuckDBPyConnection, query: str, columns: Sequence[Column]) -> int:
-        each = max(1, min(self.max_rows, self.max_parameters // len(columns)))
+        limits = self.capabilities
+        max_rows = max(1, min(limits.max_insert_rows, limits.max_insert_parameters // len(columns)))
         into = self.escaped(self.session.dialect.render(self._with_columns(table, columns)))
         count = 0
-        for rows in self.portions(source, query, map(self.sent, columns), each):
+        for rows in self.portions(source, query, map(self.sent, columns), max_rows):
             marks = (self.placeholder(number) for number in range(len(rows) * len(columns)))
             lists = ", ".join(f"({', '.join(self.received(next(marks), c) for c in columns)})" for _ in rows)
             values = [value for row in rows for value in row]
@@ -114,7 +109,7 @@ class Loader:
         for batch in duck.batches(source, f"SELECT {', '.join(values)} FROM ({query})", max_rows):
             for row in zip(*(column.to_pylist() for column in batch.columns), strict=True):
                 needed = sum(len(str(value or "")) + 4 for value in row)
-                if portion and (size + needed > self.max_characters or len(portion) == max_rows):
+                if portion and (size + needed > self.capabilities.max_insert_characters or len(portion) == max_rows):
                     yield portion
                     portion, size = [], 0
                 portion.append(row)
@@ -148,15 +143,19 @@ class Loader:
         return spelling
 
     def placeholder(self, number: int) -> str:
-        return {"format": "%s", "qmark": "?", "named": f":p{number}"}[self.paramstyle]
+        return {"format": "%s", "qmark": "?", "named": f":p{number}"}[self.capabilities.paramstyle]
 
     def parameters(self, values: Sequence[Any]) -> Any:
         """The values of the placeholders numbered from 0, as the driver takes them."""
-        return {f"p{n}": value for n, value in enumerate(values)} if self.paramstyle == "named" else tuple(values)
+        return (
+            {f"p{n}": value for n, value in enumerate(values)}
+            if self.capabilities.paramstyle == "named"
+            else tuple(values)
+        )
 
     def escaped(self, sql: str) -> str:
         """Text for a statement that has parameters."""
-        return sql.replace("%", "%%") if self.paramstyle == "format" else sql
+        return sql.replace("%", "%%") if self.capabilities.paramstyle == "format" else sql
 
     @contextmanager
     def reading(self, table: Relation) -> Iterator[pa.RecordBatchReader]:

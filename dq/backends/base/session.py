@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from sqlglot import exp
 
 from dq.backends.base.backend import Backend
+from dq.backends.base.writer import Writer
 from dq.core import options, settings
 from dq.core.errors import BackendError, DqError, StatementTimeout
 from dq.core.names import TableName, matching
@@ -25,7 +26,6 @@ from dq.sql.columns import Relation
 
 if TYPE_CHECKING:
     from dq.backends.base.loader import Loader
-    from dq.backends.base.writer import Writer
 
 T = TypeVar("T")
 
@@ -46,6 +46,7 @@ class Session(ABC):
     def __init__(self, backend: Backend, *, writes: bool) -> None:
         self.backend = backend
         self.dialect = backend.dialect
+        self.capabilities = backend.capabilities
         self.writes = writes
         self.timeout_s = 0.0 if writes else settings.get(options.STATEMENT_TIMEOUT_S)
 
@@ -90,6 +91,10 @@ class Session(ABC):
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
+        """Where the backend has no transactions, each statement commits by itself."""
+        if not self.capabilities.transactions:
+            yield
+            return
         self.execute("BEGIN")
         try:
             yield
@@ -111,14 +116,13 @@ class Session(ABC):
 
     @property
     def loader(self) -> Loader:
+        # Imported late here and in every subclass: a loader needs Arrow, and checking a table does not.
         from dq.backends.base.loader import Loader
 
         return Loader(self)
 
     @property
     def writer(self) -> Writer:
-        from dq.backends.base.writer import Writer
-
         return Writer(self)
 
     def find(self, name: TableName) -> Relation | None:

@@ -54,15 +54,12 @@ class ColumnSpec:
 
 
 class Writer:
-    max_name_bytes: ClassVar[int] = 63
-    position: ClassVar[str | None] = None
-    """The pseudo-column that tells a table's rows apart, where the engine has one."""
-    position_type: ClassVar[str] = "BIGINT"
     insert_words: ClassVar[str] = ""
     """What stands between an INSERT's columns and its query."""
 
     def __init__(self, session: Session) -> None:
         self.session = session
+        self.capabilities = session.capabilities
 
     def atomically(self) -> AbstractContextManager[None]:
         return self.session.transaction()
@@ -79,7 +76,7 @@ class Writer:
 
     def beside(self, table: TableName, suffix: str, prefix: str = "") -> TableName:
         """A name that is too long is cut, and kept apart from others like it by a digest."""
-        stem, room = table.name, self.max_name_bytes - len((prefix + suffix).encode())
+        stem, room = table.name, self.capabilities.max_name_bytes - len((prefix + suffix).encode())
         if len(stem.encode()) > room:
             digest = hashlib.sha256(stem.encode()).hexdigest()[:8]
             stem = f"{stem.encode()[: room - 9].decode(errors='ignore')}_{digest}"
@@ -199,8 +196,15 @@ class Writer:
         self.insert(target, columns, build.select(map(build.column, columns), source, is_new))
 
     def position_in(self, table: Relation) -> str | None:
-        """None too where a column of the table's own hides it."""
-        return self.position if self.position and not table.find(self.position) else None
+        """The pseudo-column that identifies the table's rows. None if there is none, or a real column hides it."""
+        position = self.capabilities.row_position
+        return position.column if position and not table.find(position.column) else None
+
+    @property
+    def position_type(self) -> str:
+        """The SQL type of the column that `position_in` names."""
+        position = self.capabilities.row_position
+        return position.type if position else "BIGINT"
 
     def move_rows(self, table: Relation, labelled: exp.Select, bad: Sql, into: TableName, label: str) -> None:
         """Move the rows for which `bad` is true. `labelled` selects each row, with a `label` that is NULL if good.

@@ -1,3 +1,5 @@
+"""DuckDB's SQL: its types, and the expressions that differ from other engines'."""
+
 from __future__ import annotations
 
 from collections.abc import Sequence
@@ -15,11 +17,6 @@ _DECIMAL_DIGITS = 38
 
 class DuckDBDialect(Dialect):
     name = "duckdb"
-    # Planning takes time in the square of this, and a statement reads only the columns that it names.
-    max_columns = 400
-    has_semi_joins = True
-    stops_early = True
-    uses_every_core = True
 
     def column(self, name: str, type: str, *, never_null: bool = False) -> Column:
         return Column(name, type, "null") if type == '"NULL"' else super().column(name, type, never_null=never_null)

@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 
 
 class DuckDBLoader(Loader):
-    paramstyle = "qmark"
     session: DuckDBSession
 
     def insert(self, table: TableName, source: duckdb.DuckDBPyConnection, query: str, columns: Sequence[Column]) -> int:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import duckdb
 
-from dq.backends.base.backend import Backend
+from dq.backends.base.backend import AttachedData, Backend
 from dq.backends.base.session import Rows, Session
+from dq.backends.duckdb.writer import DuckDBWriter
 from dq.core.file import File
 from dq.core.frames import to_arrow
 from dq.core.names import TableName
@@ -28,15 +28,6 @@ _TABLES = """
         SELECT table_name AS name, schema_name, database_name FROM duckdb_tables() WHERE NOT internal
         UNION ALL SELECT view_name, schema_name, database_name FROM duckdb_views() WHERE NOT internal)
     ORDER BY database_name <> 'temp', database_name <> current_database(), schema_name, name"""
-
-
-@dataclass(frozen=True)
-class AttachedData:
-    """A frame or a `dq.File` that sessions see as a temporary table."""
-
-    data: Any
-    declared: Mapping[str, str] = field(default_factory=dict)
-    """The contract's columns and their logical types, which guide the reading of a file."""
 
 
 class DuckDBSession(Session):
@@ -91,8 +82,6 @@ class DuckDBSession(Session):
 
     @property
     def writer(self) -> Writer:
-        from dq.backends.duckdb.writer import DuckDBWriter
-
         return DuckDBWriter(self)
 
     def tables(self, like: TableName | None = None) -> list[TableName]:

@@ -30,9 +30,6 @@ _turns: dict[str, threading.Lock] = {}
 
 
 class DuckDBWriter(Writer):
-    max_name_bytes = 255
-    position = "rowid"
-
     @contextmanager
     def locked(self, key: str) -> Iterator[None]:
         """The file's own lock keeps other processes out, and this one the other threads."""

@@ -1,3 +1,5 @@
+"""PostgreSQL's SQL: its types, and the expressions that differ from other engines'."""
+
 from __future__ import annotations
 
 import re
@@ -18,12 +20,13 @@ _REGEX = regex.Flavour(
 
 class PostgresDialect(Dialect):
     name = "postgres"
-    max_columns = 1600
-    stops_early = True
-    counts_by_scanning = True
 
     def count_if(self, condition: Sql) -> Sql:
         return exp.Filter(this=build.count_rows(), expression=exp.Where(this=condition))
+
+    def in_empty_list(self, *, negated: bool) -> str:
+        # PostgreSQL would give a query's bare NULL the type text, which cannot be compared with other types.
+        return "<> ALL('{}')" if negated else "= ANY('{}')"
 
     def text(self, column: Column) -> Sql:
         # A cast drops the blanks that pad a char(n).

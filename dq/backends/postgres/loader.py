@@ -23,7 +23,7 @@ from dq.sql import build
 from dq.sql.columns import NESTED, Column, Kind, Relation
 
 if TYPE_CHECKING:
-    from dq.backends.postgres.backend import PostgresSession
+    from dq.backends.postgres.session import PostgresSession
 
 _LONGEST_NAME = 63
 _ROWS_AT_ONCE = 20_000

@@ -33,8 +33,6 @@ _DEPENDANTS = """
 
 
 class PostgresWriter(Writer):
-    position = "ctid"
-    position_type = "tid"
     insert_words = "OVERRIDING SYSTEM VALUE "
 
     @contextmanager

@@ -40,8 +40,8 @@ def profile(dataset: str, backend: str | None) -> Profile:
 
 
 def profile_file(file: File, dataset: str) -> Profile:
+    from dq.backends.base.backend import AttachedData
     from dq.backends.duckdb.backend import DuckDBBackend
-    from dq.backends.duckdb.session import AttachedData
 
     return _profile(dataset, DuckDBBackend(None, None, {dataset: AttachedData(file)}))
 

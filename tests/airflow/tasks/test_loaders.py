@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import uuid
 from datetime import date, datetime, time, timezone
@@ -62,7 +63,8 @@ def test_every_type_goes_in_and_comes_out_unchanged(warehouse):
 
 
 def test_the_portable_loader_needs_only_plain_sql(postgres, monkeypatch):
-    monkeypatch.setattr(Loader, "max_rows", 3)
+    backend = type(resolve_backend(postgres.url))
+    monkeypatch.setattr(backend, "capabilities", dataclasses.replace(backend.capabilities, max_insert_rows=3))
     plain = {name: values for name, values in EVERY_TYPE.items() if name not in ("bytes", "list")}
     with resolve_backend(postgres.url).writing() as session:
         assert Loader(session).load_frame(TableName(NAME), pa.table(plain)) == 4

@@ -91,11 +91,11 @@ def bound(
         marks = ", ".join(loader.placeholder(len(values) + number) for number in range(len(items)))
         start = token.start
         marks = f"({marks or _NO_ROWS})" if is_list else marks
-        if not items and session.dialect.name == "postgres":
-            # PostgreSQL would take the NULL of that query for text.
+        if not items:
             negated = tokens[index - 2].token_type == TokenType.NOT
-            start = tokens[index - 1 - negated].start
-            marks = "<> ALL('{}')" if negated else "= ANY('{}')"
+            if replacement := session.dialect.in_empty_list(negated=negated):
+                start = tokens[index - 1 - negated].start
+                marks = replacement
         pieces += [loader.escaped(text[position:start]), marks]
         values += items
         position = after.end + 1

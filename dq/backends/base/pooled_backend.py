@@ -5,16 +5,17 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, ClassVar
 
 import sqlalchemy
-from sqlalchemy.engine import URL, Engine, make_url
+from sqlalchemy.engine import URL, Engine
 
 from dq.backends.base.backend import Backend
-from dq.backends.base.session import Rows, Session, first_line
+from dq.backends.base.dbapi_session import DbApiSession
+from dq.backends.base.session import Session, first_line
 from dq.core import secrets
-from dq.core.errors import ConnectionLost, UnknownBackend
+from dq.core.errors import ConnectionLost
 
 _MAX_POOLS = 16
 _pools: dict[tuple[str, str], Engine] = {}
@@ -32,49 +33,8 @@ def _forget_pools() -> None:
 os.register_at_fork(after_in_child=_forget_pools)
 
 
-def parsed_url(url: str) -> URL:
-    try:
-        parsed = make_url(url)
-    except (sqlalchemy.exc.ArgumentError, ValueError):
-        parsed = None
-    # With an @ left in a password, the rest of it would be taken for the host and so be shown.
-    if parsed is None or "@" in f"{parsed.host}{parsed.database}":
-        raise UnknownBackend(
-            "The backend's URL cannot be read. Write it as scheme://user@host:port/database. "
-            "A password follows the user after a colon, with its @, / and : percent-encoded."
-        )
-    return parsed
-
-
-class PooledSession(Session):
-    """A session on a DB-API connection."""
-
-    def __init__(self, backend: Backend, connection: Any, *, writes: bool) -> None:
-        super().__init__(backend, writes=writes)
-        self.connection = connection
-        self.cursor: Any = None
-        """The one that is running, for drivers that cancel through it."""
-
-    def begin(self) -> None:
-        """Set the connection up as `Backend.reading` or `Backend.writing` promises."""
-
-    def end(self) -> None:
-        """Leave the connection as the pool's next user needs it. If this raises, it is closed instead."""
-
-    def cancel(self) -> None:
-        self.cursor.cancel()
-
-    def _run(self, sql: str, parameters: Any, max_rows: int | None) -> Rows:
-        with closing(self.connection.cursor()) as self.cursor:
-            self.cursor.execute(*((sql,) if parameters is None else (sql, parameters)))
-            if not self.cursor.description:
-                return Rows(affected=self.cursor.rowcount)
-            rows = self.cursor.fetchall() if max_rows is None else self.cursor.fetchmany(max_rows)
-            return Rows([column[0] for column in self.cursor.description], list(map(tuple, rows)), self.cursor.rowcount)
-
-
 class PooledBackend(Backend):
-    session_class: ClassVar[type[PooledSession]] = PooledSession
+    session_class: ClassVar[type[DbApiSession]] = DbApiSession
 
     def __init__(self, name: str | None, url: URL, **engine_arguments: Any) -> None:
         secrets.remember(None if url.password is None else str(url.password))
@@ -90,7 +50,7 @@ class PooledBackend(Backend):
         return self.session(self.session_class, writes=True)
 
     @contextmanager
-    def session(self, kind: type[PooledSession], **arguments: Any) -> Iterator[Session]:
+    def session(self, kind: type[DbApiSession], **arguments: Any) -> Iterator[Session]:
         engine = self._pool()
         try:
             pooled = engine.raw_connection()

@@ -1,0 +1,1 @@
+"""BigQuery. A project is the catalog and a dataset the schema."""

@@ -1,0 +1,53 @@
+"""Databricks's SQL: its types, and the expressions that differ from other engines'."""
+
+from __future__ import annotations
+
+import re
+from typing import ClassVar
+
+from dq.backends.base.dialect import WarehouseDialect, braced_escape
+from dq.sql import build, regex
+from dq.sql.build import Sql
+from dq.sql.columns import Column, Kind
+
+_REGEX = regex.Flavour(escape=braced_escape)
+
+
+class DatabricksDialect(WarehouseDialect):
+    name = "databricks"
+    types: ClassVar[dict[Kind, str]] = {
+        "text": "STRING",
+        "integer": "BIGINT",
+        "float": "DOUBLE",
+        "boolean": "BOOLEAN",
+        "date": "DATE",
+        "timestamp": "TIMESTAMP_NTZ",
+        "timestamptz": "TIMESTAMP",
+        "binary": "BINARY",
+    }
+
+    def mend(self, node: Sql) -> Sql:
+        if node.is_string and "${" in node.name:
+            # Spark fills in ${name} before it parses, inside quotes too.
+            return build.concatenated(*map(build.text, re.split(r"(?<=\$)(?=\{)", node.name)))
+        return super().mend(node)
+
+    def text(self, column: Column) -> Sql:
+        return self.positional(column.sql) if column.kind == "float" else super().text(column)
+
+    def uncollated(self, text: Sql) -> Sql:
+        return build.call("collate", text, build.text("UTF8_BINARY"))
+
+    def json_text(self, column: Column) -> Sql:
+        return build.call("to_json", column.sql)
+
+    def hex(self, value: Sql) -> Sql:
+        return build.call("hex", value)
+
+    def matches(self, text: Sql, pattern: str) -> Sql:
+        # Java may start a search between the halves of a surrogate pair, so the start is sought by whole characters.
+        sought = f"\\A(?s:.)*?(?:{regex.rewritten(pattern, _REGEX)})"
+        return build.call("regexp_like", text, build.text(sought))
+
+    def is_nan(self, value: Sql) -> Sql:
+        return build.call("isnan", value)

@@ -1,0 +1,143 @@
+"""Creating, replacing and merging tables on SQL Server."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from typing import Any
+
+import sqlglot
+from sqlglot import TokenType, exp
+
+from dq.backends.base.driver_writer import DriverWriter, another, nullable, rows_of
+from dq.core.errors import BackendError, UsageError
+from dq.core.names import TableName, matching
+from dq.sql import build
+from dq.sql.build import Sql
+from dq.sql.columns import Column, Relation
+
+_AFTER_SELECT_LIST = (TokenType.FROM, TokenType.WHERE, TokenType.UNION, TokenType.EXCEPT, TokenType.INTERSECT)
+_LOCK = """DECLARE @result INT; EXEC @result = sp_getapplock %s, 'Exclusive', 'Session', -1;
+    IF @result < 0 THROW 50000, 'The wait for another publish of this table was cut short. Try again.', 1;"""
+
+
+class SqlServerWriter(DriverWriter):
+    """All of it is done in one transaction, changes of shape too."""
+
+    merge_end = ";"
+
+    @contextmanager
+    def locked(self, key: str) -> Iterator[None]:
+        self.session.execute(_LOCK, (f"dq_{key}",))
+        try:
+            yield
+        finally:
+            with suppress(BackendError):
+                self.session.execute("EXEC sp_releaseapplock %s, 'Session'", (f"dq_{key}",))
+
+    def ensure_schema(self, schema: str, catalog: str | None) -> str:
+        if found := matching(schema, self.schemas(catalog)):
+            return found[0]
+        # CREATE SCHEMA takes neither a database nor IF NOT EXISTS.
+        self._call(catalog, "sp_executesql", f"CREATE SCHEMA {self._named(TableName(schema))}")
+        return schema
+
+    def require_writable(self, target: Relation, *, replacing: bool) -> None:
+        self.refuse_view(target)
+        if replacing:
+            keys = self.session.loader.escaped(self._named(TableName("foreign_keys", "sys", target.name.catalog)))
+            following = (
+                f"SELECT name FROM {keys} WHERE referenced_object_id = OBJECT_ID(%s) AND delete_referential_action > 0"
+            )
+            self.refuse_cascade(target, self.session.query(following, (self._named(target.name),)).rows)
+
+    def create_as(self, table: TableName, query: Sql | str, parameters: Any = None, *, lasting: bool = False) -> None:
+        if not isinstance(query, str):
+            self._select_into(table, self._sql(nullable(query)))
+            self.session.execute(exp.Insert(this=build.table(table), expression=query))
+            return
+        self._select_into(table, query, parameters)
+        # The table inherits a selected IDENTITY, and could then take no later batch.
+        listed = self.session.loader.escaped(self._named(TableName("identity_columns", "sys", table.catalog)))
+        if self.session.query(f"SELECT name FROM {listed} WHERE object_id = OBJECT_ID(%s)", (self._named(table),)).rows:
+            plain = another(table)
+            with self.atomically():
+                self.create_as(plain, rows_of(table, [column.name for column in self.session.describe(table).columns]))
+                self.drop(table)
+                self.rename(plain, table)
+
+    def _select_into(self, table: TableName, query: str, parameters: Any = None) -> None:
+        # There is no CREATE TABLE AS. INTO goes behind the outermost list of values, so that a WITH stays in front.
+        place, depth, previous = len(query), 0, None
+        for token in sqlglot.tokenize(query, "tsql"):
+            depth += (token.token_type == TokenType.L_PAREN) - (token.token_type == TokenType.R_PAREN)
+            if not depth and token.token_type in _AFTER_SELECT_LIST and previous != TokenType.DISTINCT:
+                place = token.start
+                break
+            previous = token.token_type
+        name = self._named(table) if parameters is None else self.session.loader.escaped(self._named(table))
+        self.session.execute(f"{query[:place]}\nINTO {name} {query[place:]}", parameters)
+
+    def rename(self, table: TableName, to: TableName) -> None:
+        self._call(table.catalog, "sp_rename", self._named(replace(table, catalog=None)), to.name)
+
+    def add_column(self, table: TableName, column: Column) -> None:
+        self._alter(table, f"ADD {self._sql(column.sql)} {column.type}")
+
+    def retype(self, table: TableName, column: Column, value: Sql) -> None:
+        # ALTER COLUMN takes only a type that the old one converts to by itself, even in an empty table.
+        old = self.session.describe(table).find(column.name)
+        if old and old.kind == column.kind:
+            self._alter(table, f"ALTER COLUMN {self._sql(column.sql)} {column.type} NULL")
+        else:
+            with self.atomically():
+                self.retype_by_copying(table, column, value)
+
+    def rename_column(self, table: TableName, column: Column, to: Column) -> None:
+        name = f"{self._named(replace(table, catalog=None))}.{self._sql(column.sql)}"
+        self._call(table.catalog, "sp_rename", name, to.name, "COLUMN")
+
+    def insert(self, table: TableName, columns: Sequence[str], query: Sql) -> None:
+        self._refuse_lost_characters(table, columns, query)
+        super().insert(table, columns, query)
+
+    def merge(
+        self, target: TableName, rows: Sql, keys: Sequence[str], columns: Sequence[str], updated: Sequence[str]
+    ) -> None:
+        self._refuse_lost_characters(target, columns, rows)
+        super().merge(target, rows, keys, columns, updated)
+
+    def _refuse_lost_characters(self, table: TableName, columns: Sequence[str], query: Sql) -> None:
+        """A VARCHAR column takes a character that its code page lacks without a word, and stores `?`."""
+        as_text, losses = self.session.dialect.as_text, {}
+        for name, type, collation in self.session.about("COLUMNS", table, "COLUMN_NAME", "DATA_TYPE", "COLLATION_NAME"):
+            if name in columns and type in ("char", "varchar", "text"):
+                given = as_text(build.column(name))
+                kept = as_text(build.cast(exp.Collate(this=given, expression=exp.var(collation)), "VARCHAR(MAX)"))
+                losses[name] = exp.NEQ(
+                    this=build.cast(given, "VARBINARY(MAX)"), expression=build.cast(kept, "VARBINARY(MAX)")
+                )
+        if not losses:
+            return
+        alias = exp.TableAlias(this=build.identifier("dq_rows"), columns=list(map(build.identifier, columns)))
+        counts = map(self.session.dialect.count_if, losses.values())
+        [found] = self.session.query(build.select(counts, exp.Subquery(this=self.hashing(query), alias=alias))).rows
+        if lossy := [name for name, count in zip(losses, found, strict=True) if count]:
+            raise UsageError(
+                f"Values of {lossy[0]} have characters that its code page in {table} lacks, so nothing was written. "
+                "Alter that column's type to NVARCHAR."
+            )
+
+    def hashed(self, text: Sql) -> Sql:
+        # Columns of unlike collations cannot be joined.
+        text = text.transform(lambda part: self._one_collation(part) if isinstance(part, exp.Case) else part)
+        digest = build.call("HASHBYTES", build.text("MD5"), self.session.dialect.as_text(text))
+        return exp.Lower(this=build.call("CONVERT", build.raw_type("CHAR(32)"), digest, build.number(2)))
+
+    def _one_collation(self, text: Sql) -> Sql:
+        return exp.Collate(this=self.session.dialect.as_text(text.copy()), expression=exp.var("DATABASE_DEFAULT"))
+
+    def _call(self, catalog: str | None, procedure: str, *arguments: str) -> None:
+        texts = ", ".join(self._sql(exp.National(this=argument)) for argument in arguments)
+        self.session.execute(f"EXEC {self._named(TableName(procedure, 'sys', catalog))} {texts}")

@@ -1,0 +1,69 @@
+"""A connection to MySQL: running statements and reading the catalog."""
+
+from __future__ import annotations
+
+from contextlib import closing
+from typing import TYPE_CHECKING, Any
+
+from dq.backends.base.driver_session import DriverSession
+from dq.backends.base.session import Rows
+from dq.backends.mysql.writer import MySQLWriter
+from dq.core.errors import BackendError
+
+if TYPE_CHECKING:
+    from dq.backends.mysql.loader import MySQLLoader
+
+# Under these, SQL that dq writes would mean something else.
+_MISREADING_MODES = frozenset(
+    {"NO_BACKSLASH_ESCAPES", "HIGH_NOT_PRECEDENCE", "PAD_CHAR_TO_FULL_LENGTH", "REAL_AS_FLOAT", "ANSI"}
+)
+# A value was cut, cast to 0 or NULL, or divided by zero. Other engines stop there; MySQL warns and goes on.
+_GUESSES = frozenset({1260, 1264, 1265, 1292, 1300, 1301, 1365, 1366, 1411, 1441, 1525, 3156})
+_CLIENT_ERRORS = range(2000, 3000)
+
+
+class MySQLSession(DriverSession):
+    utc_statement = "SET time_zone = '+00:00'"
+    limit_statement = "SET max_execution_time = {}"
+    system_schemas = frozenset({"information_schema", "performance_schema", "mysql", "sys"})
+    type_fields = ("COLUMN_TYPE",)
+
+    def begin(self) -> None:
+        [(modes,)] = self.query("SELECT @@sql_mode").rows
+        kept = {*filter(None, modes.split(",")), "STRICT_ALL_TABLES", "ERROR_FOR_DIVISION_BY_ZERO"} - _MISREADING_MODES
+        self.execute("SET sql_mode = %s", (",".join(kept),))
+        if not self.writes:
+            self.use_utc()
+            self.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            self.execute("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY")
+
+    @property
+    def loader(self) -> MySQLLoader:
+        from dq.backends.mysql.loader import MySQLLoader
+
+        return MySQLLoader(self)
+
+    @property
+    def writer(self) -> MySQLWriter:
+        return MySQLWriter(self)
+
+    def fetch(self, sql: str, parameters: Any, max_rows: int | None) -> Rows:
+        rows = super().fetch(sql, parameters, max_rows)
+        is_load = sql.startswith("LOAD DATA LOCAL")
+        if self.cursor.warning_count and (rows.names or is_load):
+            for level, code, message in self.connection.show_warnings():
+                # A load from the client skips or bends the rows that it cannot take, even in strict mode.
+                if code in _GUESSES or (is_load and level != "Note"):
+                    raise BackendError(f"{message[:1000]}.")
+        return rows
+
+    def interrupt(self) -> None:
+        with closing(self.backend.connect(writes=False)) as other:
+            other.query(f"KILL QUERY {int(self.connection.thread_id())}")
+
+    @staticmethod
+    def message(error: Exception) -> str:
+        return str(error.args[-1] if error.args and isinstance(error.args[0], int) else error)
+
+    def is_lost(self, error: Exception) -> bool:
+        return (bool(error.args) and error.args[0] in _CLIENT_ERRORS) or super().is_lost(error)

@@ -1,0 +1,120 @@
+"""Creating, replacing and merging tables on MySQL."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from datetime import timedelta
+from typing import Any
+
+from dq.backends.base.driver_writer import DriverWriter, another, keeps_shape, nullable
+from dq.backends.base.writer import BATCH, TARGET, Default, Writer, same_key
+from dq.core.errors import BackendError, UsageError
+from dq.core.names import TableName
+from dq.sql import build
+from dq.sql.build import Sql
+from dq.sql.columns import Column, Relation
+
+_CASCADES = """SELECT TABLE_NAME FROM INFORMATION_SCHEMA.REFERENTIAL_CONSTRAINTS
+    WHERE UNIQUE_CONSTRAINT_SCHEMA = %s AND REFERENCED_TABLE_NAME = %s AND DELETE_RULE IN ('CASCADE', 'SET NULL')"""
+_TIES = """SELECT 1 FROM INFORMATION_SCHEMA.TRIGGERS WHERE EVENT_OBJECT_SCHEMA = %s AND EVENT_OBJECT_TABLE = %s
+    UNION SELECT 1 FROM INFORMATION_SCHEMA.REFERENTIAL_CONSTRAINTS
+    WHERE (CONSTRAINT_SCHEMA = %s AND TABLE_NAME = %s)
+        OR (UNIQUE_CONSTRAINT_SCHEMA = %s AND REFERENCED_TABLE_NAME = %s)"""
+
+
+class MySQLWriter(DriverWriter):
+    @contextmanager
+    def locked(self, key: str) -> Iterator[None]:
+        if self.session.query("SELECT GET_LOCK(%s, -1)", (f"dq_{key}",)).rows != [(1,)]:
+            raise BackendError("The wait for another publish of this table was cut short. Try again.")
+        try:
+            yield
+        finally:
+            with suppress(BackendError):
+                self.session.query("SELECT RELEASE_LOCK(%s)", (f"dq_{key}",))
+
+    def sweep(self, table: TableName, key: str, age: timedelta) -> None:
+        [(holder, me)] = self.session.query("SELECT IS_USED_LOCK(%s), CONNECTION_ID()", (f"dq_{key}",)).rows
+        if holder in (None, me):
+            self.drop(table)
+
+    def require_writable(self, target: Relation, *, replacing: bool) -> None:
+        self.refuse_view(target)
+        if replacing:
+            self.refuse_cascade(target, self.session.query(_CASCADES, (target.name.schema, target.name.name)).rows)
+
+    def defaults(self, target: Relation) -> dict[str, Default]:
+        fields = "COLUMN_NAME", "COLUMN_DEFAULT", "EXTRA", "GENERATION_EXPRESSION"
+        found = {}
+        for name, default, extra, generation in self.session.about("COLUMNS", target.name, *fields):
+            if generation or "DEFAULT_GENERATED" in extra:
+                # The catalog escapes an expression as if it stood in quotes.
+                expression = re.sub(r"\\(.)", r"\1", generation or default)
+                found[name] = Default(self.parsed(expression), generated=bool(generation))
+            elif default is not None:
+                found[name] = Default(build.text(default))
+        return found
+
+    def create_as(self, table: TableName, query: Sql | str, parameters: Any = None, *, lasting: bool = False) -> None:
+        if isinstance(query, str):
+            super().create_as(table, query, parameters)
+        else:
+            super().create_as(table, nullable(query))
+            self.session.execute(f"INSERT INTO {self._named(table)} {self._sql(query)}")
+
+    def retype(self, table: TableName, column: Column, value: Sql) -> None:
+        self._alter(table, f"MODIFY COLUMN {self._sql(column.sql)} {column.type}")
+
+    def cast(self, value: Sql, like: Column) -> Sql:
+        """CAST knows few of the types that a column can have."""
+        name, size = re.match(r"(\w+)(\([\d,]+\))?", like.type).groups("")  # type: ignore[union-attr]
+        if like.kind in ("integer", "boolean"):
+            return build.cast(value, "UNSIGNED" if "unsigned" in like.type else "SIGNED")
+        by_kind = {"text": "CHAR", "binary": "BINARY", "timestamptz": "DATETIME"}
+        size = "" if like.kind in ("float", "binary") else size
+        return value if like.kind == "other" else build.cast(value, by_kind.get(like.kind, name) + size)
+
+    def replace(self, target: Relation, staging: Relation, columns: Sequence[str], retyped: Collection[str]) -> None:
+        if keeps_shape(target, staging, retyped) and self.session.about("TABLES", target.name, "ENGINE") == [
+            ("InnoDB",)
+        ]:
+            super().replace(target, staging, columns, retyped)
+            return
+        # ALTER TABLE would commit the DELETE, so a copy is filled and changes places with the table in one step.
+        if self.session.query(_TIES, 3 * (target.name.schema, target.name.name)).rows:
+            raise UsageError(
+                f"The batch's columns differ from those of {target.name}, whose triggers or foreign keys would not "
+                "outlast the change. Alter the table to match, and run the task again."
+            )
+        new, old = another(staging.name), another(staging.name)
+        try:
+            self.session.execute(f"CREATE TABLE {self._named(new)} LIKE {self._named(target.name)}")
+            super().replace(replace(target, name=new), staging, columns, retyped)
+            moves = (
+                f"{self._named(table)} TO {self._named(to)}" for table, to in ((target.name, old), (new, target.name))
+            )
+            self.session.execute(f"RENAME TABLE {', '.join(moves)}")
+        finally:
+            self.drop(new)
+            self.drop(old)
+
+    def merge(
+        self, target: TableName, rows: Sql, keys: Sequence[str], columns: Sequence[str], updated: Sequence[str]
+    ) -> None:
+        if updated:
+            changes = ", ".join(f"{self._names([name], TARGET)} = {self._names([name], BATCH)}" for name in updated)
+            tables = f"{self._sql(build.table(target, TARGET))} JOIN {self._sql(build.derived(rows, BATCH))}"
+            self.session.execute(f"UPDATE {tables} ON {self._sql(same_key(keys))} SET {changes}")
+        Writer.merge(self, target, rows, keys, columns, ())
+
+    def fingerprint(self, columns: Sequence[Column]) -> Sql:
+        # Columns of unlike collations cannot be joined as they are.
+        texts = [replace(column, kind="other") if column.kind == "text" else column for column in columns]
+        return super().fingerprint(texts)
+
+    def hashed(self, text: Sql) -> Sql:
+        # MD5 is gone from MySQL 9.6.
+        return self.session.dialect.start_of(build.call("SHA2", text, build.number(256)), 32)

@@ -1,0 +1,72 @@
+"""Redshift's SQL: its types, and the expressions that differ from other engines'."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+from sqlglot import exp
+
+from dq.backends.base.dialect import BlankPaddingDialect, braced_escape
+from dq.sql import build, regex
+from dq.sql.build import Sql
+from dq.sql.columns import Column, Kind
+
+_REGEX = regex.Flavour(escape=braced_escape)
+
+
+class RedshiftDialect(BlankPaddingDialect):
+    name = "redshift"
+    types: ClassVar[dict[Kind, str]] = {
+        "text": "VARCHAR(65535)",
+        "integer": "BIGINT",
+        "float": "DOUBLE PRECISION",
+        "boolean": "BOOLEAN",
+        "date": "DATE",
+        "time": "TIME",
+        "timestamp": "TIMESTAMP",
+        "timestamptz": "TIMESTAMPTZ",
+        "binary": "VARBYTE(1024000)",
+        "json": "SUPER",
+    }
+
+    def stored_name(self, name: str) -> str:
+        # Even in quotes, though only its ASCII letters.
+        return name.encode().lower().decode()
+
+    def mend(self, node: Sql) -> Sql:
+        if isinstance(node, exp.NullSafeNEQ):
+            # IS DISTINCT FROM is among what Redshift does not support.
+            one, other = (exp.Paren(this=side) for side in (node.this, node.expression))
+            both_null = build.all_of([build.is_null(one.copy()), build.is_null(other.copy())])
+            same = build.any_of([exp.EQ(this=one, expression=other), both_null])
+            return exp.Paren(this=build.is_null(build.when(same, build.number(1))))
+        if isinstance(node, exp.Is) and isinstance(node.this, exp.DPipe):
+            # As in PostgreSQL 8, IS may bind more tightly than ||.
+            node.set("this", exp.Paren(this=node.this))
+        # sqlglot leaves out the brackets, which Redshift's reference has.
+        return build.call("CURRENT_SCHEMA") if isinstance(node, exp.CurrentSchema) else super().mend(node)
+
+    def text(self, column: Column) -> Sql:
+        # These cannot be cast.
+        return build.call("ST_AsEWKT", column.sql) if column.type in ("geometry", "geography") else super().text(column)
+
+    def by_code_point(self, text: Sql) -> Sql:
+        return build.call("COLLATE", text, build.text("case_sensitive"))
+
+    def json_text(self, column: Column) -> Sql:
+        return build.call("JSON_SERIALIZE", column.sql)
+
+    def hex(self, value: Sql) -> Sql:
+        return build.call("TO_HEX", value)
+
+    def matches(self, text: Sql, pattern: str) -> Sql:
+        # Only in its PCRE dialect do the anchors hold for the whole value.
+        how = build.number(1), build.number(1), build.number(0), build.text("cp")
+        place = build.call("REGEXP_INSTR", self.by_code_point(text), build.text(regex.rewritten(pattern, _REGEX)), *how)
+        # A search that starts past the last character finds nothing, and in '' every search does.
+        is_empty = exp.EQ(this=build.call("OCTET_LENGTH", text), expression=build.number(0))
+        in_empty = build.number(1 if regex.compiled(pattern).search("") else 0)
+        return exp.GT(this=build.when(is_empty, in_empty, place), expression=build.number(0))
+
+    def is_nan(self, value: Sql) -> Sql:
+        return exp.EQ(this=self.as_text(value), expression=build.text("NaN"))

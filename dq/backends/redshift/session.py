@@ -1,0 +1,65 @@
+"""A connection to Redshift: running statements and reading the catalog."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from sqlglot import exp
+
+from dq.backends.base.driver_session import DriverSession, sized
+from dq.backends.redshift.writer import RedshiftWriter
+from dq.core.errors import BackendError
+from dq.sql.build import Sql
+from dq.sql.columns import Column
+
+if TYPE_CHECKING:
+    from dq.backends.redshift.backend import RedshiftBackend
+    from dq.backends.redshift.loader import RedshiftLoader
+
+
+class RedshiftSession(DriverSession):
+    backend: RedshiftBackend
+    utc_statement = "SET timezone TO 'UTC'"
+    limit_statement = "SET statement_timeout TO {}"
+    system_schemas = frozenset({"information_schema", "pg_catalog", "pg_internal", "pg_automv"})
+    type_fields = ("DATA_TYPE", "CHARACTER_MAXIMUM_LENGTH", "NUMERIC_PRECISION", "NUMERIC_SCALE")
+
+    def begin(self) -> None:
+        self.connection.autocommit = True
+        if not self.writes:
+            self.use_utc()
+            self.execute("BEGIN READ ONLY")
+
+    @property
+    def loader(self) -> RedshiftLoader:
+        from dq.backends.redshift.loader import RedshiftLoader
+
+        return RedshiftLoader(self)
+
+    @property
+    def writer(self) -> RedshiftWriter:
+        return RedshiftWriter(self)
+
+    def schemas(self, catalog: str | None) -> list[str]:
+        # INFORMATION_SCHEMA lists only those that the user owns.
+        return [name for (name,) in self.query("SELECT nspname FROM pg_catalog.pg_namespace").rows]
+
+    def view(self, name: str, catalog: str | None) -> Sql:
+        """Unlike INFORMATION_SCHEMA these list late-binding views and external tables too."""
+        if catalog not in (None, self.backend.database):
+            raise BackendError(f"{self.backend.description} cannot look into the database {catalog}. Connect to it.")
+        return exp.table_(f"SVV_{name}")
+
+    def described(self, name: str, type: str, *details: Any) -> Column:
+        return self.dialect.column(name, sized(type, *details))
+
+    def interrupt(self) -> None:
+        self.connection.cancel()
+
+    def is_lost(self, error: Exception) -> bool:
+        return bool(self.connection.closed) or super().is_lost(error)
+
+    def _recover(self) -> None:
+        # There are no savepoints, so the rest is read on a new snapshot.
+        if not self.writes:
+            self.fetch("ROLLBACK; BEGIN READ ONLY", None, None)

@@ -1,0 +1,73 @@
+"""A connection to Snowflake: running statements and reading the catalog."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from dq.backends.base.driver_session import DriverSession
+from dq.backends.base.session import Rows
+from dq.backends.snowflake.writer import SnowflakeWriter
+from dq.core.names import TableName
+from dq.sql import build
+from dq.sql.columns import Relation
+
+if TYPE_CHECKING:
+    from dq.backends.snowflake.loader import SnowflakeLoader
+
+_CHANGES_SHAPE = re.compile(r"(CREATE|ALTER|DROP)\b", re.IGNORECASE)
+
+
+class SnowflakeSession(DriverSession):
+    _in_transaction = False
+
+    def begin(self) -> None:
+        """All is set at login."""
+
+    def use_utc(self) -> None:
+        self.execute("ALTER SESSION SET TIMEZONE = 'UTC'")
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        with super().transaction():
+            self._in_transaction = True
+            try:
+                yield
+            finally:
+                self._in_transaction = False
+
+    def fetch(self, sql: str, parameters: Any, max_rows: int | None) -> Rows:
+        if not (self._in_transaction and _CHANGES_SHAPE.match(sql)):
+            return super().fetch(sql, parameters, max_rows)
+        # Snowflake would end the transaction here by itself, and commit each later statement alone.
+        super().fetch("COMMIT", None, None)
+        rows = super().fetch(sql, parameters, max_rows)
+        super().fetch("BEGIN", None, None)
+        return rows
+
+    @property
+    def loader(self) -> SnowflakeLoader:
+        from dq.backends.snowflake.loader import SnowflakeLoader
+
+        return SnowflakeLoader(self)
+
+    @property
+    def writer(self) -> SnowflakeWriter:
+        return SnowflakeWriter(self)
+
+    def describe(self, table: TableName) -> Relation:
+        rows = self.query(f"DESCRIBE TABLE {self.dialect.render(build.table(table))}").rows
+        return Relation(table, tuple(self.dialect.column(name, type) for name, type, *_ in rows))
+
+    def interrupt(self) -> None:
+        self.connection.cursor().execute(f"SELECT SYSTEM$CANCEL_ALL_QUERIES({int(self.connection.session_id)})")
+
+    @staticmethod
+    def message(error: Exception) -> str:
+        # The cause is on the line below "SQL compilation error:".
+        return " ".join(str(getattr(error, "raw_msg", None) or error).splitlines()[:2])
+
+    def is_lost(self, error: Exception) -> bool:
+        return isinstance(error, self.backend.driver.OperationalError) or super().is_lost(error)

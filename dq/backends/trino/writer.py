@@ -1,0 +1,58 @@
+"""Creating, replacing and merging tables on Trino."""
+
+from __future__ import annotations
+
+import re
+import secrets
+from collections.abc import Sequence
+
+from sqlglot import exp
+
+from dq.backends.base.driver_writer import RebuildingWriter
+from dq.backends.base.writer import Default
+from dq.core.errors import BackendError
+from dq.core.names import TableName
+from dq.sql import build
+from dq.sql.build import Sql
+from dq.sql.columns import Relation
+
+# SHOW CREATE TABLE closes its list of columns on a line of its own.
+_PROPERTIES = re.compile(r"^\)$", re.MULTILINE)
+
+
+class TrinoWriter(RebuildingWriter):
+    def defaults(self, target: Relation) -> dict[str, Default]:
+        return {}
+
+    def overwrite(self, table: TableName, columns: Sequence[str], query: exp.Select) -> None:
+        """There is no INSERT OVERWRITE, so the table is made anew with its columns in their old order."""
+        self.rebuild(table, query.select(*(c.sql for c in self.session.describe(table).columns), append=False))
+
+    def rebuild(self, table: TableName, query: Sql) -> None:
+        """With the table's comment, partitioning and other properties."""
+        [(definition,)] = self.session.query(f"SHOW CREATE TABLE {self._named(table)}").rows
+        properties = _PROPERTIES.split(definition, maxsplit=1)[1]
+        try:
+            self.session.execute(f"CREATE OR REPLACE TABLE {self._named(table)} {properties} AS {self._sql(query)}")
+        except BackendError as error:
+            if "does not support replacing tables" not in str(error):
+                raise
+            self._swap(table, properties, query)
+
+    def hashed(self, text: Sql) -> Sql:
+        return exp.Lower(this=build.call("to_hex", build.call("md5", build.call("to_utf8", text))))
+
+    def _swap(self, table: TableName, properties: str, query: Sql) -> None:
+        """Between the two renames the table is missing for a moment, but never half written."""
+        new, old = (self.beside(table, f"__{word}_{secrets.token_hex(4)}", "_dq_") for word in ("new", "old"))
+        try:
+            self.session.execute(f"CREATE TABLE {self._named(new)} {properties} AS {self._sql(query)}")
+            self.rename(table, old)
+            try:
+                self.rename(new, table)
+            except BackendError:
+                self.rename(old, table)
+                raise
+        finally:
+            self.drop(new)
+        self.drop(old)
