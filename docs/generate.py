@@ -6,6 +6,7 @@ from pathlib import Path
 
 import typer
 
+from dq.backends.registry import BUILT_IN
 from dq.cli.main import COMMANDS, build
 from dq.core import limits
 from dq.rules import registry
@@ -88,8 +89,24 @@ def sizes():
     )
 
 
+def capabilities():
+    def row(warehouse):
+        can = warehouse.load().capabilities
+        flags = (can.transactions, can.transactional_ddl, can.locks, can.parallel_reads)
+        return (
+            f"`{warehouse.kind}`",
+            ", ".join(sorted(can.write_modes)),
+            *("yes" if flag else "no" for flag in flags),
+            ", ".join(sorted(can.nested_access)) or "none",
+            f"{can.max_name_bytes:,}",
+        )
+
+    header = ["backend", "write modes", "transactions", "transactional DDL", "locks", "parallel reads"]
+    return _table([*header, "nested columns", "longest table name, in bytes"], map(row, BUILT_IN))
+
+
 def pages():
-    makers = {maker.__name__: maker for maker in (rules, shared_parameters, commands, sizes)}
+    makers = {maker.__name__: maker for maker in (rules, shared_parameters, commands, sizes, capabilities)}
     texts = {page: page.read_text(encoding="utf-8") for page in DOCS.glob("*.md")}
     return {page: GENERATED.sub(lambda m: m[1] + makers[m[2]]() + m[3], text) for page, text in texts.items()}
 

@@ -1,4 +1,4 @@
-"""Airflow Connections, from wherever this process can reach them. With no Airflow set up, Airflow is not imported."""
+"""Looking up Airflow Connections. Airflow is imported only if it is set up on this machine."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _PARTS = ("conn_type", "host", "port", "login", "password", "schema", "extra")
 
 @dataclass(frozen=True)
 class ConnectionInfo:
-    """A Connection's parts. One that is empty is None."""
+    """A Connection's fields. Empty ones are None."""
 
     conn_id: str
     conn_type: str
@@ -36,7 +36,7 @@ class ConnectionInfo:
 
 
 def find_connection(conn_id: str) -> ConnectionInfo | None:
-    """The Connection of that id, or None if every place answered that it has none."""
+    """The Connection with that id, or None if there is none. Raises if a place that might have it cannot be read."""
     variable = _PREFIX + conn_id.upper()
     has_secrets_backend = _has_secrets_backend()
     found: ConnectionInfo | None
@@ -52,7 +52,7 @@ def find_connection(conn_id: str) -> ConnectionInfo | None:
 
 
 def connection_ids() -> dict[str, str]:
-    """Each Connection's type by its id, in order of id. Secrets backends and workers have no list to give."""
+    """Each Connection's type by its id, sorted. Those in a secrets backend, or seen from a worker, cannot be listed."""
     try:
         found = airflow_bridge.stored_connections() if not airflow_bridge.on_worker() and _has_database() else {}
     except Exception as error:
@@ -80,7 +80,7 @@ def _from_airflow(conn_id: str, has_secrets_backend: bool) -> ConnectionInfo | N
             except (PermissionError, DqError):
                 raise
             except Exception as error:
-                # As in Airflow, a later place may still have it.
+                # As in Airflow, a later source may still have it.
                 failure = failure or error
     except DqError:
         raise
@@ -110,7 +110,7 @@ def _has_database() -> bool:
         or f"sqlite:///{settings.airflow_home() / 'airflow.db'}"
     )
     if not url.startswith("sqlite"):
-        # Airflow 3 puts this scheme in place of the database in processes that may not open it.
+        # Airflow 3 sets this fake URL in processes that may not open its database.
         return not url.startswith("airflow-db-not-allowed")
     path = Path(url.partition(":///")[2].partition("?")[0])
     if not path.is_file():
@@ -135,7 +135,7 @@ def _uri_parts(uri: str) -> dict[str, Any]:
     has_protocol = re.match(r"[^/:@?]+://", rest)
     parts = urlsplit(rest if has_protocol else f"//{rest}")
     host = unquote(parts.hostname or "")
-    if "/" in host:  # A path, so its letter case counts.
+    if "/" in host:  # A file path, whose letter case must be kept.
         host = unquote(parts.netloc.rpartition("@")[2].partition(":")[0])
     query = dict(parse_qsl(parts.query, keep_blank_values=True))
     return {

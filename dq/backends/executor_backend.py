@@ -1,4 +1,4 @@
-"""A backend made of an object that has only `query(sql)`."""
+"""A read-only backend around a user's executor: any object that has `query(sql)`."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from dq.sql.dialect import Dialect, PlannerTraits
 
 T = TypeVar("T")
 
-_ROWS_TO_TELL_TYPES = 100
+_ROWS_TO_INFER_TYPES = 100
 _KINDS: tuple[tuple[type | tuple[type, ...], Kind], ...] = (
     (bool, "boolean"), (int, "integer"), (Decimal, "decimal"), (float, "float"), (str, "text"),
     (datetime, "timestamp"), (date, "date"), (time, "time"), (timedelta, "interval"),
@@ -42,7 +42,7 @@ class ExecutorBackend(Backend):
 
     @classmethod
     def from_url(cls, name: str | None, url: str) -> NoReturn:
-        raise UsageError("An executor is made by its factory.")
+        raise UsageError("An executor is created by its factory, not from a URL or a Connection.")
 
     from_connection = from_url  # type: ignore[assignment]
 
@@ -51,7 +51,7 @@ class ExecutorBackend(Backend):
         try:
             executor = self._factory(self.name)
         except Exception as error:
-            raise ConnectionLost(f"The executor for {self.name!r} could not be made: {first_line(error)}") from None
+            raise ConnectionLost(f"The executor for {self.name!r} could not be created: {first_line(error)}") from None
         self.dialect = _dialect_named(getattr(executor, "dialect", None))
         try:
             yield ExecutorSession(self, executor)
@@ -72,7 +72,7 @@ class ExecutorSession(Session):
         self._executor = executor
 
     def watched(self, work: Callable[[], T]) -> T:
-        """In the caller's thread, since the object may be tied to the one that made it, as sqlite3's are."""
+        """Runs in the caller's thread, because some objects, such as sqlite3's, work only in the one that made them."""
         timer = threading.Timer(self.timeout_s, self.cancel)
         if self.timeout_s:
             timer.start()
@@ -81,7 +81,7 @@ class ExecutorSession(Session):
         except DqError:
             raise
         except Exception as error:
-            raise (self.timed_out() if timer.finished.is_set() else self.explained(error)) from None
+            raise (self.timed_out() if timer.finished.is_set() else self.translate_error(error)) from None
         finally:
             timer.cancel()
 
@@ -93,9 +93,9 @@ class ExecutorSession(Session):
         with suppress(BackendError):
             if found := super().find(name):
                 return found
-        # With no information_schema to ask, a few rows tell the columns' types.
+        # With no information_schema, the columns' types are inferred from a few rows.
         try:
-            found_rows = self.query(build.select([exp.Star()], build.table(name), limit=_ROWS_TO_TELL_TYPES))
+            found_rows = self.query(build.select([exp.Star()], build.table(name), limit=_ROWS_TO_INFER_TYPES))
         except BackendError as error:
             raise BackendError(f"{name} cannot be read: {error}") from None
         columns = (_column(n, [row[i] for row in found_rows.rows]) for i, n in enumerate(found_rows.names))

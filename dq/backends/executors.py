@@ -1,6 +1,6 @@
-"""Backends that others add, in airflow-dq's way: an object with `query(sql)` is enough.
+"""Executors, as in airflow-dq: any object with `query(sql)` can serve as a read-only backend.
 
-This module is imported by DAG files that register one, so it stays light.
+DAG files that register one import this module, so it imports nothing heavy.
 """
 
 from __future__ import annotations

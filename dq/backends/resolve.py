@@ -13,13 +13,13 @@ from dq.core.secrets import redact
 
 
 def resolve_backend(name_or_url: str | None = None) -> Backend:
-    """A URL, or a name as `resolve_name` reads it; with neither, `default_backend`."""
+    """The backend for a URL or a name (see `resolve_name`). With neither, the `default_backend` option is used."""
     stated = name_or_url or settings.get(options.DEFAULT_BACKEND)
     return _from_url(None, stated) if "://" in stated else resolve_name(stated)
 
 
 def resolve_name(name: str) -> Backend:
-    """A registered executor, else the Airflow Connection of that id, else the option that its prefix stands for."""
+    """Tries a registered executor, an Airflow Connection, a warehouse's URL option, then an installed executor."""
     if "://" in name:
         raise UnknownBackend("A backend is named here by its Connection's id or a configured name, never by a URL.")
     if executor := executors.registered(name):
@@ -33,14 +33,11 @@ def resolve_name(name: str) -> Backend:
         return executor
     if connection:
         raise UnknownBackend(f"The Connection {name!r} has the type {connection.conn_type!r}. dq knows {_kinds()}.")
-    raise UnknownBackend(
-        f"The backend {redact(name)[:80]!r} is no Airflow Connection, and starts with none of {_kinds()}. "
-        "Add a Connection with that id, or give a SQLAlchemy URL."
-    )
+    raise UnknownBackend(f"No Airflow Connection is named {redact(name)[:80]!r}. Create it, or pass a SQLAlchemy URL.")
 
 
 def configured_backends() -> dict[str, str]:
-    """Each name that resolves, with its kind. Connections in a secrets backend resolve too, but cannot be listed."""
+    """The kind of each backend that is set up, by name. Connections in a secrets backend work but are not listed."""
     found = {
         "postgres_dwh" if known.kind == "postgres" else known.kind: known.kind
         for known in registry.BUILT_IN
@@ -54,7 +51,7 @@ def _from_option(name: str, warehouse: registry.Warehouse, option: Option[str]) 
     address = settings.lookup(option)
     if not address.value:
         raise UnknownBackend(
-            f"The backend {redact(name)[:80]!r} is no {warehouse.kind} Connection in Airflow, and the option "
+            f"No Airflow Connection of the type {warehouse.kind} is named {redact(name)[:80]!r}, and the option "
             f"{option.name} (DQ_{option.name.upper()}) is not set. Add the Connection, or set the option."
         )
     backend = warehouse.load()

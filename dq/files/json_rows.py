@@ -1,4 +1,4 @@
-"""JSON and JSON lines as rows, with nested objects spread into columns."""
+"""JSON and JSON lines as rows, with nested objects flattened into columns."""
 
 from __future__ import annotations
 
@@ -15,25 +15,25 @@ import duckdb
 
 from dq.core.errors import FileError
 from dq.core.file import File
+from dq.files.duckdb_sql import exact_paths, identifier, literal, literals, reason
+from dq.files.format_reader import FormatReader, refuse_repeated
 from dq.files.local import LocalFile, scratch_file
-from dq.files.source import Source, refuse_repeated
-from dq.files.sql import exact_paths, identifier, literal, literals, reason
-from dq.files.types.inference import Column
+from dq.files.types.inference import FileColumn
 
 log = logging.getLogger(__name__)
 
-# An object with more keys than this is a map from data to data, not a record.
+# An object with more keys than this is treated as a map and stays one column.
 _MAX_KEYS = 200
 _NUMBERS = ("BIGINT", "UBIGINT", "HUGEINT", "DOUBLE")
 _LISTS = {"VARCHAR": "VARCHAR[]", "NULL": "VARCHAR[]", "BOOLEAN": "BOOLEAN[]", "DOUBLE": "DOUBLE[]"}
 _LISTS |= {"BIGINT": "BIGINT[]", "UBIGINT": "BIGINT[]"}
-# DuckDB parses a long number as a float. Put in quotes first, it keeps every digit.
+# DuckDB parses a long number as a float. Quoting it first keeps every digit.
 _LONG_NUMBERS_QUOTED = r"""CASE WHEN regexp_matches(json, '"\s*:\s*-?[\d.]{17}') THEN array_to_string(list_transform(
     regexp_extract_all(json, '"(?:[^"\\]|\\.)*"|:\s*-?\d[\d.eE+-]*|[^":]+|:'),
     lambda token: regexp_replace(token, '^:\s*(-?[\d.]{17}.*)', ':"\1"')), '') ELSE json END"""
 
 
-class JsonSource(Source):
+class JsonReader(FormatReader):
     def __init__(
         self,
         connection: duckdb.DuckDBPyConnection,
@@ -51,7 +51,7 @@ class JsonSource(Source):
         refuse_repeated((column.name for column in self.columns), file.label)
 
     def _structure(self, connection: duckdb.DuckDBPyConnection, files: list[LocalFile], file: File) -> dict[str, Any]:
-        """Every key of every record, since one that only a late record has must not be lost."""
+        """The keys and types of all records, so that a key that appears only late in the file is not lost."""
         try:
             survey = f"SELECT json_group_structure(json), count(*) FROM {self._records}"
             [(text, records)] = connection.execute(survey).fetchall()
@@ -61,16 +61,16 @@ class JsonSource(Source):
                 cause = cause.replace(str(local.path), local.label)
                 with local.text(None) as stream:  # Another encoding is the likeliest cause.
                     stream.read(2**20)
-            raise FileError(f"{cause}. JSON allows no comments, fences or trailing commas; mend the file.") from None
+            raise FileError(f"{cause}. JSON allows no comments, fences or trailing commas; fix the file.") from None
         structure = json.loads(text or "null")
         if not records and self._declared and all(local.path.stat().st_size > 1 for local in files):
             return dict.fromkeys(self._declared, "NULL")
         if structure in (None, "NULL"):
             raise FileError(f"{file.label} is empty: no record names its columns. Check the export that wrote it.")
         if not isinstance(structure, dict):
-            raise FileError(f"{file.label} must hold objects, one for each row: in one array, or one on each line.")
+            raise FileError(f"{file.label} must contain objects, one for each row: in one array, or one on each line.")
         if records == 1 and all(isinstance(shape, dict) and "0" in shape for shape in structure.values()):
-            raise FileError(f"{file.label} holds columns, not rows. Write it with to_json(orient='records').")
+            raise FileError(f"{file.label} contains columns, not rows. Write it with to_json(orient='records').")
         if records == 1 and (lists := [key for key, shape in structure.items() if _nested_type(shape) == "JSON[]"]):
             log.warning("%s is one object, and so one row. For a row each, save %r as the file.", file.label, lists[0])
         return structure
@@ -93,11 +93,11 @@ class JsonSource(Source):
         return f"SELECT {', '.join(selected)} FROM (SELECT json, {texts} AS texts FROM {self._records})"
 
 
-def _column(name: str, shape: Any) -> Column:
+def _column(name: str, shape: Any) -> FileColumn:
     if not isinstance(shape, str):
-        return Column(name or "column_1", typed=True)
+        return FileColumn(name or "column_1", typed=True)
     families = {"VARCHAR": ("temporal",), "BOOLEAN": ("boolean",), **dict.fromkeys(_NUMBERS, ("number",))}
-    return Column(name or "column_1", families=families.get(shape))
+    return FileColumn(name or "column_1", families=families.get(shape))
 
 
 def _nested_type(shape: Any) -> str:

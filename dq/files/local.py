@@ -1,4 +1,4 @@
-"""Data files on this machine: their types, and their way out of and into compressed ones."""
+"""Data files on this machine: their file types, and compressing and decompressing them."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from fsspec.utils import infer_compression
 from dq.core.errors import FileError
 from dq.core.file import FILETYPES, File
 
-_ASIDE = (".", "_")
+_HIDDEN_PREFIXES = (".", "_")
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,8 @@ def unpacked(path: Path, label: str, file: File, folder: Path) -> list[LocalFile
             return [LocalFile(copied(archive.open(n), folder), at, filetype_of(file, at)) for at, n in names.items()]
         except (OSError, EOFError, BadZipFile, LZMAError, zlib.error) as error:
             raise FileError(
-                f"{label} cannot be unpacked: {str(error).rstrip('.')}. Check that it is whole, and packed as named."
+                f"{label} cannot be unpacked: {str(error).rstrip('.')}. "
+                "Check that it is complete, and that its extension is right."
             ) from None
 
 
@@ -98,10 +99,12 @@ def packing(stored: IO[bytes], path: str) -> Iterator[IO[bytes]]:
 
 
 def data_files(paths: list[str], pattern: str) -> list[str]:
-    """Without markers such as _SUCCESS and the copies in folders such as _temporary, unless `pattern` asks for them."""
-    asked = [part for part in PurePosixPath(pattern).parts if part.startswith(_ASIDE)]
+    """The paths, without markers such as _SUCCESS and folders such as _temporary, unless `pattern` names them."""
+    asked = [part for part in PurePosixPath(pattern).parts if part.startswith(_HIDDEN_PREFIXES)]
 
-    def is_aside(name: str) -> bool:
-        return name.startswith(_ASIDE) and not any(name.startswith(part) or fnmatchcase(name, part) for part in asked)
+    def is_hidden(name: str) -> bool:
+        return name.startswith(_HIDDEN_PREFIXES) and not any(
+            name.startswith(part) or fnmatchcase(name, part) for part in asked
+        )
 
-    return sorted(path for path in paths if not path.endswith("/") and not any(map(is_aside, path.split("/"))))
+    return sorted(path for path in paths if not path.endswith("/") and not any(map(is_hidden, path.split("/"))))

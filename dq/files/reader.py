@@ -16,12 +16,12 @@ from dq.core import options, settings
 from dq.core.errors import FileError
 from dq.core.file import File
 from dq.files import storage
-from dq.files.csv.csv_rows import CsvSource
-from dq.files.json_rows import JsonSource
+from dq.files.csv.csv_rows import CsvReader
+from dq.files.duckdb_sql import identifier, reason, workspace
+from dq.files.format_reader import FormatReader, ParquetReader
+from dq.files.json_rows import JsonReader
 from dq.files.local import LocalFile
-from dq.files.source import ParquetSource, Source
-from dq.files.sql import identifier, reason, workspace
-from dq.files.types.inference import Column, Inference
+from dq.files.types.inference import FileColumn, Inference
 
 T = TypeVar("T")
 Capitalization = Literal["original", "lower", "upper"]
@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class ReadOptions:
     declared: Mapping[str, str] = field(default_factory=dict)
-    """From a column's name to its logical type, which is empty if only the name is known."""
+    """Each declared column's logical type, or "" if the contract gives only its name."""
     nested_separator: str = "_"
     capitalization: Capitalization = "original"
     through_pandas: bool = False
@@ -41,7 +41,7 @@ class ReadOptions:
 def attach(connection: duckdb.DuckDBPyConnection, name: str, file: File, declared: Mapping[str, str]) -> None:
     """Make the file's rows the temporary table or view `name`. `declared` maps columns to their logical types."""
     with open_rows(file, ReadOptions(declared)) as rows:
-        # A check reads the rows several times, and Parquet alone is as quick to read as a table.
+        # A check reads the rows several times, and only Parquet is as fast to read as a table.
         kind = "VIEW" if rows.is_local_parquet else "TABLE"
         rows.feed(lambda query: connection.execute(f"CREATE OR REPLACE TEMP {kind} {identifier(name)} AS {query}"))
 
@@ -57,7 +57,7 @@ def capitalized(name: str, capitalization: Capitalization) -> str:
 
 
 class FileRows:
-    """Types come from the first rows. If a later value does not fit, they are chosen again from all the rows."""
+    """The typed rows of a `File`. Types are inferred from the first rows, or from all if a later value does not fit."""
 
     def __init__(self, connection: duckdb.DuckDBPyConnection, folder: Path, file: File, how: ReadOptions) -> None:
         self.connection = connection
@@ -65,60 +65,61 @@ class FileRows:
         files = storage.fetch(file, folder)
         self.is_local_parquet = all(local.filetype == "parquet" and folder not in local.path.parents for local in files)
         with self._explaining():
-            self._source = self._open(files, folder)
-            self._columns = self._source.columns
-            self._inference = Inference(connection, file, self._source.point_is_usual)
+            self._reader = self._open(files, folder)
+            self._columns = self._reader.columns
+            self._inference = Inference(connection, file, self._reader.assumes_decimal_point)
             self._match_declared()
-            self._sample()
-            if any(column.rival for column in self._columns):
-                self._survey()
+            self._infer_from_sample()
+            if any(column.alternative for column in self._columns):
+                self._infer_from_all_rows()
 
     def feed(self, consume: Callable[[str], T]) -> T:
-        """Call `consume` with the query of the rows, which any DuckDB connection can run.
+        """Call `consume` with a query for the rows, which any DuckDB connection can run.
 
-        If the query fails at a row that can be read after all, `consume` is called once more, and must start afresh.
+        If the query fails on a late row that other types can read, `consume` is called again and must start from
+        scratch.
         """
         query = self._query()
         try:
             result = consume(query)
         except Exception:
             with self._explaining():
-                self._survey()
+                self._infer_from_all_rows()
             if self._query() == query:
                 raise
             log.warning(
-                "%s is read a second time, because a row after the first %d (%s) is unlike them.",
+                "%s is read a second time, because a row after the first %d (%s) does not fit their types.",
                 *(self.file.label, _sample_size(), options.LOAD_TABLE_AUTODETECT_ROWS_COUNT.name),
             )
             result = consume(self._query())
-        self._inference.warn_of_text(self._columns)
+        self._inference.warn_about_text(self._columns)
         return result
 
-    def _open(self, files: list[LocalFile], folder: Path) -> Source:
+    def _open(self, files: list[LocalFile], folder: Path) -> FormatReader:
         kinds = {local.filetype.removeprefix("nd") for local in files}
         if len(kinds) > 1:
             listed = " and ".join(sorted(kinds))
             raise FileError(f"{self.file.label} matches {listed} files. Narrow it to one type, as with *.csv.")
         how = self._how
         if kinds == {"csv"}:
-            return CsvSource(files, self.file, list(how.declared), folder, how.through_pandas)
+            return CsvReader(files, self.file, list(how.declared), folder, how.through_pandas)
         if kinds == {"json"}:
-            return JsonSource(self.connection, files, self.file, how.declared, how.nested_separator, folder)
-        return ParquetSource(self.connection, files)
+            return JsonReader(self.connection, files, self.file, how.declared, how.nested_separator, folder)
+        return ParquetReader(self.connection, files)
 
     def _match_declared(self) -> None:
-        """Find each declared column: by its name, else as a header words it (`Payment ID` for `payment_id`)."""
+        """Match each declared column by its exact name, or else loosely (`Payment ID` matches `payment_id`)."""
         self._renamed: dict[str, str] = {}
         unmatched = dict(self._how.declared)
         free = list(self._columns)
-        for key in (str, _words):
+        for key in (str, _loose_name):
             for name in list(unmatched):
                 matches = [column for column in free if key(column.name) == key(name)]
                 if len(matches) == 1:
                     matches[0].declared, self._renamed[matches[0].name] = unmatched.pop(name) or None, name
                     free.remove(matches[0])
 
-    def _sample(self) -> None:
+    def _infer_from_sample(self) -> None:
         untyped = [column for column in self._columns if not column.typed]
         if untyped:
             texts = ", ".join(map(self._inference.text, untyped))
@@ -128,34 +129,36 @@ class FileRows:
                         column.seen[value] = None
         self._inference.choose(self._columns)
 
-    def _survey(self) -> None:
-        """Read all the rows, and choose again until every value fits. Values that fit are not kept."""
+    def _infer_from_all_rows(self) -> None:
+        """Scan all rows and infer the types again, until every value fits. Only the misfits are kept in memory."""
         while True:
-            finds = [self._misfits(column) for column in self._columns]
-            [found] = self._fetch(lambda source: f"SELECT {', '.join(finds)} FROM ({source})")  # noqa: B023
-            news = [(c, value) for c, pair in zip(self._columns, found, strict=True) for value in pair[1:] if value]
-            if all(value in column.seen for column, value in news):
+            searches = [self._misfits(column) for column in self._columns]
+            [found] = self._fetch(lambda source: f"SELECT {', '.join(searches)} FROM ({source})")  # noqa: B023
+            unfitting = [
+                (c, value) for c, pair in zip(self._columns, found, strict=True) for value in pair[1:] if value
+            ]
+            if all(value in column.seen for column, value in unfitting):
                 break
-            for column, value in news:
+            for column, value in unfitting:
                 column.seen[value] = None
             self._inference.choose(self._columns)
         self._inference.refuse_guesses(self._columns)
 
-    def _misfits(self, column: Column) -> str:
-        # Counting makes DuckDB read, and so vet, a column that has no type to miss.
+    def _misfits(self, column: FileColumn) -> str:
+        # The count makes DuckDB read, and so validate, even a column that stays text.
         counted = f"CAST(count({identifier(column.name)}) AS VARCHAR)"
-        if not column.spelling:
+        if not column.text_format:
             return f"[{counted}]"
         misfit = f"CASE WHEN {self._inference.misfit(column)} THEN {self._inference.text(column)} END"
         return f"[{counted}, min({misfit}), max({misfit})]"
 
     def _fetch(self, query: Callable[[str], str]) -> list[tuple[Any, ...]]:
         try:
-            return self.connection.execute(query(self._source.sql())).fetchall()
+            return self.connection.execute(query(self._reader.sql())).fetchall()
         except duckdb.Error:
-            if not self._source.mend():
+            if not self._reader.repair():
                 raise
-        return self.connection.execute(query(self._source.sql())).fetchall()
+        return self.connection.execute(query(self._reader.sql())).fetchall()
 
     def _query(self) -> str:
         selected, padding = [], []
@@ -166,7 +169,7 @@ class FileRows:
             else:
                 selected.append(f"{self._inference.value(column)} AS {identifier(name)}")
         where = f" WHERE {' AND '.join(padding)}" if padding else ""
-        return f"SELECT {', '.join(selected)} FROM ({self._source.sql()}) AS file{where}"
+        return f"SELECT {', '.join(selected)} FROM ({self._reader.sql()}) AS file{where}"
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:
@@ -175,7 +178,7 @@ class FileRows:
         except (duckdb.Error, OSError) as error:
             raise FileError(
                 f"{self.file.label} cannot be read: {reason(error)}. "
-                "Check that the file is whole, and of the type that its name or filetype says."
+                "Check that the file is complete, and of the type that its name or filetype says."
             ) from None
 
 
@@ -183,5 +186,5 @@ def _sample_size() -> int:
     return settings.get(options.LOAD_TABLE_AUTODETECT_ROWS_COUNT)
 
 
-def _words(name: str) -> str:
+def _loose_name(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", name.strip().casefold())

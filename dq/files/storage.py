@@ -1,4 +1,4 @@
-"""Finding files on disk or in object storage, and moving them between there and a scratch folder."""
+"""Finding files on disk or in object storage, and downloading and uploading them."""
 
 from __future__ import annotations
 
@@ -24,11 +24,11 @@ from dq.files.local import LocalFile, copied, data_files, packing, unpacked
 
 def fetch(file: File, folder: Path) -> list[LocalFile]:
     """Every file that `file` names, in order. Remote and compressed ones are copied into `folder`."""
-    with _reaching(file) as (filesystem, pattern):
+    with _filesystem_of(file) as (filesystem, pattern):
         found, local = [], isinstance(filesystem, LocalFileSystem)
-        for path in _matches(filesystem, pattern, file, by_start=bool(file.filetype)):
+        for path in _matches(filesystem, pattern, file, as_prefix=bool(file.filetype)):
             label = file.label if path == pattern else path if local else redact(filesystem.unstrip_protocol(path))
-            # Web servers need not serve ranges, which fsspec asks for unless it has no block size.
+            # Not every web server supports range requests, and fsspec makes them unless the block size is 0.
             streaming = {"block_size": 0} if file.is_web_address else {}
             copy = Path(path) if local else copied(filesystem.open(path, **streaming), folder)
             found += unpacked(copy, label, file, folder)
@@ -39,20 +39,20 @@ def fetch(file: File, folder: Path) -> list[LocalFile]:
 
 
 def files_at(path: str, conn_id: str | None) -> list[File]:
-    with _reaching(file := File(path, conn_id)) as (filesystem, pattern):
+    with _filesystem_of(file := File(path, conn_id)) as (filesystem, pattern):
         bare = isinstance(filesystem, LocalFileSystem) or file.is_web_address
-        paths = _matches(filesystem, pattern, file, by_start=True)
+        paths = _matches(filesystem, pattern, file, as_prefix=True)
         return [File(each if bare else filesystem.unstrip_protocol(each), conn_id) for each in paths]
 
 
 def exists(file: File) -> bool:
-    with _reaching(file) as (filesystem, path):
+    with _filesystem_of(file) as (filesystem, path):
         return bool(filesystem.exists(path))
 
 
 def put(source: Path, file: File) -> None:
-    """Store a finished file, so that nobody sees a part of it."""
-    with _reaching(file) as (filesystem, path):
+    """Store a finished file atomically, so that nobody sees part of it."""
+    with _filesystem_of(file) as (filesystem, path):
         local = isinstance(filesystem, LocalFileSystem)
         draft = (Path(path) if local else source).with_name(f".{uuid.uuid4().hex}")
         draft.parent.mkdir(parents=True, exist_ok=True)
@@ -62,7 +62,7 @@ def put(source: Path, file: File) -> None:
             if local:
                 draft.replace(path)
             else:
-                # An object that was opened for writing would be stored on closing, however little of it was written.
+                # Uploaded in one call: an object opened for writing is stored on close, even if it is incomplete.
                 filesystem.put_file(str(draft), path)
         finally:
             draft.unlink(missing_ok=True)
@@ -70,18 +70,18 @@ def put(source: Path, file: File) -> None:
 
 def remove(file: File) -> None:
     """Delete a file, or a folder with all that is in it, if it is there."""
-    with _reaching(file) as (filesystem, path):
+    with _filesystem_of(file) as (filesystem, path):
         if filesystem.exists(path):
             filesystem.rm(path, recursive=True)
 
 
-def _matches(filesystem: Any, pattern: str, file: File, *, by_start: bool) -> list[str]:
+def _matches(filesystem: Any, pattern: str, file: File, *, as_prefix: bool) -> list[str]:
     if file.is_web_address or filesystem.isfile(pattern):
         return [pattern]
     if filesystem.isdir(pattern):
         paths = filesystem.find(pattern)
-    elif glob.has_magic(pattern) or (by_start and not PurePosixPath(pattern).suffix):
-        # As in the Astro SDK, a path with no extension is the start of the names that are wanted.
+    elif glob.has_magic(pattern) or (as_prefix and not PurePosixPath(pattern).suffix):
+        # As in the Astro SDK, a path with no extension is a prefix.
         found = filesystem.glob(pattern if glob.has_magic(pattern) else f"{pattern}*", detail=True)
         paths = [path for path, about in found.items() if about["type"] == "file" or filesystem.isfile(path)]
     else:
@@ -90,13 +90,13 @@ def _matches(filesystem: Any, pattern: str, file: File, *, by_start: bool) -> li
 
 
 @contextmanager
-def _reaching(file: File) -> Iterator[tuple[Any, str]]:
+def _filesystem_of(file: File) -> Iterator[tuple[Any, str]]:
     try:
         yield _filesystem(file)
     except DqError:
         raise
     except Exception as error:  # Each storage library has errors of its own.
-        cause = redact(re.sub(r"\?\S+", "", str(error)))  # A query may be a signature.
+        cause = redact(re.sub(r"\?\S+", "", str(error)))  # A URL's query may be a secret.
         through = f" through the Connection {file.conn_id!r}" if file.conn_id else ""
         raise FileError(
             f"{file.label} cannot be reached{through}: {type(error).__name__}: {cause.rstrip('.')}. "

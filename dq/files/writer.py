@@ -10,8 +10,8 @@ import pyarrow as pa
 from dq.core.errors import FileError, UsageError
 from dq.core.file import File
 from dq.files import storage
+from dq.files.duckdb_sql import literal, reason, workspace
 from dq.files.local import filetype_of, scratch_file
-from dq.files.sql import literal, reason, workspace
 
 _FORMATS = {
     "csv": "FORMAT csv, HEADER",
@@ -33,11 +33,11 @@ _FOR_READING = (
 
 
 def write(rows: pa.RecordBatchReader, file: File) -> int:
-    """Stream the rows into `file`, which appears only when it is whole. Returns how many there were."""
-    if unheeded := [name for name in _FOR_READING if getattr(file, name) not in (None, "utf-8", ".")]:
+    """Stream the rows into `file`, which appears only once it is complete. Returns the row count."""
+    if ignored := [name for name in _FOR_READING if getattr(file, name) not in (None, "utf-8", ".")]:
         raise UsageError(
             f"{file.label} would be written as UTF-8 with one header row, decimal points and ISO dates, whatever "
-            f"{' and '.join(unheeded)} said. Leave that off a file that is written, or format the values first."
+            f"{' and '.join(ignored)} said. Leave that off a file that is written, or format the values first."
         )
     filetype = filetype_of(file, file.label)
     how = _FORMATS[filetype]
@@ -50,6 +50,6 @@ def write(rows: pa.RecordBatchReader, file: File) -> int:
         try:
             [(count,)] = connection.execute(f"COPY exported TO {literal(str(draft))} ({how})").fetchall()
         except duckdb.Error as error:
-            raise FileError(f"{file.label} was not written, and is as it was: {reason(error)}.") from None
+            raise FileError(f"{file.label} was not written, and is unchanged: {reason(error)}.") from None
         storage.put(draft, file)
     return int(count)

@@ -18,8 +18,8 @@ from dq.core.file import File
 from dq.core.frames import to_arrow
 from dq.core.table import Table
 from dq.files import storage, writer
+from dq.files.duckdb_sql import batches
 from dq.files.reader import ReadOptions, open_rows
-from dq.files.sql import batches
 from dq.sql.columns import Relation
 
 log = logging.getLogger(__name__)

@@ -1,1 +1,1 @@
-"""SQL as trees: building it, guarding what users wrote, and what differs between engines."""
+"""SQL as sqlglot trees: building it, checking that users' SQL is safe, and what differs between engines."""

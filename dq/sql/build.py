@@ -1,7 +1,7 @@
-"""Short ways to build sqlglot trees.
+"""Helpers that build sqlglot trees.
 
-Nothing here copies, so one node may stand in several trees. Never change a tree in place; `Dialect.render`
-and sqlglot's own builders work on copies.
+Nothing here copies, so one node may be part of several trees. Never change a tree in place; `Dialect.render` and
+sqlglot's own builders work on copies.
 """
 
 from __future__ import annotations
@@ -101,18 +101,18 @@ def any_of(conditions: Iterable[Sql]) -> Sql:
 def _joined(connector: type[exp.And | exp.Or], conditions: Sequence[Sql]) -> Sql:
     if len(conditions) == 1:
         return conditions[0]
-    # Halving keeps thousands of conditions within the engines' limits on depth.
+    # A balanced tree keeps thousands of conditions within the engines' limits on nesting.
     middle = (len(conditions) + 1) // 2
     left, right = (_joined(connector, half) for half in (conditions[:middle], conditions[middle:]))
-    return connector(this=_apart(left), expression=_apart(right))
+    return connector(this=_bracketed(left), expression=_bracketed(right))
 
 
-def _apart(condition: Sql) -> Sql:
+def _bracketed(condition: Sql) -> Sql:
     return exp.Paren(this=condition) if isinstance(condition, exp.Connector) else condition
 
 
 def concatenated(*texts: Sql) -> Sql:
-    """NULL if any is NULL. Halving keeps thousands of parts within the engines' limits on depth and arguments."""
+    """NULL if any part is NULL. A balanced tree keeps thousands of parts within the engines' limits on nesting."""
     if len(texts) == 1:
         return texts[0]
     middle = len(texts) // 2
@@ -120,7 +120,7 @@ def concatenated(*texts: Sql) -> Sql:
 
 
 def when(condition: Sql | None, value: Sql, otherwise: Sql | None = None) -> Sql:
-    """CASE WHEN, which also keeps `value` from being worked out for other rows."""
+    """CASE WHEN, which also keeps `value` from being evaluated for other rows. With no condition, just `value`."""
     if condition is None:
         return value
     return exp.Case(ifs=[exp.If(this=condition, true=value)], default=otherwise)

@@ -1,4 +1,4 @@
-"""The pieces of SQL that differ between engines. A warehouse overrides those that it must."""
+"""The pieces of SQL that differ between engines. Each warehouse overrides the ones that it needs to."""
 
 from __future__ import annotations
 
@@ -69,19 +69,19 @@ class Dialect:
         try:
             return statement.sql(self.name, pretty=pretty, comments=False, unsupported_level=ErrorLevel.RAISE)
         except SqlglotError as error:
-            raise Unmeasurable(f"This cannot be said in {self.name or 'standard'} SQL: {error}") from None
+            raise Unmeasurable(f"This cannot be written in {self.name or 'standard'} SQL: {error}") from None
 
     def column(self, name: str, type: str, *, never_null: bool = False) -> Column:
-        """A column from its type as the engine spells it."""
+        """A column from its name and its type as the engine writes it."""
         kind, scale = _classified(type, self.name)
         return Column(name, type, kind, scale, never_null)
 
     def stored_name(self, name: str) -> str:
-        """The spelling under which a new schema, table or column is made, so that unquoted SQL finds it."""
+        """The name under which a new schema, table or column is created, so that unquoted SQL finds it."""
         return name
 
     def count_if(self, condition: Sql) -> Sql:
-        """Some engines give NULL in place of 0."""
+        """The number of rows for which the condition is true. Some engines give NULL instead of 0."""
         return exp.Count(this=build.when(condition, build.number(1)), big_int=True)
 
     def is_unknown(self, condition: Sql) -> Sql:
@@ -93,11 +93,11 @@ class Dialect:
         return None
 
     def text(self, column: Column) -> Sql:
-        """The column as text, spelt the same on every engine where that can be had."""
+        """The column as text, in the same format on every engine as far as possible."""
         return column.sql if column.kind == "text" else build.cast(column.sql, exp.DType.TEXT)
 
     def numeric(self, column: Column) -> Sql:
-        """A column of numbers in a type that compares and adds as numbers do."""
+        """A numeric column, in a type that supports comparison and arithmetic."""
         return column.sql
 
     def exact(self, text: Sql) -> Sql:
@@ -105,15 +105,15 @@ class Dialect:
         return text
 
     def key(self, column: Column) -> Sql:
-        """The column as it is grouped and joined on."""
+        """The expression by which the column is grouped and joined."""
         return column.sql
 
     def fingerprint(self, key: Sequence[Column]) -> Sql | None:
-        """A 64-bit value that equal keys share and that is quicker to count than they are, if there is one."""
+        """A 64-bit hash of the key, if counting distinct hashes is faster than counting distinct keys."""
         return None
 
     def length(self, text: Sql) -> Sql:
-        """In characters."""
+        """The length in characters, not bytes."""
         return exp.Length(this=text)
 
     def start_of(self, text: Sql, characters: int) -> Sql:
@@ -124,7 +124,7 @@ class Dialect:
         raise Unmeasurable("This backend has no regular expressions that dq can rely on. Use an expression rule.")
 
     def quickly_matches(self, text: Sql, pattern: str) -> Sql:
-        """The same verdict as `matches`, by a quicker way where the pattern has one."""
+        """The same result as `matches`, by a faster method if the pattern allows one."""
         return self.matches(text, pattern)
 
     def is_nan(self, value: Sql) -> Sql | None:
@@ -145,7 +145,7 @@ class Dialect:
         return exp.StddevSamp(this=value)
 
     def number(self, value: Decimal, like: Column) -> Sql:
-        """A number to compare the column with. A float's is rounded as the column's own values were."""
+        """A literal to compare the column with. For a float column it is rounded as the column's values were."""
         if like.kind != "float":
             return build.number(value)
         if value and not _SMALLEST_SINGLE < value.copy_abs() < _LARGEST_SINGLE:

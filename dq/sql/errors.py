@@ -1,4 +1,4 @@
-"""Why a piece of SQL cannot be made. The engine turns each into one check's `error`."""
+"""Why a piece of SQL cannot be built. Each of these gives one check the status `error`."""
 
 from dq.core.errors import DqError
 

@@ -1,4 +1,4 @@
-"""Parsing the SQL that users write, and refusing all that is not one read-only condition or query."""
+"""Parsing the SQL that users write, and refusing anything but a single read-only condition or query."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from dq.core import limits
 from dq.sql.build import Sql
 from dq.sql.errors import UnreadableSql, UnsafeSql
 
-# sqlglot warns with the whole statement whenever it meets one that it does not know; here that is a refusal.
+# sqlglot logs the whole statement when it meets one that it does not know. dq refuses those anyway.
 logging.getLogger("sqlglot").setLevel(logging.ERROR)
 
 _DIALECTS = ("postgres", "duckdb", "snowflake", "bigquery", "databricks", "trino", "mysql", "tsql", "redshift")
@@ -23,8 +23,8 @@ _WRITES = (
     exp.Set, exp.Use, exp.Pragma, exp.Transaction, exp.Commit, exp.Rollback, exp.Grant, exp.Revoke, exp.Attach,
     exp.Detach, exp.Install, exp.Analyze, exp.Kill, exp.LoadData, exp.Comment,
 )  # fmt: skip
-# A read-only transaction lets these through, though they act on the server or run SQL given as text.
-_ACTING_FUNCTIONS = re.compile(
+# Functions that change the server or run SQL given as text. A read-only transaction does not stop them.
+_SIDE_EFFECT_FUNCTIONS = re.compile(
     r"nextval|setval|set_config|dblink.*|lo_.*|query_to_xml.*|ts_stat|ts_rewrite|query|checkpoint|force_checkpoint"
     r"|json_execute_serialized_sql|(en|dis)able_(logging|profiling)|system\$.*|open(query|rowset|datasource)"
     r"|pg_(terminate|cancel|reload|rotate|promote|switch|create|drop|copy|advisory|try_advisory|notify|logical"
@@ -74,14 +74,14 @@ _BARE_WORDS = re.compile(r"[\w ]*")
 
 
 def parse(text: str, dialect: str) -> Sql:
-    """The text's tree, which is shared: copy it before changing it."""
+    """Parse one read-only condition or query. The tree is cached, so copy it before changing it."""
     if len(text) > limits.SQL_CHARACTERS:
         raise UnsafeSql(f"The SQL is longer than the limit of {limits.SQL_CHARACTERS:,} characters.")
     return _parsed(text, dialect)
 
 
 def parse_any(text: str) -> Sql:
-    """For a contract that is being loaded, whose engine is not known yet."""
+    """Parse in the first dialect that accepts it. For loading a contract, when its engine is not yet known."""
     first_error: UnreadableSql | None = None
     for dialect in _DIALECTS:
         try:
@@ -124,7 +124,7 @@ def refuse_untrusted(tree: Sql) -> None:
 def _parsed(text: str, dialect: str) -> Sql:
     trees = [tree for tree in _statements(text, dialect) if tree and not isinstance(tree, exp.Semicolon)]
     if len(trees) != 1:
-        raise UnsafeSql(f"The SQL must be one read-only condition or query, but holds {len(trees)} statements.")
+        raise UnsafeSql(f"The SQL must be one read-only condition or query, but contains {len(trees)} statements.")
     [tree] = trees
     for node in tree.walk():
         _refuse_unless_reading(node)
@@ -135,7 +135,7 @@ def _parsed(text: str, dialect: str) -> Sql:
 
 def _statements(text: str, dialect: str) -> list[Sql | None]:
     if "\0" in text:
-        raise UnreadableSql("The SQL holds a NUL character. Remove it.")
+        raise UnreadableSql("The SQL contains a NUL character. Remove it.")
     try:
         return sqlglot.parse(text, dialect=dialect)
     except ParseError as error:
@@ -150,11 +150,11 @@ def _statements(text: str, dialect: str) -> list[Sql | None]:
 def _refuse_unless_reading(node: Sql) -> None:
     if isinstance(node, _WRITES):
         word = node.name if isinstance(node, exp.Command) else node.key
-        raise UnsafeSql(f"The SQL must be read-only, but holds {word.upper()}. A check never changes data.")
-    if isinstance(node, exp.Anonymous) and _ACTING_FUNCTIONS.fullmatch(node.name.lower()):
+        raise UnsafeSql(f"The SQL must be read-only, but contains {word.upper()}. A check never changes data.")
+    if isinstance(node, exp.Anonymous) and _SIDE_EFFECT_FUNCTIONS.fullmatch(node.name.lower()):
         raise UnsafeSql(f"The SQL must be read-only, but calls {node.name}(), which acts on the server.")
     if isinstance(node, exp.Placeholder | exp.Parameter):
-        raise UnreadableSql(f"The SQL holds the parameter `{node.sql()}`, which nothing fills. Write the value out.")
+        raise UnreadableSql(f"The SQL contains the parameter `{node.sql()}`, which nothing fills. Write the value out.")
     # sqlglot turns some quoted arguments, such as a date part, into bare words that it writes out unquoted.
     if isinstance(node, exp.Var) and not _BARE_WORDS.fullmatch(node.name):
         raise UnsafeSql(f"The SQL must be read-only, and `{node.name[:80]}` is not a keyword.")

@@ -1,7 +1,7 @@
-"""RE2 patterns, rewritten so that another engine's regexes give RE2's verdict.
+"""RE2 patterns, rewritten so that another engine's regexes match exactly the same text.
 
-Engines disagree on `\\d`, `\\b`, `.`, `$`, case folding and much else. So every piece that stands for one
-character is spelt out as the ranges that RE2 itself matches, and every assertion in its plainest terms.
+Engines disagree on `\\d`, `\\b`, `.`, `$`, case folding and much else. So every piece that matches one character is
+expanded to the ranges that RE2 itself matches, and every assertion is written in the most basic syntax.
 """
 
 from __future__ import annotations
@@ -20,14 +20,14 @@ Ranges = tuple[tuple[int, int], ...]
 
 _LAST = 0x10FFFF
 _SURROGATES = range(0xD800, 0xE000)
-# An ASCII piece treats alike all characters past the Kelvin sign, which folds to k.
+# The last character that case-folds to ASCII is the Kelvin sign, so an ASCII piece treats all later ones alike.
 _PAST_ASCII_FOLDS = 0x2130
 _TOKEN = re.compile(
     r"""\\Q(?P<quoted>.*?)(?:\\E|\Z)
       | \(\?(?P<flags>[imsU-]*)(?P<flags_end>[:)])
       | (?P<open>\((?:\?P?<[^>]*>)?)
       | (?P<close>\)) | (?P<bar>\|)
-      | (?:(?P<repeat>[*+?]) | \{(?P<least>0|[1-9]\d*)(?P<comma>,(?P<most>0|[1-9]\d*)?)?\}) \??
+      | (?:(?P<repeat>[*+?]) | \{(?P<min>0|[1-9]\d*)(?P<comma>,(?P<max>0|[1-9]\d*)?)?\}) \??
       | (?P<assertion>[$^]|\\[AzbB])
       | (?P<atom>\[\^?\]?(?:\[:\^?[a-z]+:\]|\\.|[^\]])*\]
           | \\[pP](?:\{[^}]*\}|.) | \\x(?:\{[^}]*\}|..) | \\[0-7]{1,3} | \\. | .)""",
@@ -41,7 +41,7 @@ class Flavour:
     """How an engine's regexes are written."""
 
     escape: Callable[[int], str]
-    """A character that is not printable ASCII, by its code."""
+    """Writes the escape for a character that is not printable ASCII, given its code point."""
     start: str = r"\A"
     end: str = r"\z"
     group: str = "(?:"
@@ -53,19 +53,19 @@ class Flavour:
 
 @dataclass(frozen=True)
 class Characters:
-    """One character out of these."""
+    """Matches one character in these ranges of code points."""
 
     ranges: Ranges
 
 
 @dataclass(frozen=True)
 class Repeat:
-    least: int
-    most: int | None
+    min_count: int
+    max_count: int | None
 
 
 Token = Characters | Repeat | str
-"""A text is one of `(`, `)`, `|`, `start`, `end`, `line start`, `line end`, `\\b` and `\\B`."""
+"""A string token is one of `(`, `)`, `|`, `start`, `end`, `line start`, `line end`, `\\b` and `\\B`."""
 
 
 def compiled(pattern: str | bytes) -> Any:
@@ -95,9 +95,9 @@ def tokens(pattern: str) -> Iterator[Token]:
             yield ")"
         elif match["repeat"]:
             yield {"*": Repeat(0, None), "+": Repeat(1, None), "?": Repeat(0, 1)}[match["repeat"]]
-        elif match["least"]:
-            most = match["most"] if match["comma"] else match["least"]
-            yield Repeat(int(match["least"]), int(most) if most else None)
+        elif match["min"]:
+            max_count = match["max"] if match["comma"] else match["min"]
+            yield Repeat(int(match["min"]), int(max_count) if max_count else None)
         elif match["atom"]:
             yield _characters(match["atom"], flags[-1])
         else:
@@ -175,13 +175,15 @@ def _complement(ranges: Ranges) -> Ranges:
 
 
 def _repeated(piece: str, repeat: Repeat, flavour: Flavour) -> str:
-    least, most, step = repeat.least, repeat.most, flavour.max_repeats
-    if max(least, most or 0) > step:
-        first = Repeat(min(least, step), step)
-        rest = Repeat(least - first.least, None if most is None else most - step)
+    min_count, max_count, step = repeat.min_count, repeat.max_count, flavour.max_repeats
+    if max(min_count, max_count or 0) > step:
+        first = Repeat(min(min_count, step), step)
+        rest = Repeat(min_count - first.min_count, None if max_count is None else max_count - step)
         return _repeated(piece, first, flavour) + _repeated(piece, rest, flavour)
-    counted = f"{{{least}}}" if least == most else f"{{{least},{'' if most is None else most}}}"
-    return piece + {(0, None): "*", (1, None): "+", (0, 1): "?"}.get((least, most), counted)
+    counted = (
+        f"{{{min_count}}}" if min_count == max_count else f"{{{min_count},{'' if max_count is None else max_count}}}"
+    )
+    return piece + {(0, None): "*", (1, None): "+", (0, 1): "?"}.get((min_count, max_count), counted)
 
 
 def _assertion(kind: str, flavour: Flavour) -> str:
@@ -190,7 +192,7 @@ def _assertion(kind: str, flavour: Flavour) -> str:
     if flavour.ascii_boundaries and kind in (r"\b", r"\B"):
         return kind
     if not flavour.lookaround:
-        raise Unmeasurable(f"This engine's regexes cannot test for {kind} as RE2 does. Spell the pattern without it.")
+        raise Unmeasurable(f"This engine's regexes cannot test for {kind} as RE2 does. Write the pattern without it.")
     return {
         "line start": r"(?<![^\n])",
         "line end": r"(?![^\n])",

@@ -15,8 +15,8 @@ from dq.backends.base.writer import ColumnSpec
 from dq.core.errors import BackendError, ConnectionLost, FileError, UsageError
 from dq.core.file import File
 from dq.core.table import Table
+from dq.files.duckdb_sql import reason
 from dq.files.reader import ReadOptions, open_rows
-from dq.files.sql import reason
 from dq.sql.columns import Kind
 from dq.writes.stage import Fill, Stage
 

@@ -41,7 +41,7 @@ def test_a_prefix_falls_back_to_its_option(postgres, duck, monkeypatch):
 
 @pytest.mark.parametrize(
     ("name", "said"),
-    [("nowhere", "no Airflow Connection"), ("postgres_dwh", "DQ_DWH_DSN"), ("oracle://u:secret@h/d", "oracle://"),
+    [("nowhere", "No Airflow Connection"), ("postgres_dwh", "DQ_DWH_DSN"), ("oracle://u:secret@h/d", "oracle://"),
      ("postgresql://u:se@cret@h/d", "percent-encoded")],
 )  # fmt: skip
 def test_a_name_that_resolves_to_nothing_is_an_error(name, said):

@@ -42,7 +42,7 @@ def command(duck, save_contract, capsys, monkeypatch, tmp_path):
         (["t@v2"], 2, "It has t@v1"),
         (["t", "--as-of", "yesterday"], 2, "--as-of must be a date"),
         (["t", "--table", "t", "--file", "t.csv"], 2, "not both"),
-        (["t", "--backend", "nowhere"], 2, "no Airflow Connection"),
+        (["t", "--backend", "nowhere"], 2, "No Airflow Connection"),
     ],
 )
 def test_exit_codes_and_messages(command, arguments, code, said):

@@ -63,7 +63,7 @@ def test_long_numbers_keep_their_digits(read):
     [
         ("", "is empty"),
         ('{"a": {"0": 1, "1": 2}}', "orient='records'"),
-        ("[1, 2]", "must hold objects"),
+        ("[1, 2]", "must contain objects"),
         ('{"a": 1}\n{"a": \n', "Malformed JSON.*a.json"),
         ('{"a_b": 1, "a": {"b": 2}}', "two columns named 'a_b'"),
         ('{"a": "é"}'.encode("cp1252"), "not UTF-8"),

@@ -12,7 +12,7 @@ import pytest
 
 import dq
 from dq.core.errors import FileError, UsageError
-from dq.files.sql import workspace
+from dq.files.duckdb_sql import workspace
 from dq.files.writer import write
 from tests.support.object_storage import fake_bucket
 

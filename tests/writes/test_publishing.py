@@ -91,7 +91,7 @@ def test_views_grants_keys_and_indexes_survive(warehouse, query):
 def test_a_change_that_would_break_a_view_is_refused_and_nothing_is_lost(warehouse):
     write(warehouse, [(1, 1)])
     warehouse.run("CREATE VIEW s.v AS SELECT id, amount FROM s.t")
-    with pytest.raises(UsageError, match="is as it was, because it cannot take the new columns"):
+    with pytest.raises(UsageError, match="was not changed, because it cannot take the new columns"):
         write(warehouse, "SELECT 2 AS id")
     assert bag(warehouse, "v") == Counter([(1, 1)])
     assert tables(warehouse) == ["t", "v"]

@@ -1,4 +1,4 @@
-"""What a warehouse has to offer: a dialect, sessions, and names for lineage."""
+"""The base class of every warehouse: its dialect, its capabilities, its sessions and its lineage names."""
 
 from __future__ import annotations
 
@@ -31,19 +31,19 @@ class AttachedData:
 
 
 class Backend(ABC):
-    """Making one connects to nothing."""
+    """One database in one warehouse. Nothing connects until `reading` or `writing` opens a session."""
 
     kind: ClassVar[str]
-    """Its key in `dq.backends.registry`."""
+    """The name of its entry point, such as "postgres"."""
     default_schema_option: ClassVar[Option[str] | None] = None
     dialect: Dialect
     capabilities: ClassVar[Capabilities]
     is_scratch = False
-    """Whether it holds nothing but the frames and files that were handed to it."""
+    """Whether it is a temporary database with only the frames and files that are being checked."""
 
     def __init__(self, name: str | None, address: str) -> None:
         self.address = address
-        """Where it is, without the password."""
+        """Its URL without the password, which is safe to show."""
         self.name = name or address
 
     @classmethod
@@ -56,11 +56,11 @@ class Backend(ABC):
 
     @abstractmethod
     def reading(self) -> AbstractContextManager[Session]:
-        """A session in UTC and under `statement_timeout_s`; read-only and on one snapshot where the engine allows."""
+        """A session for checks: in UTC, with `statement_timeout_s`, and if possible read-only and on one snapshot."""
 
     @abstractmethod
     def writing(self) -> AbstractContextManager[Session]:
-        """A session in the server's own zone, with no time-out, that commits each statement outside `transaction`."""
+        """A session in the server's time zone, with no time-out. Outside `transaction`, each statement commits."""
 
     @abstractmethod
     def lineage_name(self, table: TableName) -> tuple[str, str]:
@@ -91,7 +91,7 @@ class Backend(ABC):
         raise UsageError(f"{self.description} cannot query a frame or a file. Load it first with dq.load_file.")
 
     def is_attached(self, table: TableName) -> bool:
-        """Whether the name stands for a frame or a file."""
+        """Whether this "table" is a frame or a file from `with_sources`."""
         return False
 
     def ref(self, table: TableName) -> TableRef:

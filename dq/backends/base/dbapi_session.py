@@ -14,13 +14,13 @@ class DbApiSession(Session):
         super().__init__(backend, writes=writes)
         self.connection = connection
         self.cursor: Any = None
-        """The one that is running, for drivers that cancel through it."""
+        """The cursor of the running statement, for drivers that cancel through it."""
 
     def begin(self) -> None:
         """Set the connection up as `Backend.reading` or `Backend.writing` promises."""
 
     def end(self) -> None:
-        """Leave the connection as the pool's next user needs it. If this raises, it is closed instead."""
+        """Reset the connection for the pool's next user. If this raises, the connection is closed instead."""
 
     def cancel(self) -> None:
         self.cursor.cancel()

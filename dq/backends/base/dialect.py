@@ -1,4 +1,4 @@
-"""SQL for engines whose types and habits are far from PostgreSQL's."""
+"""The base dialects of engines whose types and functions differ widely from PostgreSQL's."""
 
 from __future__ import annotations
 
@@ -29,22 +29,22 @@ def is_among_options(node: Sql) -> bool:
 
 class WarehouseDialect(Dialect, ABC):
     types: ClassVar[Mapping[Kind, str]]
-    """The type that holds any value of a kind. A kind that is not here is kept as text."""
+    """For each kind of column, a type that fits any of its values. Other kinds are stored as text."""
 
     def render(self, statement: Sql, *, pretty: bool = False) -> str:
         tree = statement.copy()
         for node in reversed(list(tree.dfs())):
             parent, key, index = node.parent, node.arg_key, node.index
-            if (mended := self.mend(node)) is node:
+            if (rewritten := self.rewrite(node)) is node:
                 continue
             if parent is None or key is None:
-                tree = mended
+                tree = rewritten
             else:
-                parent.set(key, mended, index)
+                parent.set(key, rewritten, index)
         return super().render(tree, pretty=pretty)
 
-    def mend(self, node: Sql) -> Sql:
-        """The node as this engine needs it. Its children are mended already, and it may be changed in place."""
+    def rewrite(self, node: Sql) -> Sql:
+        """Rewrite one node for this engine. Its children are already rewritten, and it may be changed in place."""
         if isinstance(node, exp.Cast) and isinstance(node.this, exp.Null) and node.is_type("timestamptz"):
             return self.to_timestamp(node.this, zoned=True)
         return node
@@ -67,7 +67,7 @@ class WarehouseDialect(Dialect, ABC):
         return self.uncollated(column.sql) if " collate " in column.type.lower() else column.sql
 
     def uncollated(self, text: Sql) -> Sql:
-        """For a column whose type names a collation."""
+        """The text without its column's collation."""
         return build.call("COLLATE", text, build.text(""))
 
     def as_text(self, value: Sql) -> Sql:
@@ -80,7 +80,7 @@ class WarehouseDialect(Dialect, ABC):
     def hex(self, value: Sql) -> Sql: ...
 
     def key(self, column: Column) -> Sql:
-        # A collation that ignores case, accents or trailing blanks would make unlike keys equal.
+        # A collation that ignores case, accents or trailing spaces would make different keys equal.
         return self.exact(self.text(column)) if column.kind == "text" else column.sql
 
     def summable(self, column: Column) -> Sql:
@@ -95,8 +95,8 @@ class WarehouseDialect(Dialect, ABC):
     def to_timestamp(self, text: Sql, *, zoned: bool) -> Sql:
         return build.cast(text, self.types["timestamptz" if zoned else "timestamp"])
 
-    def positional(self, value: Sql) -> Sql:
-        """A float as PostgreSQL spells it, for engines that write twelve as 12.0 or 1.2E1."""
+    def float_as_text(self, value: Sql) -> Sql:
+        """A float as text in PostgreSQL's format, for engines that write twelve as 12.0 or 1.2E1."""
         size = exp.Abs(this=value)
         limits = {"low": self.double(build.text("1e-4")), "high": self.double(build.text("1e15"))}
         usual = build.any_of([exp.Between(this=size, **limits), exp.EQ(this=size, expression=build.number(0))])
@@ -106,7 +106,7 @@ class WarehouseDialect(Dialect, ABC):
 
 
 class BlankPaddingDialect(WarehouseDialect):
-    """For engines to which 'a' equals 'a ' in every collation: a mark is put after a trailing blank."""
+    """For engines where 'a' = 'a ' in every collation. To tell them apart, a marker is added after a trailing space."""
 
     @abstractmethod
     def by_code_point(self, text: Sql) -> Sql: ...
@@ -117,9 +117,9 @@ class BlankPaddingDialect(WarehouseDialect):
         marked.meta[_END_OF_TEXT] = True
         return marked
 
-    def mend(self, node: Sql) -> Sql:
+    def rewrite(self, node: Sql) -> Sql:
         if node.is_string and node.name.endswith(" ") and is_among_options(node):
             tested = node.parent.this if node.parent else node
             if tested.meta.get(_END_OF_TEXT):
                 node.set("this", node.name + _END_OF_TEXT)
-        return super().mend(node)
+        return super().rewrite(node)

@@ -1,6 +1,6 @@
-"""Warehouses that are reached through their own driver, which an extra installs.
+"""The base of backends that connect through an optional driver package, with no pool.
 
-Each session has a connection of its own, so no token grows stale in a pool and no setting outlives its task.
+Each session opens its own connection, so no token expires in a pool and no setting leaks into another task.
 """
 
 from __future__ import annotations
@@ -29,7 +29,7 @@ _SECRET_PARAMETER = re.compile(r"token|secret|pass|pwd|base64|private_key(?!_fil
 
 
 def is_on(value: object) -> bool:
-    """An extra is text when its Connection is written as a URI."""
+    """Whether a Connection's extra is true. It may be text such as "true", if the Connection was written as a URI."""
     return value is not None and options.flag(str(value))
 
 
@@ -37,7 +37,7 @@ def as_mapping(value: str | Mapping[str, Any] | None) -> dict[str, Any]:
     return dict(json.loads(value) if isinstance(value, str) else value or {})
 
 
-def stated(**arguments: Any) -> dict[str, Any]:
+def non_empty(**arguments: Any) -> dict[str, Any]:
     return {name: value for name, value in arguments.items() if value not in (None, "", {})}
 
 
@@ -48,18 +48,18 @@ def dotted(*parts: str | None) -> str:
 class DriverBackend(Backend):
     driver_name: ClassVar[str]
     hook_name: ClassVar[str | None] = None
-    """The Airflow provider's hook, which logs in for a Connection wherever it is installed."""
+    """The Airflow provider's hook. If that is installed, it does the login for a Connection."""
     default_port: ClassVar[int | None] = None
     session_class: ClassVar[type[DriverSession]]
 
     def __init__(self, name: str | None, login: ConnectionInfo, *, is_connection: bool) -> None:
         self.login = login
-        """A URL too is held in the shape of the warehouse's Airflow Connection."""
+        """The host and credentials, laid out as in the warehouse's Airflow Connection even if they came from a URL."""
         # Older providers saved each extra as extra__<type>__<name>.
         named = sorted(login.extra.items(), key=lambda item: not item[0].startswith("extra__"))
-        self.extra = stated(**{re.sub(r"^extra__\w+?__", "", key): value for key, value in named})
+        self.extra = non_empty(**{re.sub(r"^extra__\w+?__", "", key): value for key, value in named})
         self._is_connection = is_connection
-        super().__init__(name, f"{self.kind}://{self.place()}")
+        super().__init__(name, f"{self.kind}://{self.location()}")
 
     @classmethod
     def from_url(cls, name: str | None, url: str) -> DriverBackend:
@@ -81,14 +81,14 @@ class DriverBackend(Backend):
 
     @staticmethod
     def as_connection(url: ConnectionInfo) -> ConnectionInfo:
-        """Move a URL's parts to where a Connection has them. Its path is in `schema`, and its query in `extra`."""
+        """Move a URL's parts to where a Connection has them. Its path arrives in `schema`, its query in `extra`."""
         return url
 
     @property
     def server(self) -> str:
         return f"{self.login.host or 'localhost'}:{self.login.port or self.default_port}"
 
-    def place(self) -> str:
+    def location(self) -> str:
         """What follows the scheme in `address`."""
         return f"{self.server}/{self.login.schema or ''}"
 
@@ -124,14 +124,14 @@ class DriverBackend(Backend):
         login, look_up = self.login, hook_class.get_connection
         parts = {name: getattr(login, name) for name in ("conn_id", "conn_type", "host", "port", "login", "password")}
         connection = airflow_bridge.new_connection(**parts, schema=login.schema, extra=json.dumps(login.extra))
-        # Outside a task the hook could not look the Connection up again.
+        # The hook is handed the Connection, because outside a task it could not look it up itself.
         found = staticmethod(lambda conn_id: connection if conn_id == login.conn_id else look_up(conn_id))
         return type(hook_class.__name__, (hook_class,), {"get_connection": found})(
             **{hook_class.conn_name_attr: login.conn_id}, **arguments
         )
 
     def refuse_without_hook(self, provider: str, *extras: str) -> None:
-        """Left unread, these would have dq log in as someone else, or in another way, than the user meant."""
+        """Refuse extras that only the hook understands. Ignoring them could log in as another user than intended."""
         if used := [name for name in extras if str(self.extra.get(name, False)).lower() != "false"]:
             raise UnknownBackend(
                 f"{self.description} has the extra {used[0]}, which only Airflow's own hook can act on. "

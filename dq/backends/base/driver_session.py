@@ -1,4 +1,4 @@
-"""A session on a driver's own connection, which finds tables through INFORMATION_SCHEMA or its like."""
+"""The session of a `DriverBackend`. It finds tables through INFORMATION_SCHEMA or its equivalent."""
 
 from __future__ import annotations
 
@@ -30,16 +30,16 @@ class DriverSession(DbApiSession):
 
     utc_statement: ClassVar[str | None] = None
     limit_statement: ClassVar[str | None] = None
-    """Sets the server's own time limit, in milliseconds."""
+    """The statement that sets the server's time-out, with `{}` for the milliseconds."""
     system_schemas: ClassVar[frozenset[str]] = frozenset({"information_schema"})
     type_fields: ClassVar[tuple[str, ...]] = ("DATA_TYPE",)
-    """What `described` is told of each column."""
+    """The fields of INFORMATION_SCHEMA.COLUMNS that are passed to `catalog_column`."""
     _cancelled = False
     _applied_limit_s: int | None = None
 
     @property
     def server_limit_s(self) -> int:
-        """For the server to stop a statement whose client was killed outright; 0 is never."""
+        """The server's own time-out, which stops a statement even if this process is killed. 0 means none."""
         return math.ceil(self.timeout_s) + _GRACE_S if self.timeout_s else 0
 
     def begin(self) -> None:
@@ -81,24 +81,24 @@ class DriverSession(DbApiSession):
         return self.tables_in(schema, like.catalog, like.name) if schema else []
 
     def tables_in(self, schema: str | None, catalog: str | None, name: str | None = None) -> list[TableName]:
-        """At least those whose names differ from these in case alone. None is any schema, or any name."""
+        """The tables with this schema and name, ignoring letter case, and perhaps others. None matches any."""
         wanted = {"TABLE_SCHEMA": schema, "TABLE_NAME": name}
         where = build.both(*(self.is_named(field, text) for field, text in wanted.items() if text is not None))
         listed = build.select(map(exp.column, wanted), self.view("TABLES", catalog), where)
         catalog = catalog and self.dialect.stored_name(catalog)
         return [TableName(name, schema, catalog) for schema, name in self.query(listed).rows]
 
-    def about(self, view: str, table: TableName, *fields: str) -> list[tuple[Any, ...]]:
-        """What a view of the catalog says of a table, which is named as the catalog spells it."""
+    def catalog_rows(self, view: str, table: TableName, *fields: str) -> list[tuple[Any, ...]]:
+        """A table's rows in an INFORMATION_SCHEMA view. The table's name must be exactly as the catalog has it."""
         stated = {"TABLE_SCHEMA": table.schema or self.own_schema or "", "TABLE_NAME": table.name}
         where = build.all_of(exp.EQ(this=exp.column(key), expression=build.text(name)) for key, name in stated.items())
         return self.query(build.select(map(exp.column, fields), self.view(view, table.catalog), where)).rows
 
     def describe(self, table: TableName) -> Relation:
-        rows = sorted(self.about("COLUMNS", table, "ORDINAL_POSITION", "COLUMN_NAME", *self.type_fields))
-        return Relation(table, tuple(self.described(*row[1:]) for row in rows))
+        rows = sorted(self.catalog_rows("COLUMNS", table, "ORDINAL_POSITION", "COLUMN_NAME", *self.type_fields))
+        return Relation(table, tuple(self.catalog_column(*row[1:]) for row in rows))
 
-    def described(self, name: str, type: str, *details: Any) -> Column:
+    def catalog_column(self, name: str, type: str, *details: Any) -> Column:
         return self.dialect.column(name, type)
 
     def view(self, name: str, catalog: str | None) -> Sql:
@@ -115,7 +115,7 @@ class DriverSession(DbApiSession):
     def is_lost(self, error: Exception) -> bool:
         return isinstance(error, OSError | self.backend.driver.InterfaceError)
 
-    def explained(self, error: Exception) -> BackendError:
+    def translate_error(self, error: Exception) -> BackendError:
         cause = first_line(Exception(self.message(error) or type(error).__name__))
         if self.is_lost(error):
             return ConnectionLost(f"{self.backend.description} cannot be reached: {cause}")
@@ -133,8 +133,8 @@ class DriverSession(DbApiSession):
         return rows
 
 
-def sized(type: str, length: int | None, precision: int | None, scale: int | None) -> str:
-    """A type's whole spelling, from a catalog that lists its sizes apart."""
+def type_with_sizes(type: str, length: int | None, precision: int | None, scale: int | None) -> str:
+    """A full type such as `decimal(10,2)`, from a catalog that has the sizes in separate fields."""
     if type in ("decimal", "numeric") and precision:
         return f"{type}({precision},{scale})"
     return f"{type}({'max' if length < 0 else length})" if length and ("char" in type or "binary" in type) else type

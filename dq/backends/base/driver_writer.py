@@ -1,4 +1,4 @@
-"""Publishing where a change of a table's shape cannot be rolled back."""
+"""The writers of `DriverBackend`s. Most of these warehouses have MERGE, and cannot roll back a change of columns."""
 
 from __future__ import annotations
 
@@ -24,17 +24,17 @@ def rows_of(table: TableName, columns: Sequence[str]) -> exp.Select:
     return build.select(map(build.column, columns), build.table(table))
 
 
-def keeps_shape(target: Relation, staging: Relation, retyped: Collection[str]) -> bool:
+def has_same_columns(target: Relation, staging: Relation, retyped: Collection[str]) -> bool:
     return not retyped and {c.name for c in target.columns} == {c.name for c in staging.columns}
 
 
-def another(scratch: TableName) -> TableName:
-    """A further scratch table, which is swept as this one would be."""
+def new_scratch_name(scratch: TableName) -> TableName:
+    """A new name for a scratch table, which differs only in its random end so that `sweep` finds it too."""
     return replace(scratch, name=scratch.name[:-8] + f"{secrets.randbelow(10**8):08}")
 
 
-def nullable(query: Sql) -> Sql:
-    """No rows, and the query's columns without the NOT NULL or IDENTITY that a table made from it would inherit."""
+def empty_and_nullable(query: Sql) -> Sql:
+    """An empty query with the same columns, so that a table created from it inherits no NOT NULL or IDENTITY."""
     one = build.derived(build.select([build.named(build.number(1), "dq_one")]), "dq_one")
     rows = exp.Join(this=build.derived(query, "dq_rows"), side="LEFT", on=build.never())
     return build.select(
@@ -56,21 +56,21 @@ class DriverWriter(Writer):
         return self.session.tables_in(table.schema or self.own_schema() or "", table.catalog)
 
     def defaults(self, target: Relation) -> dict[str, Default]:
-        stated = self.session.about("COLUMNS", target.name, "COLUMN_NAME", "COLUMN_DEFAULT")
+        stated = self.session.catalog_rows("COLUMNS", target.name, "COLUMN_NAME", "COLUMN_DEFAULT")
         return {name: Default(self.parsed(text)) for name, text in stated if text}
 
     def parsed(self, expression: str) -> Sql:
         return sqlglot.parse_one(expression, dialect=self.session.dialect.name)
 
     def refuse_view(self, target: Relation) -> None:
-        """For engines that would write through it, to the tables beneath."""
-        if any("VIEW" in type for (type,) in self.session.about("TABLES", target.name, "TABLE_TYPE")):
+        """For engines where writing to a view would change the tables behind it."""
+        if any("VIEW" in type for (type,) in self.session.catalog_rows("TABLES", target.name, "TABLE_TYPE")):
             raise UsageError(f"{target.name} is a view. Write to a table, or drop the view.")
 
     def refuse_cascade(self, target: Relation, children: Sequence[tuple[Any, ...]]) -> None:
         if children:
             raise UsageError(
-                f"Replacing {target.name} would change {children[0][0]}, whose foreign key follows a DELETE. "
+                f"Replacing {target.name} would change {children[0][0]}, whose foreign key has an ON DELETE action. "
                 "Use dq.merge, or drop that key's ON DELETE action."
             )
 
@@ -82,11 +82,11 @@ class DriverWriter(Writer):
         super().insert(table, columns, self.hashing(query))
 
     def hashing(self, query: Sql) -> Sql:
-        # The only MD5 here is that of a held row's id, and not every engine has one that gives text.
+        # dq uses MD5 only for the ids of held rows. Not every engine has an MD5 that returns text, so it is replaced.
         return query.transform(lambda node: self.hashed(node.this) if isinstance(node, exp.MD5) else node)
 
     def retype_by_copying(self, table: TableName, column: Column, value: Sql) -> None:
-        """For a transaction, where ALTER COLUMN will not do. The column becomes the table's last."""
+        """Change a type by way of a new column, which ends up last in the table. Call this within a transaction."""
         if (
             column.kind == "text"
             and value.this == column.sql
@@ -114,7 +114,7 @@ class DriverWriter(Writer):
         return self.hashed(super().fingerprint(columns).this)
 
     def hashed(self, text: Sql) -> Sql:
-        """32 hex digits, in lower case."""
+        """A hash of the text, as 32 lower-case hex digits."""
         return build.call("MD5", text)
 
     def _merge(self, target: TableName, rows: Sql, on: Sql, whens: str) -> None:
@@ -129,10 +129,10 @@ class DriverWriter(Writer):
 
 
 class RebuildingWriter(DriverWriter, ABC):
-    """For engines with CREATE OR REPLACE TABLE. Either way of replacing is one statement, which readers see whole."""
+    """For engines with CREATE OR REPLACE TABLE. A replace is one statement, so readers never see half of it."""
 
     def replace(self, target: Relation, staging: Relation, columns: Sequence[str], retyped: Collection[str]) -> None:
-        if keeps_shape(target, staging, retyped):
+        if has_same_columns(target, staging, retyped):
             self.overwrite(target.name, columns, rows_of(staging.name, columns))
         else:
             self.rebuild(target.name, rows_of(staging.name, columns))
@@ -144,7 +144,7 @@ class RebuildingWriter(DriverWriter, ABC):
 
     @abstractmethod
     def overwrite(self, table: TableName, columns: Sequence[str], query: exp.Select) -> None:
-        """Change the rows and nothing else."""
+        """Replace the table's rows, and keep its definition."""
 
     def rebuild(self, table: TableName, query: Sql) -> None:
         self.session.execute(f"CREATE OR REPLACE TABLE {self._named(table)} AS {self._sql(query)}")

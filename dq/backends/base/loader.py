@@ -1,7 +1,7 @@
-"""Moving rows into a new table and out of a table, in a way that any warehouse can.
+"""Loading rows into a new table and reading a table out, with SQL that any warehouse accepts.
 
-Rows on their way in are a DuckDB query, whether they come from files or a frame. A warehouse with a bulk path of
-its own overrides `fill`, and `type_of` where sqlglot's choice of a type would lose something.
+Incoming rows are always a DuckDB query, whether they come from files or a frame. A warehouse with a bulk loader
+overrides `fill`. It overrides `type_of` where the type that sqlglot picks would lose data.
 """
 
 from __future__ import annotations
@@ -21,7 +21,7 @@ from dq.backends.duckdb.dialect import DuckDBDialect
 from dq.core.errors import BackendError
 from dq.core.frames import to_arrow
 from dq.core.names import TableName, matching
-from dq.files import sql as duck
+from dq.files import duckdb_sql
 from dq.sql import build
 from dq.sql.columns import MOMENTS, NESTED, NUMBERS, Column, Kind, Relation
 
@@ -61,13 +61,16 @@ class Loader:
         self.create_words = "CREATE TABLE"
 
     def load_in_place(self, table: TableName, file: File, how: ReadOptions, given: Sequence[ColumnSpec]) -> int | None:
-        """For a warehouse that can read object storage itself. None has the files fetched, for `load_file`."""
+        """Have the warehouse read the files from object storage itself, and return how many rows it loaded.
+
+        None means that it cannot, and the caller then downloads them for `load_file`.
+        """
         return None
 
     def load_file(
         self, table: TableName, rows: FileRows, given: Sequence[ColumnSpec] = (), *, native: bool = True
     ) -> int:
-        """Create the table from files, and return how many rows it got. Unless `native`, no bulk path is used."""
+        """Create the table from files and return its row count. With `native=False`, plain INSERTs are used."""
         return rows.feed(lambda query: self._load(table, rows.connection, query, given, native))
 
     def load_frame(self, table: TableName, frame: Any, given: Sequence[ColumnSpec] = ()) -> int:
@@ -76,7 +79,7 @@ class Loader:
             try:
                 return self._load(table, connection, f"SELECT * FROM {FRAME}", given, native=True)
             except (duckdb.Error, OSError) as error:
-                raise BackendError(f"The frame cannot be loaded: {duck.reason(error)}.") from None
+                raise BackendError(f"The frame cannot be loaded: {duckdb_sql.reason(error)}.") from None
             finally:
                 connection.unregister(FRAME)
 
@@ -84,7 +87,7 @@ class Loader:
         self._create(table, [], given)
 
     def fill(self, table: TableName, source: duckdb.DuckDBPyConnection, query: str, columns: Sequence[Column]) -> int:
-        """Put the rows of a DuckDB query into a table that has its columns."""
+        """Insert the rows of a DuckDB query into an existing table, in the fastest way that the warehouse has."""
         return self.insert(table, source, query, columns)
 
     def insert(self, table: TableName, source: duckdb.DuckDBPyConnection, query: str, columns: Sequence[Column]) -> int:
@@ -92,7 +95,7 @@ class Loader:
         max_rows = max(1, min(limits.max_insert_rows, limits.max_insert_parameters // len(columns)))
         into = self.escaped(self.session.dialect.render(self._with_columns(table, columns)))
         count = 0
-        for rows in self.portions(source, query, map(self.sent, columns), max_rows):
+        for rows in self.chunks(source, query, map(self.sent, columns), max_rows):
             marks = (self.placeholder(number) for number in range(len(rows) * len(columns)))
             lists = ", ".join(f"({', '.join(self.received(next(marks), c) for c in columns)})" for _ in rows)
             values = [value for row in rows for value in row]
@@ -100,32 +103,32 @@ class Loader:
             count += len(rows)
         return count
 
-    def portions(
+    def chunks(
         self, source: duckdb.DuckDBPyConnection, query: str, values: Iterable[str], max_rows: int
     ) -> Iterator[list[tuple[Any, ...]]]:
-        """These values of the query's rows, in parts that each fit one statement."""
-        portion: list[tuple[Any, ...]] = []
+        """The expressions `values` for each of the query's rows, in chunks that each fit in one INSERT."""
+        chunk: list[tuple[Any, ...]] = []
         size = 0
-        for batch in duck.batches(source, f"SELECT {', '.join(values)} FROM ({query})", max_rows):
+        for batch in duckdb_sql.batches(source, f"SELECT {', '.join(values)} FROM ({query})", max_rows):
             for row in zip(*(column.to_pylist() for column in batch.columns), strict=True):
                 needed = sum(len(str(value or "")) + 4 for value in row)
-                if portion and (size + needed > self.capabilities.max_insert_characters or len(portion) == max_rows):
-                    yield portion
-                    portion, size = [], 0
-                portion.append(row)
+                if chunk and (size + needed > self.capabilities.max_insert_characters or len(chunk) == max_rows):
+                    yield chunk
+                    chunk, size = [], 0
+                chunk.append(row)
                 size += needed
-        if portion:
-            yield portion
+        if chunk:
+            yield chunk
 
     def sent(self, column: Column) -> str:
-        """DuckDB's SQL for the column as it is handed to the driver."""
-        name = duck.identifier(column.name)
+        """The DuckDB expression that converts the column to what the driver is sent."""
+        name = duckdb_sql.identifier(column.name)
         if column.kind in NESTED:
             return f"CAST(to_json({name}) AS VARCHAR)"
         return f"CAST({name} AS VARCHAR)" if column.kind in ("other", "null", "interval") else name
 
     def received(self, placeholder: str, column: Column) -> str:
-        """The warehouse's SQL for a value that `sent` gave."""
+        """The warehouse's expression that converts a value from `sent` back to the column's type."""
         return placeholder
 
     def type_of(self, column: Column) -> exp.DataType:
@@ -138,9 +141,9 @@ class Loader:
             name = column.type if column.kind == "decimal" else _PORTABLE_TYPES.get(column.kind, "TEXT")
         return exp.DataType.build(name, dialect="duckdb")
 
-    def given_type(self, spelling: str) -> str:
-        """The warehouse's type for one in `Table.columns`, which comes as PostgreSQL spells it."""
-        return spelling
+    def given_type(self, type_name: str) -> str:
+        """The warehouse's type for a type in `Table.columns`, which arrives here written as in PostgreSQL."""
+        return type_name
 
     def placeholder(self, number: int) -> str:
         return {"format": "%s", "qmark": "?", "named": f":p{number}"}[self.capabilities.paramstyle]
@@ -154,19 +157,19 @@ class Loader:
         )
 
     def escaped(self, sql: str) -> str:
-        """Text for a statement that has parameters."""
+        """SQL text with its `%` escaped if necessary, for use in a statement that has parameters."""
         return sql.replace("%", "%%") if self.capabilities.paramstyle == "format" else sql
 
     @contextmanager
     def reading(self, table: Relation) -> Iterator[pa.RecordBatchReader]:
-        """The table's rows. Here they are all fetched at once; a warehouse that can stream them does."""
+        """The table's rows. This version fetches them all at once; a warehouse that can stream them overrides it."""
         rows = self.session.query(build.select([c.sql for c in table.columns], build.table(table.name))).rows
         arrays = [_array(column, [row[number] for row in rows]) for number, column in enumerate(table.columns)]
         yield pa.table(arrays, names=[column.name for column in table.columns]).to_reader()
 
     @contextmanager
     def _scratch(self) -> Iterator[duckdb.DuckDBPyConnection]:
-        with duck.workspace() as (connection, _):
+        with duckdb_sql.workspace() as (connection, _):
             yield connection
 
     def _load(
@@ -179,8 +182,8 @@ class Loader:
         stored = self.session.dialect.stored_name
         names = [specs[c.name].name if c.name in specs else stored(c.name) for c in columns]
         if specs or names != [column.name for column in columns]:
-            values = (self._unchanged(column, specs.get(column.name)) for column in columns)
-            named = (f"{value} AS {duck.identifier(name)}" for value, name in zip(values, names, strict=True))
+            values = (self._lossless_value(column, specs.get(column.name)) for column in columns)
+            named = (f"{value} AS {duckdb_sql.identifier(name)}" for value, name in zip(values, names, strict=True))
             query = f"SELECT {', '.join(named)} FROM ({query})"
             columns = [replace(column, name=name) for column, name in zip(columns, names, strict=True)]
         wanted = [spec for spec in given if not spec.optional or spec in specs.values()]
@@ -188,9 +191,9 @@ class Loader:
         self._create(table, columns, wanted)
         return (self.fill if native else self.insert)(table, source, query, columns)
 
-    def _unchanged(self, column: Column, spec: ColumnSpec | None) -> str:
-        """The column's value. Warehouses round and truncate one to fit a given type, so that is stopped here."""
-        value = duck.identifier(column.name)
+    def _lossless_value(self, column: Column, spec: ColumnSpec | None) -> str:
+        """SQL for the column's value, which raises an error if the given type would round or truncate it."""
+        value = duckdb_sql.identifier(column.name)
         if (
             spec is None
             or (target := self.session.dialect.column(spec.name, spec.type)).kind == column.kind != "decimal"
@@ -205,12 +208,12 @@ class Loader:
         else:
             return value
         narrowed = f"TRY_CAST({value} AS {narrow})"
-        # By way of text, since DuckDB's own cast from a decimal to a float may miss the nearest one.
+        # Cast through text, because DuckDB's cast from a decimal to a float does not always give the nearest float.
         restored = f"TRY_CAST(CAST({narrowed} AS VARCHAR) AS {column.type})"
-        complaint = duck.literal(
+        message = duckdb_sql.literal(
             f" in the column {spec.name} would be changed by its type {spec.type}. Give that column a wider type"
         )
-        stop = f"error('The value ' || CAST({value} AS VARCHAR) || {complaint})"
+        stop = f"error('The value ' || CAST({value} AS VARCHAR) || {message})"
         return f"CASE WHEN {restored} IS NOT DISTINCT FROM {value} THEN {narrowed} ELSE {stop} END"
 
     def _create(self, table: TableName, columns: Sequence[Column], given: Sequence[ColumnSpec]) -> None:

@@ -1,4 +1,4 @@
-"""Warehouses that are reached through SQLAlchemy's drivers and pools, one pool for each DSN."""
+"""The base of backends that keep a SQLAlchemy connection pool, one for each URL."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _pools_lock = threading.Lock()
 
 
 def _forget_pools() -> None:
-    """A forked task must not speak on its parent's sockets, nor close them."""
+    """A forked task must neither use nor close its parent's connections."""
     global _pools_lock
     _pools_lock = threading.Lock()
     for engine in _pools.values():
@@ -57,17 +57,17 @@ class PooledBackend(Backend):
         except Exception as error:
             cause = first_line(getattr(error, "orig", None) or error)
             raise ConnectionLost(f"{self.description} cannot be reached: {cause}") from None
-        sound = False
+        is_reusable = False
         try:
             session = kind(self, pooled.dbapi_connection, **arguments)
             session.begin()
             yield session
             with suppress(Exception):
                 session.end()
-                sound = True
+                is_reusable = True
         finally:
-            # After an error the connection's state is unknown, and closing it ends whatever it still holds.
-            pooled.close() if sound else pooled.invalidate()
+            # After an error the connection's state is unknown. Closing it ends any transaction and frees any lock.
+            pooled.close() if is_reusable else pooled.invalidate()
 
     def create_engine(self, **pooling: Any) -> Engine:
         return sqlalchemy.create_engine(self.url, **(pooling | self._engine_arguments))
@@ -76,7 +76,7 @@ class PooledBackend(Backend):
         key = self.url.render_as_string(hide_password=False), repr(self._engine_arguments)
         with _pools_lock:
             engine = _pools.pop(key) if key in _pools else self.create_engine(pool_pre_ping=True, max_overflow=-1)
-            # Put back last, so that the first is the one longest unused.
+            # Inserted last, so that the first entry is always the least recently used.
             _pools[key] = engine
             if len(_pools) > _MAX_POOLS:
                 _pools.pop(next(iter(_pools))).dispose()

@@ -51,7 +51,7 @@ class Session(ABC):
         self.timeout_s = 0.0 if writes else settings.get(options.STATEMENT_TIMEOUT_S)
 
     def query(self, statement: Sql | str, parameters: Any = None, *, max_rows: int | None = None) -> Rows:
-        """`parameters` are in the driver's own style; with None, `%` and `:` in the text mean nothing to it."""
+        """Run a statement. `parameters` are in the driver's style; with None, `%` and `:` are ordinary characters."""
         sql = statement if isinstance(statement, str) else self.dialect.render(statement)
         log.debug("%s: %s", self.backend.name, sql)
         try:
@@ -62,13 +62,14 @@ class Session(ABC):
             raise
 
     def execute(self, statement: Sql | str, parameters: Any = None) -> int:
-        """The number of rows that it changed, or -1 if the engine does not say."""
+        """Run a statement and return how many rows it changed, or -1 if the engine does not say."""
         return self.query(statement, parameters).affected
 
     def watched(self, work: Callable[[], T]) -> T:
-        """Do blocking work on the connection, cancelling it at the time-out or when the task is told to stop.
+        """Run a blocking call on the connection, and cancel it at the time-out or when the task is told to stop.
 
-        A driver that waits in C hears no signal, so the work gets a thread and this one stays free to be interrupted.
+        Python cannot handle a signal while a driver waits in C code. So the call runs in another thread, and this one
+        stays free to be interrupted.
         """
         outcome: Future[T] = Future()
 
@@ -86,7 +87,7 @@ class Session(ABC):
             self._stop(outcome)
         error = outcome.exception()
         if isinstance(error, Exception) and not isinstance(error, DqError):
-            raise self.explained(error) from None
+            raise self.translate_error(error) from None
         return outcome.result()
 
     @contextmanager
@@ -105,14 +106,14 @@ class Session(ABC):
         self.execute("COMMIT")
 
     def sibling(self) -> AbstractContextManager[Session] | None:
-        """Another session on the same data, for statements that run at once; None where that gains nothing."""
+        """Another session on the same data, to run statements in parallel. None where that is unsafe or no faster."""
         return None
 
     def prefer_indexes(self) -> None:  # noqa: B027
-        """Tell the planner that looking a few rows' keys up beats scanning the table for them."""
+        """Tell the query planner to look keys up by index and not to scan the table. For checks of a few rows."""
 
     def use_utc(self) -> None:  # noqa: B027
-        """Make a writing session read times as a reading one does, for as long as it lasts."""
+        """Switch a writing session to UTC for the rest of its life, so that it reads times as a check does."""
 
     @property
     def loader(self) -> Loader:
@@ -126,26 +127,33 @@ class Session(ABC):
         return Writer(self)
 
     def find(self, name: TableName) -> Relation | None:
-        """The table or view of exactly this name, else the only one that differs in case."""
+        """The table or view with exactly this name, or else the only one whose name differs just in letter case."""
         found = self.tables(name)
         for part in ("schema", "name"):
             if wanted := getattr(name, part):
-                spellings = matching(wanted, (getattr(table, part) or wanted for table in found))
-                if len(spellings) > 1:
-                    raise BackendError(f"{name} could be {' or '.join(spellings)}. Spell it as one of them.")
-                found = [table for table in found if (getattr(table, part) or wanted) in spellings]
+                matches = matching(wanted, (getattr(table, part) or wanted for table in found))
+                if len(matches) > 1:
+                    raise BackendError(f"{name} could be {' or '.join(matches)}. Write it exactly as one of them.")
+                found = [table for table in found if (getattr(table, part) or wanted) in matches]
         return self.describe(found[0]) if found else None
 
     def find_named(self, text: str) -> Relation | None:
-        """For a name as it is typed in a contract or a command, such as `sales.orders`."""
+        """Like `find`, for a name as it is typed in a contract or a command, such as `sales.orders`."""
         return next(filter(None, map(self.find, TableName.readings(text))), None)
 
     def tables(self, like: TableName | None = None) -> list[TableName]:
-        """Every table, or at least those that `like` may mean: with no schema, the connection's own, nearest first."""
+        """Every table, or with `like` at least those that the name could refer to.
+
+        A name with no schema is looked for in the connection's own schemas, in the order in which the engine searches
+        them.
+        """
         conditions: list[Sql] = []
         if like:
             schema = build.text(like.schema) if like.schema else self._own_schema()
-            conditions = [_alike("table_name", build.text(like.name)), _alike("table_schema", schema)]
+            conditions = [
+                _equal_ignoring_case("table_name", build.text(like.name)),
+                _equal_ignoring_case("table_schema", schema),
+            ]
         listed = build.select(
             _plain("table_name", "table_schema"), _information("tables", like), build.both(*conditions)
         )
@@ -165,8 +173,8 @@ class Session(ABC):
             "Raise statement_timeout_s, or check fewer rows with `where` or `incremental`."
         )
 
-    def explained(self, error: Exception) -> BackendError:
-        """The driver's error as one of ours: its first line, which leaves out the SQL and any row that it quotes."""
+    def translate_error(self, error: Exception) -> BackendError:
+        """The driver's error as a dq error. Only its first line is kept: later ones may quote SQL or row values."""
         return BackendError(first_line(error))
 
     @abstractmethod
@@ -183,7 +191,7 @@ class Session(ABC):
         return exp.CurrentSchema()
 
     def _stop(self, outcome: Future[Any]) -> None:
-        # A cancel that arrives before its statement does is lost, so it is repeated.
+        # A cancel that reaches the server before the statement does is ignored, so it is repeated.
         for _ in range(_CANCEL_ATTEMPTS):
             if outcome.done():
                 return
@@ -197,11 +205,11 @@ def first_line(error: BaseException) -> str:
 
 
 def _plain(*names: str) -> list[Sql]:
-    """Unquoted, so that each engine folds them to its own case."""
+    """Unquoted column names, so that each engine converts them to its own letter case."""
     return [exp.column(name) for name in names]
 
 
-def _alike(column: str, value: Sql) -> Sql:
+def _equal_ignoring_case(column: str, value: Sql) -> Sql:
     return exp.EQ(this=exp.Lower(this=exp.column(column)), expression=exp.Lower(this=value))
 
 

@@ -13,7 +13,7 @@ def parsed_url(url: str) -> URL:
         parsed = make_url(url)
     except (sqlalchemy.exc.ArgumentError, ValueError):
         parsed = None
-    # With an @ left in a password, the rest of it would be taken for the host and so be shown.
+    # If a password has an unescaped @, the rest of it is parsed as the host, which errors would then show.
     if parsed is None or "@" in f"{parsed.host}{parsed.database}":
         raise UnknownBackend(
             "The backend's URL cannot be read. Write it as scheme://user@host:port/database. "

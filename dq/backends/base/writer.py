@@ -1,7 +1,7 @@
-"""The statements behind write, audit, publish, each in a step of its own that a warehouse can override.
+"""The statements that create, fill and change tables, each in a method that a warehouse can override.
 
-Where there are no transactions, callers order the steps so that a retry mends whatever was left half done. Only
-`replace` and `merge` must then be overridden, with one statement each.
+Where there are no transactions, callers order the steps so that a retry finishes whatever was left half done. Such a
+warehouse must override `replace` and `merge` with one statement each.
 """
 
 from __future__ import annotations
@@ -29,16 +29,16 @@ BATCH, TARGET = "dq_batch", "dq_target"
 
 @dataclass(frozen=True)
 class Default:
-    """How a table fills a column by itself."""
+    """A column's default value, or the expression of a generated column."""
 
     value: Sql
     generated: bool = False
-    """Worked out from the row's other columns, and never written."""
+    """Whether the column is computed from the row's other columns, and so cannot be written."""
 
 
 @dataclass(frozen=True)
 class ColumnSpec:
-    """A column whose type is given, in the warehouse's own spelling, and not inferred."""
+    """A column whose type the user gave, written as the warehouse writes it, and not inferred from the data."""
 
     name: str
     type: str
@@ -46,7 +46,7 @@ class ColumnSpec:
     unique: bool = False
     primary_key: bool = False
     optional: bool = False
-    """Whether the table goes without it if the rows lack it."""
+    """Whether the column is left out of the table when the loaded rows do not have it."""
 
     @property
     def is_constrained(self) -> bool:
@@ -54,8 +54,8 @@ class ColumnSpec:
 
 
 class Writer:
-    insert_words: ClassVar[str] = ""
-    """What stands between an INSERT's columns and its query."""
+    insert_keywords: ClassVar[str] = ""
+    """Keywords that go between an INSERT's column list and its query."""
 
     def __init__(self, session: Session) -> None:
         self.session = session
@@ -66,16 +66,16 @@ class Writer:
 
     @contextmanager
     def locked(self, key: str) -> Iterator[None]:
-        """Wait until no one else publishes under this key of 15 hex digits."""
+        """Take the lock named `key` (15 hex digits), waiting for any other publish. See `Capabilities.locks`."""
         yield
 
     def sweep(self, table: TableName, key: str, age: timedelta) -> None:
-        """Drop a scratch table that was made under `key`, unless its publish may still be running."""
+        """Drop a leftover scratch table, unless its publish, which took the lock `key`, may still be running."""
         if age > timedelta(days=2):
             self.drop(table)
 
     def beside(self, table: TableName, suffix: str, prefix: str = "") -> TableName:
-        """A name that is too long is cut, and kept apart from others like it by a digest."""
+        """A related table's name in the same schema. If too long it is cut, with a hash to keep it unique."""
         stem, room = table.name, self.capabilities.max_name_bytes - len((prefix + suffix).encode())
         if len(stem.encode()) > room:
             digest = hashlib.sha256(stem.encode()).hexdigest()[:8]
@@ -90,7 +90,10 @@ class Writer:
         return [name for (name,) in self.session.query(build.select([exp.column("schema_name")], view)).rows]
 
     def ensure_schema(self, schema: str, catalog: str | None) -> str:
-        """Returns the catalog's spelling. It looks first, since creating takes a right that writers may lack."""
+        """Create the schema if it is missing, and return its name as the catalog has it.
+
+        It is looked up first, because even CREATE SCHEMA IF NOT EXISTS needs a privilege that the user may lack.
+        """
         if not (found := matching(schema, self.schemas(catalog))):
             found = [self.session.dialect.stored_name(schema)]
             try:
@@ -109,29 +112,29 @@ class Writer:
         ]
 
     def require_writable(self, target: Relation, *, replacing: bool) -> None:
-        """Raise if publishing to it would change other tables."""
+        """Raise if writing to the target would change other tables, as through a view or a cascading foreign key."""
 
     def defaults(self, target: Relation) -> dict[str, Default]:
-        """By column. Where the catalog does not say, a column that a batch lacks is published as NULL."""
+        """The defaults by column name. A column that is missing both here and in the batch is written as NULL."""
         return {}
 
     def create_words(self, *, lasting: bool) -> str:
         return "CREATE TABLE"
 
     def create_as(self, table: TableName, query: Sql | str, parameters: Any = None, *, lasting: bool = False) -> None:
-        """Unless `lasting`, the table need not outlive a crash of the server."""
+        """CREATE TABLE AS. Unless `lasting`, it may be a cheaper kind of table that does not survive a server crash."""
         head = f"{self.create_words(lasting=lasting)} {self._named(table)} AS "
         body = query if isinstance(query, str) else self._sql(query)
         self.session.execute((head if parameters is None else self.session.loader.escaped(head)) + body, parameters)
 
     def analyze(self, table: TableName) -> None:
-        """Tell the planner about a table that was just filled."""
+        """Update the query planner's statistics for a table that was just filled."""
 
     def drop(self, table: TableName) -> None:
         self.session.execute(f"DROP TABLE IF EXISTS {self._named(table)}")
 
     def rename(self, table: TableName, to: TableName) -> None:
-        """Within its schema. A scratch table becomes a lasting one."""
+        """Rename a table within its schema. A scratch table becomes an ordinary, durable one."""
         self._alter(table, f"RENAME TO {self._named(TableName(to.name))}")
 
     def add_column(self, table: TableName, column: Column) -> None:
@@ -141,7 +144,7 @@ class Writer:
         self._alter(table, f"DROP COLUMN {self._sql(column.sql)}")
 
     def retype(self, table: TableName, column: Column, value: Sql) -> None:
-        """Give the column of that name this type, and each row that value."""
+        """Change the type of the column called `column.name` to `column.type`, and set it to `value` in each row."""
         self._alter(table, f"ALTER COLUMN {self._sql(column.sql)} TYPE {column.type} USING {self._sql(value)}")
 
     def cast(self, value: Sql, like: Column) -> Sql:
@@ -152,7 +155,7 @@ class Writer:
 
     def insert(self, table: TableName, columns: Sequence[str], query: Sql) -> None:
         names = ", ".join(self._sql(build.identifier(name)) for name in columns)
-        self.session.execute(f"INSERT INTO {self._named(table)} ({names}) {self.insert_words}{self._sql(query)}")
+        self.session.execute(f"INSERT INTO {self._named(table)} ({names}) {self.insert_keywords}{self._sql(query)}")
 
     def delete(self, table: TableName, where: Sql | None = None) -> None:
         self.session.execute(exp.Delete(this=build.table(table), where=where and exp.Where(this=where)))
@@ -164,7 +167,10 @@ class Writer:
         )
 
     def replace(self, target: Relation, staging: Relation, columns: Sequence[str], retyped: Collection[str]) -> None:
-        """Give the target the rows of `staging`, writing `columns`, and its shape. Called within `atomically`."""
+        """Replace the target's rows and columns with those of `staging`. The caller wraps this in `atomically`.
+
+        `columns` are the ones that are written, and `retyped` the ones whose type changes.
+        """
         self.delete(target.name)
         self.reshape(target, staging, retyped)
         self.insert(target.name, columns, build.select(map(build.column, columns), build.table(staging.name)))
@@ -182,7 +188,7 @@ class Writer:
     def merge(
         self, target: TableName, rows: Sql, keys: Sequence[str], columns: Sequence[str], updated: Sequence[str]
     ) -> None:
-        """Set `updated` where a key is known, and insert the other rows. `rows` is a query with each key once."""
+        """Update the columns `updated` of rows whose key exists, and insert the others. `rows` has each key once."""
         source = build.derived(rows, BATCH)
         if updated:
             changes = _assignments({name: build.column(name, BATCH) for name in updated})
@@ -207,9 +213,10 @@ class Writer:
         return position.type if position else "BIGINT"
 
     def move_rows(self, table: Relation, labelled: exp.Select, bad: Sql, into: TableName, label: str) -> None:
-        """Move the rows for which `bad` is true. `labelled` selects each row, with a `label` that is NULL if good.
+        """Move the rows for which `bad` is true to the new table `into`.
 
-        The condition is worked out once, so that no row is lost or doubled even if it reads the clock.
+        `labelled` selects each row's columns and one more, named `label`, which is NULL for a good row. The condition
+        is evaluated only once, so that no row is lost or doubled even if it depends on the current time.
         """
         if position := self.position_in(table):
             own = build.column(position, labelled.args["from_"].alias_or_name)
@@ -227,21 +234,21 @@ class Writer:
         self.delete(into, is_good)
 
     def fingerprint(self, columns: Sequence[Column]) -> Sql:
-        """32 hex digits for a row's values. They are stored, so they must be the same in every release."""
+        """A hash of a row's values, as 32 hex digits. Users' tables store it, so it must never change."""
         parts: list[Sql] = []
         for text in map(self.session.dialect.text, columns):
-            sized = build.concatenated(
+            type_with_sizes = build.concatenated(
                 build.cast(self.session.dialect.length(text), exp.DType.TEXT), build.text(":"), text
             )
-            parts.append(build.when(build.not_null(text), sized, build.text("-")))
+            parts.append(build.when(build.not_null(text), type_with_sizes, build.text("-")))
         return exp.MD5(this=build.concatenated(*parts))
 
     def digest(self, table: Relation) -> str:
-        """Text that is the same for the same rows, in any order."""
-        found = self.session.query(build.select([build.count_rows(), self._summary(table)], build.table(table.name)))
+        """A checksum of the table's rows that does not depend on their order."""
+        found = self.session.query(build.select([build.count_rows(), self._checksum(table)], build.table(table.name)))
         return ":".join(map(str, found.rows[0]))
 
-    def _summary(self, table: Relation) -> Sql:
+    def _checksum(self, table: Relation) -> Sql:
         return exp.Min(this=self.fingerprint(table.columns))
 
     def _alter(self, table: TableName, change: str) -> None:
@@ -255,12 +262,12 @@ class Writer:
 
 
 def same_key(keys: Sequence[str]) -> Sql:
-    """Between the tables that go by BATCH and TARGET."""
+    """The condition that the tables aliased BATCH and TARGET have equal keys."""
     return build.all_of(exp.EQ(this=build.column(key, TARGET), expression=build.column(key, BATCH)) for key in keys)
 
 
 def has_key(source: Sql, keys: Sequence[str]) -> Sql:
-    """Whether `source`, which goes by one of BATCH and TARGET, has the key of the other's row."""
+    """Whether `source` has a row with the outer row's key. One of the two is aliased BATCH, the other TARGET."""
     return exp.Exists(this=build.select([build.number(1)], source, same_key(keys)))
 
 

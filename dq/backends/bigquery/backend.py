@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from dq.backends.base.capabilities import Capabilities
-from dq.backends.base.driver_backend import DriverBackend, as_mapping, dotted, is_on, stated
+from dq.backends.base.driver_backend import DriverBackend, as_mapping, dotted, is_on, non_empty
 from dq.backends.bigquery.dialect import BigQueryDialect
 from dq.backends.bigquery.session import BigQuerySession
 from dq.backends.connections import ConnectionInfo
@@ -47,7 +47,7 @@ class BigQueryBackend(DriverBackend):
     def dataset(self) -> str | None:
         return self.extra.get("dataset") or self.login.schema
 
-    def place(self) -> str:
+    def location(self) -> str:
         return f"{self.extra.get('project', '')}/{self.dataset or ''}"
 
     def connect(self, *, writes: bool) -> Any:
@@ -56,7 +56,7 @@ class BigQueryBackend(DriverBackend):
             project=self.extra.get("project", project),
             credentials=credentials,
             location=self.extra.get("location"),
-            client_options=stated(api_endpoint=self.extra.get("api_endpoint")) or None,
+            client_options=non_empty(api_endpoint=self.extra.get("api_endpoint")) or None,
         )
 
     def lineage_name(self, table: TableName) -> tuple[str, str]:

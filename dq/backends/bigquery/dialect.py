@@ -19,8 +19,8 @@ def decimal_type(digits: int, scale: int) -> str:
     return "NUMERIC" if digits <= _NUMERIC_DIGITS and scale <= _NUMERIC_SCALE else "BIGNUMERIC"
 
 
-def _exactly(value: Decimal) -> Sql:
-    """A bare 0.1 is a float."""
+def _exact_decimal(value: Decimal) -> Sql:
+    """An exact decimal. BigQuery reads a plain 0.1 as a float."""
     return build.cast(build.text(f"{value:f}"), decimal_type(value.adjusted() + 1, -int(value.as_tuple().exponent)))
 
 
@@ -38,15 +38,15 @@ class BigQueryDialect(WarehouseDialect):
         "binary": "BYTES",
     }
 
-    def mend(self, node: Sql) -> Sql:
+    def rewrite(self, node: Sql) -> Sql:
         if isinstance(node, exp.Literal) and isinstance(node.parent, exp.Mod) and node.is_number and not node.is_int:
-            return _exactly(Decimal(node.name))
+            return _exact_decimal(Decimal(node.name))
         if isinstance(node, exp.Column) and not node.table and isinstance(node.this, exp.Identifier):
-            # In a table named like one of its columns, the bare name is the whole row, which is never NULL.
+            # If a table and its column have the same name, the bare name means the whole row, which is never NULL.
             source = node.parent_select and node.parent_select.args.get("from_")
             if source and node.this.quoted and source.alias_or_name.lower() == node.name.lower():
                 node.set("table", build.identifier(source.alias_or_name))
-        return super().mend(node)
+        return super().rewrite(node)
 
     def text(self, column: Column) -> Sql:
         return build.call("ST_ASTEXT", column.sql) if column.type == "GEOGRAPHY" else super().text(column)
@@ -68,4 +68,4 @@ class BigQueryDialect(WarehouseDialect):
 
     def number(self, value: Decimal, like: Column) -> Sql:
         is_exact = like.kind == "decimal" or (like.kind == "integer" and abs(value) >= 2**63)
-        return _exactly(value) if is_exact else super().number(value, like)
+        return _exact_decimal(value) if is_exact else super().number(value, like)

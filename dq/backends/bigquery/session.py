@@ -9,7 +9,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dq.backends.base.driver_backend import as_mapping, stated
+from dq.backends.base.driver_backend import as_mapping, non_empty
 from dq.backends.base.driver_session import DriverSession
 from dq.backends.base.session import Rows
 from dq.backends.bigquery.writer import BigQueryWriter
@@ -28,7 +28,7 @@ _PARAMETER_TYPES = {
 
 
 class BigQuerySession(DriverSession):
-    """Its connection is a client, and each statement a job. BigQuery reads times in UTC by itself."""
+    """The connection is an API client, and each statement is a job. BigQuery always reads times in UTC."""
 
     backend: BigQueryBackend
 
@@ -47,7 +47,7 @@ class BigQuerySession(DriverSession):
         return self.backend.dataset
 
     def schemas(self, catalog: str | None) -> list[str]:
-        """Like all look-ups here, through the API, which costs nothing and needs no region."""
+        """Uses the API, as all catalog look-ups here do, because that is free and needs no region."""
         return self.watched(lambda: [listed.dataset_id for listed in self.connection.list_datasets(catalog)])
 
     def tables_in(self, schema: str | None, catalog: str | None, name: str | None = None) -> list[TableName]:
@@ -74,7 +74,7 @@ class BigQuerySession(DriverSession):
         configuration = driver.QueryJobConfig(
             use_legacy_sql=False,
             query_parameters=[driver.ScalarQueryParameter(None, _parameter_type(v), v) for v in parameters or ()],
-            **stated(
+            **non_empty(
                 default_dataset=backend.dataset and f"{self.connection.project}.{backend.dataset}",
                 job_timeout_ms=1000 * self.server_limit_s or None,
                 labels=as_mapping(backend.extra.get("labels")),

@@ -30,7 +30,7 @@ class BigQueryWriter(RebuildingWriter):
         self._alter(table, f"RENAME TO {self._named(TableName(to.name))}")
 
     def cast(self, value: Sql, like: Column) -> Sql:
-        """A cast takes neither sizes nor a collation."""
+        """BigQuery's CAST accepts neither sizes nor a collation."""
         plain = re.sub(r"\(\d+, \d+\)| COLLATE '[^']*'", "", like.type)
         converted = build.cast(value, plain)
         return build.call("ROUND", converted, build.number(like.scale or 0)) if like.type.endswith(")") else converted

@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from dq.backends.base.capabilities import Capabilities
-from dq.backends.base.driver_backend import DriverBackend, as_mapping, dotted, stated
+from dq.backends.base.driver_backend import DriverBackend, as_mapping, dotted, non_empty
 from dq.backends.databricks.dialect import DatabricksDialect
 from dq.backends.databricks.session import DatabricksSession
 from dq.core.errors import UnknownBackend
@@ -43,8 +43,8 @@ class DatabricksBackend(DriverBackend):
         host = str(self.extra.get("host") or self.login.host or "")
         return urlsplit(host).hostname or host.rstrip("/")
 
-    def place(self) -> str:
-        # The Connection's own `schema` field holds http or https.
+    def location(self) -> str:
+        # The Connection's `schema` field is not a schema here: it is http or https.
         return f"{self.server}/{dotted(self.extra.get('catalog'), self.extra.get('schema'))}"
 
     def connect(self, *, writes: bool) -> Any:
@@ -63,7 +63,7 @@ class DatabricksBackend(DriverBackend):
         if not (token := extra.get("token") or self.login.password):
             raise UnknownBackend(f"{self.description} has no access token. Give one as its password.")
         configuration = as_mapping(extra.get("session_configuration"))
-        place = stated(catalog=extra.get("catalog"), schema=extra.get("schema"), session_configuration=configuration)
+        place = non_empty(catalog=extra.get("catalog"), schema=extra.get("schema"), session_configuration=configuration)
         return self.driver.connect(self.server, extra["http_path"], token, **place, **own)
 
     def lineage_name(self, table: TableName) -> tuple[str, str]:

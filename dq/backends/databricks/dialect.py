@@ -26,14 +26,14 @@ class DatabricksDialect(WarehouseDialect):
         "binary": "BINARY",
     }
 
-    def mend(self, node: Sql) -> Sql:
+    def rewrite(self, node: Sql) -> Sql:
         if node.is_string and "${" in node.name:
-            # Spark fills in ${name} before it parses, inside quotes too.
+            # Spark substitutes ${name} before it parses a statement, even inside quotes.
             return build.concatenated(*map(build.text, re.split(r"(?<=\$)(?=\{)", node.name)))
-        return super().mend(node)
+        return super().rewrite(node)
 
     def text(self, column: Column) -> Sql:
-        return self.positional(column.sql) if column.kind == "float" else super().text(column)
+        return self.float_as_text(column.sql) if column.kind == "float" else super().text(column)
 
     def uncollated(self, text: Sql) -> Sql:
         return build.call("collate", text, build.text("UTF8_BINARY"))
@@ -45,7 +45,7 @@ class DatabricksDialect(WarehouseDialect):
         return build.call("hex", value)
 
     def matches(self, text: Sql, pattern: str) -> Sql:
-        # Java may start a search between the halves of a surrogate pair, so the start is sought by whole characters.
+        # Java may start a match in the middle of a surrogate pair. The prefix makes it advance by whole characters.
         sought = f"\\A(?s:.)*?(?:{regex.rewritten(pattern, _REGEX)})"
         return build.call("regexp_like", text, build.text(sought))
 

@@ -10,7 +10,7 @@ from contextlib import suppress
 import duckdb
 from sqlglot import exp
 
-from dq.backends.base.driver_loader import SpellingLoader
+from dq.backends.base.driver_loader import LiteralLoader
 from dq.backends.base.writer import ColumnSpec
 from dq.core.errors import BackendError
 from dq.core.names import TableName
@@ -18,7 +18,7 @@ from dq.sql import build
 from dq.sql.columns import Column
 
 
-class DatabricksLoader(SpellingLoader):
+class DatabricksLoader(LiteralLoader):
     def fill(self, table: TableName, source: duckdb.DuckDBPyConnection, query: str, columns: Sequence[Column]) -> int:
         if not (volume := self.session.backend.extra.get("staging_volume")):
             return self.insert(table, source, query, columns)

@@ -22,7 +22,7 @@ class DatabricksSession(DriverSession):
     utc_statement = "SET TIME ZONE 'UTC'"
 
     def begin(self) -> None:
-        # Without ANSI mode, text that is no number casts to NULL, and so would pass every range.
+        # Without ANSI mode, text that is not a number is cast to NULL, which would pass every range check.
         is_cluster = "/protocolv1/" in self.backend.extra.get("http_path", "")
         self.execute("SET spark.sql.ansi.enabled = true" if is_cluster else "SET ANSI_MODE = true")
         super().begin()
@@ -42,7 +42,7 @@ class DatabricksSession(DriverSession):
         return str(self.query("SELECT current_catalog()").rows[0][0])
 
     def schemas(self, catalog: str | None) -> list[str]:
-        """By SHOW, because the Hive metastore has no INFORMATION_SCHEMA."""
+        """Uses SHOW, because the Hive metastore has no INFORMATION_SCHEMA."""
         within = self.dialect.render(build.identifier(catalog or self.own_catalog))
         return [name.strip("`") for (name,) in self.query(f"SHOW SCHEMAS IN {within}").rows]
 
@@ -57,7 +57,7 @@ class DatabricksSession(DriverSession):
 
     def describe(self, table: TableName) -> Relation:
         rows = self.query(f"DESCRIBE TABLE {self.dialect.render(build.table(table))}").rows
-        # Below the columns come headings with no type, under which partition columns are repeated.
+        # After the columns come heading rows, which have no type, and then the partition columns again.
         listed = takewhile(lambda row: row[1], rows)
         return Relation(table, tuple(self.dialect.column(name, type) for name, type, *_ in listed))
 

@@ -23,7 +23,7 @@ class DatabricksWriter(RebuildingWriter):
     session: DatabricksSession
 
     def rename(self, table: TableName, to: TableName) -> None:
-        # Spark's own catalog takes no third part in the new name.
+        # Spark's own catalog does not accept a three-part name as the new name.
         super().rename(replace(table, catalog=None) if table.catalog == self.session.own_catalog else table, to)
 
     def defaults(self, target: Relation) -> dict[str, Default]:

@@ -36,7 +36,7 @@ MEMORY = ":memory:"
 
 log = logging.getLogger(__name__)
 
-_LONGEST_PAUSE_S = 0.5
+_MAX_PAUSE_S = 0.5
 
 
 class DuckDBBackend(Backend):
@@ -62,7 +62,7 @@ class DuckDBBackend(Backend):
     dialect = DuckDBDialect(capabilities.planner)
 
     def __init__(self, name: str | None, path: str | None, sources: Mapping[str, AttachedData] | None = None) -> None:
-        """With no path it is a scratch database that holds only its sources."""
+        """With no path, this is a temporary database that has only its sources."""
         self.path = path if path in (None, MEMORY) else str(Path(str(path)).expanduser().absolute())
         super().__init__(name, f"duckdb:///{self.path}" if path else "DuckDB, in memory")
         self.sources = sources or {}
@@ -70,7 +70,7 @@ class DuckDBBackend(Backend):
 
     @classmethod
     def from_url(cls, name: str | None, url: str) -> DuckDBBackend:
-        """Takes a bare path too."""
+        """Also accepts a plain file path."""
         return cls(name, url.removeprefix("duckdb://").removeprefix("/") or MEMORY if "://" in url else url)
 
     @classmethod
@@ -107,7 +107,7 @@ class DuckDBBackend(Backend):
 
 
 def open_database(path: str | None, *, writes: bool) -> duckdb.DuckDBPyConnection:
-    """None is a scratch database that ends with the connection; `MEMORY` one that lasts as long as the process."""
+    """A `path` of None opens a database that ends with the connection; `MEMORY`, one that lasts for the process."""
     if path is None:
         return _scratch()
     if path == MEMORY:
@@ -115,13 +115,13 @@ def open_database(path: str | None, *, writes: bool) -> duckdb.DuckDBPyConnectio
     if writes:
         Path(path).parent.mkdir(parents=True, exist_ok=True)
     elif not Path(path).exists():
-        raise BackendError(f"The DuckDB file {path} does not exist. Write a table to it first, or mend the path.")
-    return _in_turn(path, writes)
+        raise BackendError(f"The DuckDB file {path} does not exist. Write a table to it first, or fix the path.")
+    return _open_when_free(path, writes)
 
 
-def _in_turn(path: str, writes: bool) -> duckdb.DuckDBPyConnection:
-    patience = settings.get(options.DUCKDB_LOCK_WAIT_S)
-    deadline, pause, told = time.monotonic() + patience, 0.01, False
+def _open_when_free(path: str, writes: bool) -> duckdb.DuckDBPyConnection:
+    max_wait_s = settings.get(options.DUCKDB_LOCK_WAIT_S)
+    deadline, pause, logged = time.monotonic() + max_wait_s, 0.01, False
     while True:
         try:
             return _connect(path, writes)
@@ -131,24 +131,24 @@ def _in_turn(path: str, writes: bool) -> duckdb.DuckDBPyConnection:
                 raise BackendError(f"The DuckDB file {path} cannot be opened: {cause}") from None
             if time.monotonic() >= deadline:
                 raise ConnectionLost(
-                    f"The DuckDB file {path} was still in use after {patience:g} s (duckdb_lock_wait_s). "
-                    f"Close the program that holds it. {cause}"
+                    f"The DuckDB file {path} was still in use after {max_wait_s:g} s (duckdb_lock_wait_s). "
+                    f"Close the program that has it open. {cause}"
                 ) from None
-        if pause == _LONGEST_PAUSE_S and not told:
+        if pause == _MAX_PAUSE_S and not logged:
             log.info("Waiting for %s, which another process is using.", path)
-            told = True
+            logged = True
         time.sleep(random.uniform(0, pause))
-        pause = min(2 * pause, _LONGEST_PAUSE_S)
+        pause = min(2 * pause, _MAX_PAUSE_S)
 
 
 def _connect(path: str, writes: bool) -> duckdb.DuckDBPyConnection:
-    """Where this process has the file open already, DuckDB shares it only on the same terms, so each is tried."""
-    terms: list[dict[str, Any]] = [] if writes else [{"read_only": True}]
-    # SQLAlchemy's dialect, which the Astro SDK uses, differs from the default in this alone.
+    """If this process already has the file open, DuckDB requires the same settings, so each likely set is tried."""
+    attempts: list[dict[str, Any]] = [] if writes else [{"read_only": True}]
+    # SQLAlchemy's DuckDB dialect, which the Astro SDK uses, connects with this one extra setting.
     if engine := sys.modules.get("duckdb_engine"):
         agent = f"duckdb_engine/{engine.__version__}(sqlalchemy/{version('sqlalchemy')})"
-        terms.append({"config": {"custom_user_agent": agent}})
-    for arguments in terms:
+        attempts.append({"config": {"custom_user_agent": agent}})
+    for arguments in attempts:
         with suppress(duckdb.ConnectionException):
             return duckdb.connect(path, **arguments)
     return duckdb.connect(path)

@@ -27,13 +27,13 @@ class DuckDBDialect(Dialect):
         return build.call("count_if", condition)
 
     def number(self, value: Decimal, like: Column) -> Sql:
-        # Such a number is past all that the column can hold, and would overflow in the cast to its scale.
+        # Such a number is larger than any value of the column, and casting it to the column's scale would overflow.
         too_wide = like.scale and value.adjusted() + like.scale >= _DECIMAL_DIGITS
         return self.double(build.text(str(value))) if too_wide else super().number(value, like)
 
     def text(self, column: Column) -> Sql:
         text = super().text(column)
-        # Elsewhere the float 12 reads `12`, and pandas makes floats of whole numbers that have a gap.
+        # Other engines write the float 12 as `12`, and pandas turns an integer column with a NULL into floats.
         return (
             build.call("regexp_replace", text, build.text(r"\.0$"), build.text("")) if column.kind == "float" else text
         )

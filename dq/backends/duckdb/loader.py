@@ -13,7 +13,7 @@ from sqlglot import exp
 from dq.backends.base.loader import Loader
 from dq.core.errors import BackendError
 from dq.core.names import TableName
-from dq.files import sql as duck
+from dq.files import duckdb_sql
 from dq.sql import build
 from dq.sql.columns import Column, Relation
 
@@ -28,33 +28,33 @@ class DuckDBLoader(Loader):
         into = self.session.dialect.render(self._with_columns(table, columns))
         insert = f"INSERT INTO {into} {query}"
         try:
-            with self._frugal():
+            with self._limited_memory():
                 return self.session.execute(insert)
         except BackendError as error:
             if "Out of Memory" not in str(error):
                 raise
-        # Very wide rows, or the index of a key, need more.
+        # Very wide rows, or a key's index, need more memory, so try again without the limit.
         return self.session.execute(insert)
 
     def type_of(self, column: Column) -> exp.DataType:
         return build.raw_type("VARCHAR" if column.kind == "null" else column.type)
 
-    def given_type(self, spelling: str) -> str:
+    def given_type(self, type_name: str) -> str:
         # DuckDB's FLOAT has half the digits of PostgreSQL's.
-        return {"FLOAT": "DOUBLE", "JSONB": "JSON"}.get(spelling, spelling)
+        return {"FLOAT": "DOUBLE", "JSONB": "JSON"}.get(type_name, type_name)
 
     @contextmanager
     def reading(self, table: Relation) -> Iterator[pa.RecordBatchReader]:
         query = self.session.dialect.render(build.select([exp.Star()], build.table(table.name)))
-        yield self.session.watched(lambda: duck.batches(self.session.connection, query))
+        yield self.session.watched(lambda: duckdb_sql.batches(self.session.connection, query))
 
     @contextmanager
     def _scratch(self) -> Iterator[duckdb.DuckDBPyConnection]:
         yield self.session.connection
 
     @contextmanager
-    def _frugal(self) -> Iterator[None]:
-        """Keeps DuckDB from caching all that it writes. A database in memory has nowhere else to keep it."""
+    def _limited_memory(self) -> Iterator[None]:
+        """Limit DuckDB's memory, or it caches all that it writes. An in-memory database cannot be limited."""
         [(path, limit, threads)] = self.session.query(
             "SELECT path, current_setting('memory_limit'), current_setting('threads') "
             "FROM duckdb_databases() WHERE database_name = current_database()"
@@ -62,10 +62,10 @@ class DuckDBLoader(Loader):
         if not path:
             yield
             return
-        self.session.execute(f"SET threads = {min(threads, duck.MAX_THREADS)}")
-        self.session.execute(f"SET memory_limit = {duck.literal(duck.MEMORY_LIMIT)}")
+        self.session.execute(f"SET threads = {min(threads, duckdb_sql.MAX_THREADS)}")
+        self.session.execute(f"SET memory_limit = {duckdb_sql.literal(duckdb_sql.MEMORY_LIMIT)}")
         try:
             yield
         finally:
             with suppress(BackendError):
-                self.session.execute(f"SET memory_limit = {duck.literal(limit)}; SET threads = {threads}")
+                self.session.execute(f"SET memory_limit = {duckdb_sql.literal(limit)}; SET threads = {threads}")

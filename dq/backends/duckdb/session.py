@@ -36,7 +36,7 @@ class DuckDBSession(Session):
         self.connection = connection
         self._attached: set[TableName] = set()
         self._untyped: set[tuple[str, str]] = set()
-        """Frames' columns that hold nothing, which DuckDB before 2.0 describes as integers."""
+        """The all-null columns of frames, which DuckDB before 2.0 describes as integers."""
 
     def begin(self, sources: Mapping[str, AttachedData]) -> None:
         self.query("SET SESSION enable_progress_bar = false")
@@ -59,7 +59,7 @@ class DuckDBSession(Session):
             self.watched(lambda: self.connection.register(name, table))
 
     def sibling(self) -> AbstractContextManager[Session] | None:
-        # Cursors share no snapshot and no temporary table, but nobody can change a file that is open read-only.
+        # Cursors share neither a snapshot nor temporary tables, so they are safe only on a file that is read-only.
         if self.writes or self._attached or self.query(_IS_READ_ONLY).rows != [(True,)]:
             return None
         return self._on_cursor(self.connection.cursor())

@@ -1,4 +1,7 @@
-"""Publishing on DuckDB, whose catalog is as transactional as its rows, and whose views find a table by its name."""
+"""Creating, replacing and merging tables on DuckDB.
+
+DDL is transactional and views refer to tables by name, so a table can be dropped and replaced within a transaction.
+"""
 
 from __future__ import annotations
 
@@ -19,21 +22,21 @@ from dq.sql.build import Sql
 from dq.sql.columns import Relation
 
 _THIS = "database_name = $catalog AND schema_name = $schema AND table_name = $name"
-_IS_BARE = f"""
+_HAS_ONLY_COLUMNS = f"""
     SELECT comment IS NULL AND sql NOT LIKE '% COLLATE %'
         AND NOT EXISTS (FROM duckdb_constraints() WHERE {_THIS}) AND NOT EXISTS (FROM duckdb_indexes() WHERE {_THIS})
         AND NOT EXISTS (FROM duckdb_columns() WHERE {_THIS} AND coalesce(comment, column_default) IS NOT NULL)
     FROM duckdb_tables() WHERE {_THIS}"""
 _VIEWS = "SELECT view_name, schema_name, database_name FROM duckdb_views() WHERE NOT internal AND NOT temporary"
 
-_turns: dict[str, threading.Lock] = {}
+_thread_locks: dict[str, threading.Lock] = {}
 
 
 class DuckDBWriter(Writer):
     @contextmanager
     def locked(self, key: str) -> Iterator[None]:
-        """The file's own lock keeps other processes out, and this one the other threads."""
-        with _turns.setdefault(self.session.backend.address, threading.Lock()):
+        """The file lock already keeps other processes out. This lock keeps out other threads."""
+        with _thread_locks.setdefault(self.session.backend.address, threading.Lock()):
             yield
 
     def sweep(self, table: TableName, key: str, age: timedelta) -> None:
@@ -44,14 +47,14 @@ class DuckDBWriter(Writer):
         return [name for (name,) in self.session.query(listed, [catalog]).rows]
 
     def require_writable(self, target: Relation, *, replacing: bool) -> None:
-        if not self._about(target, f"SELECT 1 FROM duckdb_tables() WHERE {_THIS}"):
+        if not self._catalog_rows(target, f"SELECT 1 FROM duckdb_tables() WHERE {_THIS}"):
             raise UsageError(f"{target.name} is a view. Write to a table, or drop the view first.")
 
     def defaults(self, target: Relation) -> dict[str, Default]:
         listed = f"SELECT column_name, column_default FROM duckdb_columns() WHERE {_THIS} AND column_default NOTNULL"
-        found, generated = self._about(target, listed), set()
+        found, generated = self._catalog_rows(target, listed), set()
         # Only the table's definition tells a generated column from one with a default.
-        [(definition,)] = self._about(target, f"SELECT sql FROM duckdb_tables() WHERE {_THIS}")
+        [(definition,)] = self._catalog_rows(target, f"SELECT sql FROM duckdb_tables() WHERE {_THIS}")
         if " GENERATED ALWAYS " in definition:
             columns = sqlglot.parse_one(definition, "duckdb").find_all(exp.ColumnDef)
             kinds = exp.GeneratedAsIdentityColumnConstraint, exp.ComputedColumnConstraint
@@ -60,8 +63,8 @@ class DuckDBWriter(Writer):
 
     def replace(self, target: Relation, staging: Relation, columns: Sequence[str], retyped: Collection[str]) -> None:
         reshaped = bool(retyped) or {c.name for c in target.columns} != {c.name for c in staging.columns}
-        views = self._sound_views() if reshaped else []
-        if self._about(target, _IS_BARE)[0][0]:
+        views = self._working_views() if reshaped else []
+        if self._catalog_rows(target, _HAS_ONLY_COLUMNS)[0][0]:
             self.drop(target.name)
             self.rename(staging.name, target.name)
         elif reshaped:
@@ -70,14 +73,14 @@ class DuckDBWriter(Writer):
             super().replace(target, staging, columns, retyped)
         for view in views:
             with _explaining(target, f"the view {view.name} would break"):
-                self._bind(view)
+                self._require_working(view)
 
     def _rebuild(self, target: Relation, staging: Relation, columns: Sequence[str], retyped: Collection[str]) -> None:
-        """DuckDB alters no table that has an index, nor one whose rows the transaction has changed."""
-        [(definition,)] = self._about(target, f"SELECT sql FROM duckdb_tables() WHERE {_THIS}")
-        indexes = self._about(target, f"SELECT sql FROM duckdb_indexes() WHERE {_THIS}")
-        [(comment,)] = self._about(target, f"SELECT comment FROM duckdb_tables() WHERE {_THIS}")
-        comments = self._about(target, f"SELECT column_name, comment FROM duckdb_columns() WHERE {_THIS}")
+        """Drop and recreate the table: DuckDB cannot alter one with an index, or with uncommitted changes."""
+        [(definition,)] = self._catalog_rows(target, f"SELECT sql FROM duckdb_tables() WHERE {_THIS}")
+        indexes = self._catalog_rows(target, f"SELECT sql FROM duckdb_indexes() WHERE {_THIS}")
+        [(comment,)] = self._catalog_rows(target, f"SELECT comment FROM duckdb_tables() WHERE {_THIS}")
+        comments = self._catalog_rows(target, f"SELECT column_name, comment FROM duckdb_columns() WHERE {_THIS}")
         with _explaining(target, "an index or a constraint is in the way"):
             self.drop(target.name)
             self.session.execute(definition)
@@ -91,25 +94,25 @@ class DuckDBWriter(Writer):
                 self.session.execute(f"COMMENT ON {what} IS {self._sql(build.text(text))}")
         self.insert(target.name, columns, build.select(map(build.column, columns), build.table(staging.name)))
 
-    def _sound_views(self) -> list[TableName]:
-        """Tried in another session, since an error would end this one's transaction."""
-        sound = []
+    def _working_views(self) -> list[TableName]:
+        """The views that work now. They are tried in another session, because an error would abort this transaction."""
+        working = []
         with self.session.backend.reading() as other:
             for view in (TableName(*row) for row in other.query(_VIEWS).rows):
                 try:
-                    DuckDBWriter(other)._bind(view)
+                    DuckDBWriter(other)._require_working(view)
                 except BackendError:
                     continue
-                sound.append(view)
-        return sound
+                working.append(view)
+        return working
 
-    def _bind(self, view: TableName) -> None:
+    def _require_working(self, view: TableName) -> None:
         self.session.query(build.select([exp.Star()], build.table(view), limit=0))
 
-    def _summary(self, table: Relation) -> Sql:
+    def _checksum(self, table: Relation) -> Sql:
         return exp.Sum(this=build.call("hash", *(column.sql for column in table.columns)))
 
-    def _about(self, table: Relation, query: str) -> list[tuple[Any, ...]]:
+    def _catalog_rows(self, table: Relation, query: str) -> list[tuple[Any, ...]]:
         return self.session.query(query, vars(table.name)).rows
 
 
@@ -119,6 +122,6 @@ def _explaining(target: Relation, obstacle: str) -> Iterator[None]:
         yield
     except BackendError as error:
         raise UsageError(
-            f"{target.name} is as it was, because it cannot take the new columns: {obstacle} ({error}). "
+            f"{target.name} was not changed, because it cannot take the new columns: {obstacle} ({error}). "
             "Change or drop that, or keep the column as it is."
         ) from None

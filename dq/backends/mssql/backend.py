@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from dq.backends.base.capabilities import Capabilities
-from dq.backends.base.driver_backend import DriverBackend, dotted, is_on, stated
+from dq.backends.base.driver_backend import DriverBackend, dotted, is_on, non_empty
 from dq.backends.mssql.dialect import SqlServerDialect
 from dq.backends.mssql.session import SqlServerSession
 from dq.core import options
@@ -34,11 +34,11 @@ class SqlServerBackend(DriverBackend):
         if login.port and (hook := self.hook()):
             connection = hook.get_conn()
         else:
-            # A URL written for an ODBC driver asks for TLS in its own words.
+            # A URL written for an ODBC driver asks for TLS with Encrypt=yes.
             encrypts = any(key.lower() == "encrypt" and is_on(value) for key, value in self.extra.items())
             connection = self.driver.connect(
-                **stated(server=login.host, user=login.login, password=login.password, database=login.schema),
-                **stated(encryption="require" if encrypts else None)
+                **non_empty(server=login.host, user=login.login, password=login.password, database=login.schema),
+                **non_empty(encryption="require" if encrypts else None)
                 | {name: self.extra[name] for name in _DRIVER_EXTRAS if name in self.extra},
                 port=str(login.port or self.default_port),
             )

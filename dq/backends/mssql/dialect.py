@@ -17,7 +17,7 @@ from dq.sql.columns import Column, Kind
 _KINDS: dict[str, Kind] = {"bit": "boolean", "timestamp": "binary", "rowversion": "binary"}
 _CONDITIONS = (exp.Predicate, exp.Connector, exp.Not)
 _TAKE_CONDITIONS = (exp.Where, exp.Having, exp.Join, exp.Connector, exp.Not, exp.Merge)
-# Within quotes, the server drops a backslash together with the line break that follows it.
+# In a string literal, the server removes a backslash together with the line break after it.
 _CONTINUATION = re.compile(r"(?<=\\)(?=\r?\n)")
 
 
@@ -31,8 +31,8 @@ def _is_value(condition: Sql) -> bool:
     )
 
 
-def _is_idle_order(node: Sql) -> bool:
-    """An ORDER BY that picks no rows, which a subquery may not have."""
+def _is_unlimited_subquery(node: Sql) -> bool:
+    """Whether this is a subquery with no row limit, where SQL Server does not allow ORDER BY."""
     is_inner = isinstance(node, exp.Select | exp.SetOperation) and isinstance(node.parent, exp.Subquery)
     return is_inner and not any(map(node.args.get, ("limit", "offset", "for_")))
 
@@ -51,31 +51,31 @@ class SqlServerDialect(BlankPaddingDialect):
         "binary": "VARBINARY(MAX)",
     }
 
-    def mend(self, node: Sql) -> Sql:
-        node = super().mend(node)
+    def rewrite(self, node: Sql) -> Sql:
+        node = super().rewrite(node)
         if node.is_string and len(lines := _CONTINUATION.split(node.name)) > 1:
             return build.concatenated(*(self.as_text(exp.National(this=line)) for line in lines))
         if node.is_string and not node.name.isascii():
-            # Without N, text is squeezed into the database's code page.
+            # Without the N prefix, characters outside the database's code page are lost.
             return exp.National(this=node.name)
         if isinstance(node, exp.DataType) and node.is_type("text"):
             return build.raw_type(self.types["text"])
         if isinstance(node, exp.Substring) and not node.args.get("length"):
             node.set("length", build.number(2**30))
         if isinstance(node, exp.DPipe) and not isinstance(node.this.unnest(), exp.DPipe | exp.Cast | exp.Collate):
-            # Unless its first part is a MAX type, joined text is cut at 8,000 bytes.
+            # Concatenated text is truncated at 8,000 bytes unless its first part has a MAX type.
             node.set("this", self.as_text(node.this))
         if isinstance(node, exp.Count) and isinstance(node.this, exp.Column):
             # TEXT, NTEXT and IMAGE cannot be counted.
             node.set("this", build.when(build.not_null(node.this), build.number(1)))
-        if _is_idle_order(node):
+        if _is_unlimited_subquery(node):
             node.set("order", None)
         if isinstance(node, exp.NullSafeNEQ):
-            # IS DISTINCT FROM came in 2022.
+            # IS DISTINCT FROM exists only from SQL Server 2022.
             one, other = (build.select([side.copy()]) for side in (node.this, node.expression))
             return exp.Exists(this=exp.Except(this=one, expression=other, distinct=True))
         if isinstance(node, _CONDITIONS) and not isinstance(node, exp.Any | exp.All) and _is_value(node):
-            # A condition is no value here.
+            # SQL Server cannot use a condition as a value.
             return build.when(node.copy(), build.number(1), build.when(build.negated(node.copy()), build.number(0)))
         return node
 
@@ -85,12 +85,12 @@ class SqlServerDialect(BlankPaddingDialect):
 
     def text(self, column: Column) -> Sql:
         if column.kind == "float":
-            # A cast keeps six digits.
+            # A cast would keep only six digits.
             return build.call("FORMAT", column.sql, build.text("R"), build.text("en-US"))
         if column.type in ("datetime", "smalldatetime"):
             return build.call("CONVERT", build.raw_type("NVARCHAR(30)"), column.sql, build.number(121))
         if column.type in ("money", "smallmoney"):
-            # A cast keeps two of its four decimals.
+            # A cast would keep only two of its four decimals.
             return self.as_text(build.cast(column.sql, "DECIMAL(19, 4)"))
         if column.type == "time":
             whole = self.as_text(build.cast(column.sql, "TIME(7)"))
@@ -108,7 +108,7 @@ class SqlServerDialect(BlankPaddingDialect):
         )
 
     def length(self, text: Sql) -> Sql:
-        # LEN leaves out trailing blanks, and counts an emoji twice unless the collation is _SC.
+        # LEN ignores trailing spaces, and counts an emoji twice unless the collation ends in _SC.
         closed = build.concatenated(self.as_text(text), build.text("."))
         whole = exp.Collate(this=closed, expression=exp.var("Latin1_General_100_CS_AS_SC"))
         return exp.Paren(this=exp.Sub(this=build.call("LEN", whole), expression=build.number(1)))
@@ -125,7 +125,7 @@ class SqlServerDialect(BlankPaddingDialect):
         )
 
     def _unless_blank(self, value: Sql, convert: Callable[[Sql], Sql]) -> Sql:
-        """Blank text would be cast to 0, or to the year 1900."""
+        """Convert the value, but fail on blank text, which SQL Server would cast to 0 or to the year 1900."""
         if not isinstance(value, exp.Column):
             return convert(value)
         text = self.as_text(value)

@@ -6,17 +6,17 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from dq.backends.base.driver_loader import SpellingLoader
+from dq.backends.base.driver_loader import LiteralLoader
 from dq.backends.base.writer import ColumnSpec
 from dq.core.names import TableName
 from dq.sql import build
 from dq.sql.build import Sql
 from dq.sql.columns import Column
 
-_LONGEST_TEXT, _LONGEST_KEY = 4000, 450
+_MAX_TEXT_LENGTH, _MAX_KEY_LENGTH = 4000, 450
 
 
-class SqlServerLoader(SpellingLoader):
+class SqlServerLoader(LiteralLoader):
     def from_hex(self, text: Sql) -> Sql:
         return build.call("CONVERT", build.raw_type("VARBINARY(MAX)"), text, build.number(2))
 
@@ -25,9 +25,9 @@ class SqlServerLoader(SpellingLoader):
 
     @staticmethod
     def _unicode(spec: ColumnSpec) -> str:
-        """VARCHAR turns what its code page lacks into `?`, and a MAX type cannot be a key."""
+        """A text type as NVARCHAR, because VARCHAR stores `?` for some characters. A key cannot be a MAX type."""
         if not (text := re.fullmatch(r"n?((?:var)?char)\((\w+)\)|n?text", spec.type, re.IGNORECASE)):
             return spec.type
-        if text[2] and text[2].isdecimal() and int(text[2]) <= _LONGEST_TEXT:
+        if text[2] and text[2].isdecimal() and int(text[2]) <= _MAX_TEXT_LENGTH:
             return f"N{text[1].upper()}({text[2]})"
-        return f"NVARCHAR({_LONGEST_KEY if spec.primary_key or spec.unique else 'MAX'})"
+        return f"NVARCHAR({_MAX_KEY_LENGTH if spec.primary_key or spec.unique else 'MAX'})"

@@ -12,7 +12,7 @@ from uuid import UUID
 
 from sqlglot import exp
 
-from dq.backends.base.driver_session import DriverSession, sized
+from dq.backends.base.driver_session import DriverSession, type_with_sizes
 from dq.backends.base.session import Rows
 from dq.backends.mssql.writer import SqlServerWriter
 from dq.core.errors import BackendError, UsageError
@@ -23,7 +23,8 @@ from dq.sql.columns import Column
 if TYPE_CHECKING:
     from dq.backends.mssql.loader import SqlServerLoader
 
-# The extra conn_properties takes the place of the driver's own. Without these, text is cut and NULL equals NULL.
+# Set for every session, because the extra conn_properties replaces the driver's defaults. Without these, text is
+# truncated and NULL equals NULL.
 _STANDARD = (
     "SET ANSI_NULLS, ANSI_NULL_DFLT_ON, ANSI_PADDING, ANSI_WARNINGS, CONCAT_NULL_YIELDS_NULL ON; "
     "SET TEXTSIZE 2147483647"
@@ -35,7 +36,7 @@ class SqlServerSession(DriverSession):
     type_fields = ("DATA_TYPE", "CHARACTER_MAXIMUM_LENGTH", "NUMERIC_PRECISION", "NUMERIC_SCALE")
 
     def begin(self) -> None:
-        # With no read-only transactions, reading is done in one that is never committed.
+        # SQL Server has no read-only transactions, so a reading session uses one that is never committed.
         self.execute(f"{_STANDARD}; SET {'XACT_ABORT' if self.writes else 'IMPLICIT_TRANSACTIONS'} ON")
 
     @contextmanager
@@ -59,12 +60,13 @@ class SqlServerSession(DriverSession):
     def writer(self) -> SqlServerWriter:
         return SqlServerWriter(self)
 
-    def described(self, name: str, type: str, *details: Any) -> Column:
-        # By its other name, since sqlglot takes FLOAT for single precision.
-        return self.dialect.column(name, "double precision" if type == "float" else sized(type, *details))
+    def catalog_column(self, name: str, type: str, *details: Any) -> Column:
+        # `float` is passed on as `double precision`, because sqlglot reads FLOAT as single precision.
+        return self.dialect.column(name, "double precision" if type == "float" else type_with_sizes(type, *details))
 
     def fetch(self, sql: str, parameters: Any, max_rows: int | None) -> Rows:
-        # The driver spells parameters into the text too, but it keeps %%, drops a time's zone and takes bytes for text.
+        # Parameters are written into the SQL here. The driver would do the same, but it leaves %% doubled, drops time
+        # zones and treats bytes as text.
         whole = sql if parameters is None else sql % tuple(self.dialect.render(self._literal(v)) for v in parameters)
         return super().fetch(whole, None, max_rows)
 
@@ -74,7 +76,7 @@ class SqlServerSession(DriverSession):
         if isinstance(value, date | time):
             return self.dialect.date(value) if isinstance(value, date) else self.dialect.time(value)
         if isinstance(value, int | Decimal):
-            # A minus sign behind another would open a comment.
+            # Brackets, because a minus sign after another would start a comment.
             return exp.Paren(this=build.number(value))
         if isinstance(value, float):
             return self.dialect.double(build.text(repr(float(value))))

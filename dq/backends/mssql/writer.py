@@ -10,7 +10,7 @@ from typing import Any
 import sqlglot
 from sqlglot import TokenType, exp
 
-from dq.backends.base.driver_writer import DriverWriter, another, nullable, rows_of
+from dq.backends.base.driver_writer import DriverWriter, empty_and_nullable, new_scratch_name, rows_of
 from dq.core.errors import BackendError, UsageError
 from dq.core.names import TableName, matching
 from dq.sql import build
@@ -19,11 +19,11 @@ from dq.sql.columns import Column, Relation
 
 _AFTER_SELECT_LIST = (TokenType.FROM, TokenType.WHERE, TokenType.UNION, TokenType.EXCEPT, TokenType.INTERSECT)
 _LOCK = """DECLARE @result INT; EXEC @result = sp_getapplock %s, 'Exclusive', 'Session', -1;
-    IF @result < 0 THROW 50000, 'The wait for another publish of this table was cut short. Try again.', 1;"""
+    IF @result < 0 THROW 50000, 'The wait for another publish of this table was interrupted. Try again.', 1;"""
 
 
 class SqlServerWriter(DriverWriter):
-    """All of it is done in one transaction, changes of shape too."""
+    """A whole publish is one transaction, including changes of columns."""
 
     merge_end = ";"
 
@@ -54,21 +54,21 @@ class SqlServerWriter(DriverWriter):
 
     def create_as(self, table: TableName, query: Sql | str, parameters: Any = None, *, lasting: bool = False) -> None:
         if not isinstance(query, str):
-            self._select_into(table, self._sql(nullable(query)))
+            self._select_into(table, self._sql(empty_and_nullable(query)))
             self.session.execute(exp.Insert(this=build.table(table), expression=query))
             return
         self._select_into(table, query, parameters)
-        # The table inherits a selected IDENTITY, and could then take no later batch.
+        # SELECT INTO copies an IDENTITY property, which would make later inserts into the table fail.
         listed = self.session.loader.escaped(self._named(TableName("identity_columns", "sys", table.catalog)))
         if self.session.query(f"SELECT name FROM {listed} WHERE object_id = OBJECT_ID(%s)", (self._named(table),)).rows:
-            plain = another(table)
+            plain = new_scratch_name(table)
             with self.atomically():
                 self.create_as(plain, rows_of(table, [column.name for column in self.session.describe(table).columns]))
                 self.drop(table)
                 self.rename(plain, table)
 
     def _select_into(self, table: TableName, query: str, parameters: Any = None) -> None:
-        # There is no CREATE TABLE AS. INTO goes behind the outermost list of values, so that a WITH stays in front.
+        # There is no CREATE TABLE AS. INTO goes after the outermost select list, so that a WITH clause stays first.
         place, depth, previous = len(query), 0, None
         for token in sqlglot.tokenize(query, "tsql"):
             depth += (token.token_type == TokenType.L_PAREN) - (token.token_type == TokenType.R_PAREN)
@@ -86,7 +86,7 @@ class SqlServerWriter(DriverWriter):
         self._alter(table, f"ADD {self._sql(column.sql)} {column.type}")
 
     def retype(self, table: TableName, column: Column, value: Sql) -> None:
-        # ALTER COLUMN takes only a type that the old one converts to by itself, even in an empty table.
+        # ALTER COLUMN works only where the old type converts implicitly to the new one, even in an empty table.
         old = self.session.describe(table).find(column.name)
         if old and old.kind == column.kind:
             self._alter(table, f"ALTER COLUMN {self._sql(column.sql)} {column.type} NULL")
@@ -109,9 +109,11 @@ class SqlServerWriter(DriverWriter):
         super().merge(target, rows, keys, columns, updated)
 
     def _refuse_lost_characters(self, table: TableName, columns: Sequence[str], query: Sql) -> None:
-        """A VARCHAR column takes a character that its code page lacks without a word, and stores `?`."""
+        """A VARCHAR column silently stores `?` for a character that its code page lacks."""
         as_text, losses = self.session.dialect.as_text, {}
-        for name, type, collation in self.session.about("COLUMNS", table, "COLUMN_NAME", "DATA_TYPE", "COLLATION_NAME"):
+        for name, type, collation in self.session.catalog_rows(
+            "COLUMNS", table, "COLUMN_NAME", "DATA_TYPE", "COLLATION_NAME"
+        ):
             if name in columns and type in ("char", "varchar", "text"):
                 given = as_text(build.column(name))
                 kept = as_text(build.cast(exp.Collate(this=given, expression=exp.var(collation)), "VARCHAR(MAX)"))
@@ -130,7 +132,7 @@ class SqlServerWriter(DriverWriter):
             )
 
     def hashed(self, text: Sql) -> Sql:
-        # Columns of unlike collations cannot be joined.
+        # Columns with different collations cannot be concatenated as they are.
         text = text.transform(lambda part: self._one_collation(part) if isinstance(part, exp.Case) else part)
         digest = build.call("HASHBYTES", build.text("MD5"), self.session.dialect.as_text(text))
         return exp.Lower(this=build.call("CONVERT", build.raw_type("CHAR(32)"), digest, build.number(2)))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from dq.backends.base.capabilities import Capabilities
-from dq.backends.base.driver_backend import DriverBackend, as_mapping, dotted, is_on, stated
+from dq.backends.base.driver_backend import DriverBackend, as_mapping, dotted, is_on, non_empty
 from dq.backends.mysql.dialect import MySQLDialect
 from dq.backends.mysql.session import MySQLSession
 from dq.core.names import TableName
@@ -32,14 +32,14 @@ class MySQLBackend(DriverBackend):
 
     def connect(self, *, writes: bool) -> Any:
         login, password = self.login, self.login.password
-        # The hook's own driver has to be compiled, so it is asked only for what it alone can make.
+        # The hook's own driver needs a compiler to install, so the hook is used only to get an IAM token.
         if is_on(self.extra.get("iam")) and (hook := self.hook()):
             password, _ = hook.get_iam_token(hook.get_connection(login.conn_id))
         else:
             self.refuse_without_hook("mysql", "iam")
         return self.driver.connect(
-            **stated(host=login.host, port=login.port, user=login.login, password=password, database=login.schema),
-            **stated(unix_socket=self.extra.get("unix_socket")),
+            **non_empty(host=login.host, port=login.port, user=login.login, password=password, database=login.schema),
+            **non_empty(unix_socket=self.extra.get("unix_socket")),
             **self._tls(),
             charset="utf8mb4",
             autocommit=True,
@@ -51,7 +51,7 @@ class MySQLBackend(DriverBackend):
         return f"mysql://{self.server}", dotted(table.schema or self.login.schema, table.name)
 
     def _tls(self) -> dict[str, Any]:
-        files = as_mapping(self.extra.get("ssl")) | stated(
+        files = as_mapping(self.extra.get("ssl")) | non_empty(
             **{k: self.extra.get(f"ssl_{k}") for k in ("ca", "cert", "key")}
         )
         mode = str(self.extra.get("ssl_mode", "VERIFY_CA" if "ca" in files else "REQUIRED" if files else "")).upper()

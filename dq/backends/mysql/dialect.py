@@ -42,16 +42,16 @@ class MySQLDialect(WarehouseDialect):
         column = super().column(name, type, never_null=never_null)
         return replace(column, kind=kind, scale=0 if kind == "integer" else None) if kind else column
 
-    def mend(self, node: Sql) -> Sql:
+    def rewrite(self, node: Sql) -> Sql:
         if isinstance(node, exp.Cast) and isinstance(node.this, exp.Null) and node.is_type("text"):
-            # A column that is made from it would have no room at all.
+            # Otherwise a column created from this NULL would have length 0.
             return build.cast(node.this, "CHAR(16777216)")
         if isinstance(node, exp.DataType) and node.parent is None and node.is_type("text"):
             return build.raw_type(self.types["text"])
-        return super().mend(node)
+        return super().rewrite(node)
 
     def text(self, column: Column) -> Sql:
-        # Bits and geometries are bytes that no character set reads.
+        # Bits and geometries are bytes that are not valid in any character set.
         return super().text(replace(column, kind="binary") if _OPAQUE.match(column.type) else column)
 
     def as_text(self, value: Sql) -> Sql:
@@ -70,7 +70,7 @@ class MySQLDialect(WarehouseDialect):
     def double(self, value: Sql) -> Sql:
         if not isinstance(value, exp.Column):
             return super().double(value)
-        # A TEXT column, and blank text of any type, would become 0 without the warning that stops a check.
+        # MySQL would cast a TEXT column, and any blank text, to 0 without the warning that dq turns into an error.
         text = self.as_text(value)
         is_blank = exp.EQ(this=build.call("TRIM", text), expression=build.text(""))
         is_number = exp.EQ(this=build.call("CHARSET", value), expression=build.text("binary"))

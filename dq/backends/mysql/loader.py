@@ -12,7 +12,7 @@ import duckdb
 from dq.backends.base.driver_backend import is_on
 from dq.backends.base.driver_loader import DriverLoader
 from dq.core.names import TableName
-from dq.files import sql as duck
+from dq.files import duckdb_sql
 from dq.sql import build
 from dq.sql.columns import Column
 
@@ -27,7 +27,7 @@ class MySQLLoader(DriverLoader):
         with TemporaryDirectory(prefix="dq-load-") as folder, self._in_utc():
             path = str(Path(folder, "rows.csv"))
             [(count,)] = source.execute(
-                f"COPY (SELECT {', '.join(map(self._for_csv, columns))} FROM ({query})) TO {duck.literal(path)} "
+                f"COPY (SELECT {', '.join(map(self._for_csv, columns))} FROM ({query})) TO {duckdb_sql.literal(path)} "
                 "(FORMAT csv, HEADER false, NULLSTR 'NULL', FORCE_QUOTE *)"
             ).fetchall()
             self.session.execute(
@@ -42,13 +42,13 @@ class MySQLLoader(DriverLoader):
             return super().insert(table, source, query, columns)
 
     def _for_csv(self, column: Column) -> str:
-        name = duck.identifier(column.name)
+        name = duckdb_sql.identifier(column.name)
         ways = {"boolean": f"CAST({name} AS INT)", "binary": f"hex({name})", "timestamptz": f"timezone('UTC', {name})"}
         return ways.get(column.kind) or self.sent(column)
 
     @contextmanager
     def _in_utc(self) -> Iterator[None]:
-        """Times are sent without their zone."""
+        """Put the session in UTC, because times are sent without their zone."""
         self.session.execute("SET @dq_zone = @@time_zone, time_zone = '+00:00'")
         yield
         self.session.execute("SET time_zone = @dq_zone")

@@ -13,12 +13,12 @@ from dq.core.errors import BackendError
 if TYPE_CHECKING:
     from dq.backends.mysql.loader import MySQLLoader
 
-# Under these, SQL that dq writes would mean something else.
-_MISREADING_MODES = frozenset(
+# SQL modes that would change the meaning of dq's SQL.
+_UNSAFE_MODES = frozenset(
     {"NO_BACKSLASH_ESCAPES", "HIGH_NOT_PRECEDENCE", "PAD_CHAR_TO_FULL_LENGTH", "REAL_AS_FLOAT", "ANSI"}
 )
-# A value was cut, cast to 0 or NULL, or divided by zero. Other engines stop there; MySQL warns and goes on.
-_GUESSES = frozenset({1260, 1264, 1265, 1292, 1300, 1301, 1365, 1366, 1411, 1441, 1525, 3156})
+# Warnings that a value was truncated, cast to 0 or NULL, or divided by zero. Other engines raise an error for these.
+_SILENT_ERRORS = frozenset({1260, 1264, 1265, 1292, 1300, 1301, 1365, 1366, 1411, 1441, 1525, 3156})
 _CLIENT_ERRORS = range(2000, 3000)
 
 
@@ -30,7 +30,7 @@ class MySQLSession(DriverSession):
 
     def begin(self) -> None:
         [(modes,)] = self.query("SELECT @@sql_mode").rows
-        kept = {*filter(None, modes.split(",")), "STRICT_ALL_TABLES", "ERROR_FOR_DIVISION_BY_ZERO"} - _MISREADING_MODES
+        kept = {*filter(None, modes.split(",")), "STRICT_ALL_TABLES", "ERROR_FOR_DIVISION_BY_ZERO"} - _UNSAFE_MODES
         self.execute("SET sql_mode = %s", (",".join(kept),))
         if not self.writes:
             self.use_utc()
@@ -52,8 +52,8 @@ class MySQLSession(DriverSession):
         is_load = sql.startswith("LOAD DATA LOCAL")
         if self.cursor.warning_count and (rows.names or is_load):
             for level, code, message in self.connection.show_warnings():
-                # A load from the client skips or bends the rows that it cannot take, even in strict mode.
-                if code in _GUESSES or (is_load and level != "Note"):
+                # LOAD DATA LOCAL skips or alters invalid rows with only a warning, even in strict mode.
+                if code in _SILENT_ERRORS or (is_load and level != "Note"):
                     raise BackendError(f"{message[:1000]}.")
         return rows
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
-from dq.backends.base.driver_writer import DriverWriter, another, keeps_shape, nullable
+from dq.backends.base.driver_writer import DriverWriter, empty_and_nullable, has_same_columns, new_scratch_name
 from dq.backends.base.writer import BATCH, TARGET, Default, Writer, same_key
 from dq.core.errors import BackendError, UsageError
 from dq.core.names import TableName
@@ -19,7 +19,8 @@ from dq.sql.columns import Column, Relation
 
 _CASCADES = """SELECT TABLE_NAME FROM INFORMATION_SCHEMA.REFERENTIAL_CONSTRAINTS
     WHERE UNIQUE_CONSTRAINT_SCHEMA = %s AND REFERENCED_TABLE_NAME = %s AND DELETE_RULE IN ('CASCADE', 'SET NULL')"""
-_TIES = """SELECT 1 FROM INFORMATION_SCHEMA.TRIGGERS WHERE EVENT_OBJECT_SCHEMA = %s AND EVENT_OBJECT_TABLE = %s
+# A table's triggers and foreign keys, which a copy of it would not have.
+_LINKS = """SELECT 1 FROM INFORMATION_SCHEMA.TRIGGERS WHERE EVENT_OBJECT_SCHEMA = %s AND EVENT_OBJECT_TABLE = %s
     UNION SELECT 1 FROM INFORMATION_SCHEMA.REFERENTIAL_CONSTRAINTS
     WHERE (CONSTRAINT_SCHEMA = %s AND TABLE_NAME = %s)
         OR (UNIQUE_CONSTRAINT_SCHEMA = %s AND REFERENCED_TABLE_NAME = %s)"""
@@ -29,7 +30,7 @@ class MySQLWriter(DriverWriter):
     @contextmanager
     def locked(self, key: str) -> Iterator[None]:
         if self.session.query("SELECT GET_LOCK(%s, -1)", (f"dq_{key}",)).rows != [(1,)]:
-            raise BackendError("The wait for another publish of this table was cut short. Try again.")
+            raise BackendError("The wait for another publish of this table was interrupted. Try again.")
         try:
             yield
         finally:
@@ -49,9 +50,9 @@ class MySQLWriter(DriverWriter):
     def defaults(self, target: Relation) -> dict[str, Default]:
         fields = "COLUMN_NAME", "COLUMN_DEFAULT", "EXTRA", "GENERATION_EXPRESSION"
         found = {}
-        for name, default, extra, generation in self.session.about("COLUMNS", target.name, *fields):
+        for name, default, extra, generation in self.session.catalog_rows("COLUMNS", target.name, *fields):
             if generation or "DEFAULT_GENERATED" in extra:
-                # The catalog escapes an expression as if it stood in quotes.
+                # The catalog escapes an expression as if it were a string literal.
                 expression = re.sub(r"\\(.)", r"\1", generation or default)
                 found[name] = Default(self.parsed(expression), generated=bool(generation))
             elif default is not None:
@@ -62,14 +63,14 @@ class MySQLWriter(DriverWriter):
         if isinstance(query, str):
             super().create_as(table, query, parameters)
         else:
-            super().create_as(table, nullable(query))
+            super().create_as(table, empty_and_nullable(query))
             self.session.execute(f"INSERT INTO {self._named(table)} {self._sql(query)}")
 
     def retype(self, table: TableName, column: Column, value: Sql) -> None:
         self._alter(table, f"MODIFY COLUMN {self._sql(column.sql)} {column.type}")
 
     def cast(self, value: Sql, like: Column) -> Sql:
-        """CAST knows few of the types that a column can have."""
+        """MySQL's CAST accepts only a few of the column types."""
         name, size = re.match(r"(\w+)(\([\d,]+\))?", like.type).groups("")  # type: ignore[union-attr]
         if like.kind in ("integer", "boolean"):
             return build.cast(value, "UNSIGNED" if "unsigned" in like.type else "SIGNED")
@@ -78,18 +79,18 @@ class MySQLWriter(DriverWriter):
         return value if like.kind == "other" else build.cast(value, by_kind.get(like.kind, name) + size)
 
     def replace(self, target: Relation, staging: Relation, columns: Sequence[str], retyped: Collection[str]) -> None:
-        if keeps_shape(target, staging, retyped) and self.session.about("TABLES", target.name, "ENGINE") == [
-            ("InnoDB",)
-        ]:
+        if has_same_columns(target, staging, retyped) and self.session.catalog_rows(
+            "TABLES", target.name, "ENGINE"
+        ) == [("InnoDB",)]:
             super().replace(target, staging, columns, retyped)
             return
-        # ALTER TABLE would commit the DELETE, so a copy is filled and changes places with the table in one step.
-        if self.session.query(_TIES, 3 * (target.name.schema, target.name.name)).rows:
+        # ALTER TABLE would commit the DELETE. So a copy is filled, and then swapped with the table in one statement.
+        if self.session.query(_LINKS, 3 * (target.name.schema, target.name.name)).rows:
             raise UsageError(
                 f"The batch's columns differ from those of {target.name}, whose triggers or foreign keys would not "
-                "outlast the change. Alter the table to match, and run the task again."
+                "survive the change. Alter the table to match, and run the task again."
             )
-        new, old = another(staging.name), another(staging.name)
+        new, old = new_scratch_name(staging.name), new_scratch_name(staging.name)
         try:
             self.session.execute(f"CREATE TABLE {self._named(new)} LIKE {self._named(target.name)}")
             super().replace(replace(target, name=new), staging, columns, retyped)
@@ -111,10 +112,10 @@ class MySQLWriter(DriverWriter):
         Writer.merge(self, target, rows, keys, columns, ())
 
     def fingerprint(self, columns: Sequence[Column]) -> Sql:
-        # Columns of unlike collations cannot be joined as they are.
+        # Columns with different collations cannot be concatenated as they are.
         texts = [replace(column, kind="other") if column.kind == "text" else column for column in columns]
         return super().fingerprint(texts)
 
     def hashed(self, text: Sql) -> Sql:
-        # MD5 is gone from MySQL 9.6.
+        # MySQL 9.6 no longer has MD5.
         return self.session.dialect.start_of(build.call("SHA2", text, build.number(256)), 32)

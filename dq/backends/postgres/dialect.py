@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
-from dq.sql import build, regex, shapes
+from dq.sql import build, fixed_patterns, regex
 from dq.sql.build import Sql
 from dq.sql.columns import Column
 from dq.sql.dialect import Dialect
@@ -29,7 +29,7 @@ class PostgresDialect(Dialect):
         return "<> ALL('{}')" if negated else "= ANY('{}')"
 
     def text(self, column: Column) -> Sql:
-        # A cast drops the blanks that pad a char(n).
+        # A cast removes the spaces that pad a char(n).
         padded = column.type.startswith(("character(", "bpchar"))
         return build.cast(column.sql, exp.DType.TEXT) if padded else super().text(column)
 
@@ -40,7 +40,7 @@ class PostgresDialect(Dialect):
         return exp.Collate(this=text, expression=build.identifier("C"))
 
     def key(self, column: Column) -> Sql:
-        # json has no equality. Other columns stay as they are, so that their indexes serve.
+        # json values cannot be compared. Other columns stay as they are, so that their indexes can be used.
         if column.type == "json" or (column.loose and column.kind == "text"):
             return self.exact(self.text(column))
         return self.numeric(column)
@@ -49,28 +49,28 @@ class PostgresDialect(Dialect):
         return exp.RegexpLike(this=self.exact(text), expression=build.text(regex.rewritten(pattern, _REGEX)))
 
     def quickly_matches(self, text: Sql, pattern: str) -> Sql:
-        """PostgreSQL builds a regex's automaton anew for each row; trimming bytes takes a quarter of that time."""
-        runs = shapes.runs_of(pattern)
+        """PostgreSQL rebuilds a regex's automaton for each row. Testing with `btrim` takes a quarter of that time."""
+        runs = fixed_patterns.runs_of(pattern)
         if not runs or sum(len(run.allowed) > 1 for run in runs) > _MAX_TRIMS:
             return self.matches(text, pattern)
-        least, last = sum(run.least for run in runs), runs[-1]
+        min_count, last = sum(run.min_count for run in runs), runs[-1]
         size = build.call("octet_length", text)
-        tests: list[Sql] = [exp.GTE(this=size, expression=build.number(least))]
-        if last.most is not None:
-            tests.append(exp.LTE(this=size, expression=build.number(least - last.least + last.most)))
+        tests: list[Sql] = [exp.GTE(this=size, expression=build.number(min_count))]
+        if last.max_count is not None:
+            tests.append(exp.LTE(this=size, expression=build.number(min_count - last.min_count + last.max_count)))
         like, position = "", 1
         for run in runs:
-            literal = len(run.allowed) == 1 and run.least == run.most
-            like += (re.sub(r"[\\%_]", r"\\\g<0>", run.allowed) if literal else "_") * run.least
+            literal = len(run.allowed) == 1 and run.min_count == run.max_count
+            like += (re.sub(r"[\\%_]", r"\\\g<0>", run.allowed) if literal else "_") * run.min_count
             if not literal:
-                tests.append(_holds_only(text, run.allowed, position, None if run is last else run.least))
-            position += run.least
+                tests.append(_consists_of(text, run.allowed, position, None if run is last else run.min_count))
+            position += run.min_count
         if like.strip("_") or "\\" in like:
             tests.append(exp.Like(this=self.exact(text), expression=build.text(like + "%")))
         return build.all_of(tests)
 
     def fingerprint(self, key: Sequence[Column]) -> Sql | None:
-        if key[1:] or key[0].kind not in ("text", "integer"):
+        if len(key) > 1 or key[0].kind not in ("text", "integer"):
             return None
         return (
             key[0].sql
@@ -85,7 +85,7 @@ class PostgresDialect(Dialect):
         return column.kind == "float" or column.type.startswith("numeric")
 
 
-def _holds_only(text: Sql, allowed: str, position: int, length: int | None) -> Sql:
+def _consists_of(text: Sql, allowed: str, position: int, length: int | None) -> Sql:
     span = [build.number(n) for n in (position, length) if n is not None]
     part = build.call("substr", build.call("textsend", text), *span)
     return exp.EQ(this=build.call("btrim", part, build.text("\\x" + allowed.encode().hex())), expression=build.text(""))

@@ -1,4 +1,4 @@
-"""PostgreSQL's COPY, in and out."""
+"""Loading rows into PostgreSQL and reading them out, both with COPY."""
 
 from __future__ import annotations
 
@@ -18,14 +18,14 @@ from dq.backends.base.writer import ColumnSpec
 from dq.backends.duckdb.dialect import DuckDBDialect
 from dq.core.errors import BackendError, UsageError
 from dq.core.names import TableName
-from dq.files import sql as duck
+from dq.files import duckdb_sql
 from dq.sql import build
 from dq.sql.columns import NESTED, Column, Kind, Relation
 
 if TYPE_CHECKING:
     from dq.backends.postgres.session import PostgresSession
 
-_LONGEST_NAME = 63
+_MAX_NAME_BYTES = 63
 _ROWS_AT_ONCE = 20_000
 _AS_COPY_WRITES = r"""auto_detect = false, header = true, delim = ',', quote = '"', escape = '"', new_line = '\n',
     nullstr = '\N', allow_quoted_nulls = false, hive_partitioning = false,
@@ -48,7 +48,7 @@ class PostgresLoader(Loader):
         into = self.session.dialect.render(self._with_columns(table, columns))
         values = ", ".join(f"{self.sent(column)} AS c{number}" for number, column in enumerate(columns))
         with ThreadPoolExecutor(1) as thread:
-            text = _CsvAhead(duck.batches(source, f"SELECT {values} FROM ({query})", _ROWS_AT_ONCE), thread)
+            text = _PrefetchedCsv(duckdb_sql.batches(source, f"SELECT {values} FROM ({query})", _ROWS_AT_ONCE), thread)
             try:
                 return self._copy(f"COPY {into} FROM STDIN (FORMAT csv, ENCODING 'UTF8')", text)
             except BackendError as error:
@@ -63,7 +63,7 @@ class PostgresLoader(Loader):
                 source.interrupt()
 
     def sent(self, column: Column) -> str:
-        name = duck.identifier(column.name)
+        name = duckdb_sql.identifier(column.name)
         if _element(column):
             quoted = r"""'"' || regexp_replace(CAST(item AS VARCHAR), '["\\]', '\\\0', 'g') || '"'"""
             return f"'{{' || array_to_string([coalesce({quoted}, 'NULL') FOR item IN {name}], ',') || '}}'"
@@ -86,22 +86,22 @@ class PostgresLoader(Loader):
         if not self.session.timeout_s:
             self.session.execute("SET LOCAL statement_timeout = 0")
         source = self.session.dialect.render(build.table(table.name))
-        sent, received = zip(*(self._way_out(column, source) for column in table.columns), strict=True)
-        with duck.workspace() as (connection, folder):
+        sent, received = zip(*(self._export_and_parse(column, source) for column in table.columns), strict=True)
+        with duckdb_sql.workspace() as (connection, folder):
             with (path := folder / "rows").open("wb") as stream:
                 options = r"FORMAT csv, HEADER, ENCODING 'UTF8', NULL '\N'"
-                # With one more column, no row can be taken for a blank line.
+                # The extra column keeps a row from ever looking like a blank line.
                 self._copy(f"COPY (SELECT {', '.join(sent)}, 0 FROM {source}) TO STDOUT ({options})", stream)
             as_text = ", ".join(f"c{number}: 'VARCHAR'" for number in range(len(sent) + 1))
-            reader = f"read_csv({duck.exact_paths([path])}, columns = {{{as_text}}}, {_AS_COPY_WRITES})"
+            reader = f"read_csv({duckdb_sql.exact_paths([path])}, columns = {{{as_text}}}, {_AS_COPY_WRITES})"
             values = (
-                f"{value.replace('@', f'c{number}')} AS {duck.identifier(column.name)}"
+                f"{value.replace('@', f'c{number}')} AS {duckdb_sql.identifier(column.name)}"
                 for number, (value, column) in enumerate(zip(received, table.columns, strict=True))
             )
-            yield duck.batches(connection, f"SELECT {', '.join(values)} FROM {reader}")
+            yield duckdb_sql.batches(connection, f"SELECT {', '.join(values)} FROM {reader}")
 
-    def _way_out(self, column: Column, table: str) -> tuple[str, str]:
-        """PostgreSQL's SQL for the column as text, and DuckDB's for the value of that text, `@`."""
+    def _export_and_parse(self, column: Column, table: str) -> tuple[str, str]:
+        """Two expressions: PostgreSQL's that exports the column as text, and DuckDB's that parses that text (`@`)."""
         name = self.session.dialect.render(column.sql)
         if column.kind == "array":
             element = self.session.dialect.column(column.name, column.type.removesuffix("[]"))
@@ -116,7 +116,7 @@ class PostgresLoader(Loader):
         return name, f"CAST(@ AS {'TIME' if is_time else _READ_AS.get(column.kind, 'VARCHAR')})"
 
     def _decimal_type(self, value: str, table: str) -> str:
-        """PostgreSQL's numeric need not have a scale, so the values say which they need."""
+        """The DuckDB type for a numeric column. The column may declare no scale, so its values are measured."""
         [(scale, digits, special)] = self.session.query(
             f"SELECT coalesce(max(scale({value})), 0), coalesce(length(trunc(max(abs({value})))::text), 0), "
             f"bool_or({value} IS NOT NULL AND scale({value}) IS NULL) FROM {table}"
@@ -124,8 +124,10 @@ class PostgresLoader(Loader):
         return "DOUBLE" if special else f"DECIMAL(38, {scale})" if scale + digits <= 38 else "VARCHAR"
 
     def _create(self, table: TableName, columns: Sequence[Column], given: Sequence[ColumnSpec]) -> None:
-        if long := next((column.name for column in columns if len(column.name.encode()) > _LONGEST_NAME), None):
-            raise UsageError(f"PostgreSQL would cut the column name {long!r} to {_LONGEST_NAME} bytes. Shorten it.")
+        if long := next((column.name for column in columns if len(column.name.encode()) > _MAX_NAME_BYTES), None):
+            raise UsageError(
+                f"PostgreSQL would truncate the column name {long!r} to {_MAX_NAME_BYTES} bytes. Shorten it."
+            )
         super()._create(table, columns, given)
 
     def _copy(self, statement: str, stream: Any) -> int:
@@ -138,19 +140,19 @@ class PostgresLoader(Loader):
 
 
 def _element(column: Column) -> Column | None:
-    """What a list of plain values holds. Any other list is stored as JSON."""
+    """The element type of a list of scalars. None for anything else; other lists are stored as JSON."""
     element = DuckDBDialect().column(column.name, column.type.removesuffix("[]"))
     return element if column.kind == "array" and element.kind not in NESTED | {"binary"} else None
 
 
-class _CsvAhead:
-    """A file for COPY to read, whose next part is made while the server takes in this one."""
+class _PrefetchedCsv:
+    """A file-like object for COPY. It prepares the next part of the CSV while the server reads the current one."""
 
     def __init__(self, rows: pa.RecordBatchReader, thread: ThreadPoolExecutor) -> None:
         self._rows, self._thread = iter(rows), thread
         self._next = thread.submit(self._part)
         self.failure: Exception | None = None
-        """Kept here, since the driver reports it only as a failed COPY."""
+        """The real error, which the driver would report only as a failed COPY."""
 
     def read(self, _size: int) -> bytes:
         try:

@@ -27,8 +27,8 @@ _TABLES = """
         ELSE length(relname) = length(%(name)s::name) AND (%(anywhere)s OR nspname = ANY (current_schemas(false)))
             AND lower(coalesce(%(catalog)s, current_database())) = lower(current_database()) END
     ORDER BY array_position(current_schemas(false), nspname), nspname, relname"""
-# A NOT NULL that was added NOT VALID, or that a child or a foreign table may not keep, guarantees nothing.
-# Nor does one on a composite type, whose value IS NULL when all its fields are.
+# NOT NULL is trusted only where it is enforced. It is not if it was added NOT VALID, on a table with children, on a
+# foreign table, or on a composite type (whose value IS NULL when all its fields are).
 _COLUMNS = """
     WITH RECURSIVE typed AS (
         SELECT attnum, attname, atttypid AS type, atttypmod AS modifier, attcollation,
@@ -53,7 +53,7 @@ _COLUMNS = """
             SELECT reltuples FROM pg_catalog.pg_class WHERE oid = format('%%I.%%I', schemaname, tablename)::regclass
         ) > 100 * n_distinct + 10000)
     FROM typed JOIN pg_catalog.pg_type t ON t.oid = type WHERE typtype <> 'd' ORDER BY attnum"""
-# The default of 4 is for spinning disks, and makes a scan look cheaper than a look-up of one key in a hundred.
+# The default of 4 suits spinning disks. It makes a full scan look cheaper than looking up one key in a hundred.
 _CHEAP_LOOK_UPS = """
     SELECT set_config('random_page_cost', least(current_setting('random_page_cost')::numeric, 1.1)::text, true)"""
 _LOCAL_SETTINGS = "SELECT set_config(name, value, true) FROM unnest(%s::text[], %s::text[]) AS s (name, value)"
@@ -63,7 +63,7 @@ class PostgresSession(DbApiSession):
     def __init__(
         self, backend: PooledBackend, connection: Any, *, writes: bool, first: PostgresSession | None = None
     ) -> None:
-        """`first` is the session whose snapshot and plans this one shares."""
+        """`first` is the session whose snapshot and planner settings this one copies."""
         super().__init__(backend, connection, writes=writes)
         self._pooled = backend
         self._snapshot: str | None = first._snapshot if first else None
@@ -71,7 +71,7 @@ class PostgresSession(DbApiSession):
 
     def begin(self) -> None:
         self.connection.autocommit = True
-        # With this the server stops a statement whose client was killed outright.
+        # Makes the server stop a statement if its client is killed.
         watch = {"client_connection_check_interval": "2s"} if self.connection.server_version >= 140000 else {}
         if self.writes:
             for name, value in {"standard_conforming_strings": "on", **watch}.items():
@@ -83,7 +83,8 @@ class PostgresSession(DbApiSession):
         self.query("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
         if self._snapshot:
             self.query("SET TRANSACTION SNAPSHOT %s", (self._snapshot,))
-            # A publisher that waits for the first session would keep this one, and so the first, waiting for ever.
+            # Avoids a deadlock: a publish waits for the first session, this one waits behind the publish, and the first
+            # session waits for this one.
             local["lock_timeout"] = "2s"
         else:
             [(self._snapshot,)] = self.query("SELECT pg_export_snapshot()").rows
@@ -133,15 +134,15 @@ class PostgresSession(DbApiSession):
     def cancel(self) -> None:
         self.connection.cancel()
 
-    def explained(self, error: Exception) -> BackendError:
+    def translate_error(self, error: Exception) -> BackendError:
         if isinstance(error, errors.QueryCanceled) and "statement timeout" in str(error) and self.timeout_s:
             return self.timed_out()
         if self.connection.closed or isinstance(error, psycopg2.InterfaceError):
             return ConnectionLost(f"The connection to {self.backend.description} was lost: {first_line(error)}")
         if isinstance(error, errors.UndefinedColumn) and error.diag.message_hint:
-            # Most often it is a name with capitals, which needs quotes.
+            # Usually the name has capital letters and needs quotes.
             return BackendError(f"{first_line(error)}. {error.diag.message_hint}")
-        return super().explained(error)
+        return super().translate_error(error)
 
     def _recover(self) -> None:
         if not self.writes:

@@ -1,7 +1,7 @@
-"""Publishing on PostgreSQL.
+"""Creating, replacing and merging tables on PostgreSQL.
 
-A table is replaced by DELETE and INSERT. TRUNCATE or a swap would be quicker, but both block readers, and show an
-empty table to a transaction that began before them.
+A table is replaced by DELETE and INSERT. TRUNCATE or a swap would be faster, but both block readers, and show an empty
+table to a transaction that began before them.
 """
 
 from __future__ import annotations
@@ -33,11 +33,11 @@ _DEPENDANTS = """
 
 
 class PostgresWriter(Writer):
-    insert_words = "OVERRIDING SYSTEM VALUE "
+    insert_keywords = "OVERRIDING SYSTEM VALUE "
 
     @contextmanager
     def locked(self, key: str) -> Iterator[None]:
-        """The lock ends with the session, however that ends."""
+        """PostgreSQL releases the lock when the session ends, even after a crash."""
         self.session.query("SELECT pg_advisory_lock(%s)", (int(key, 16),))
         yield
 
@@ -83,14 +83,14 @@ class PostgresWriter(Writer):
             if type(error) is not BackendError:
                 raise
             raise UsageError(
-                f"{target.name} is as it was, because it cannot take the new columns: {error}. "
+                f"{target.name} was not changed, because it cannot take the new columns: {error}. "
                 "Change or drop the view or constraint that is in the way, or keep the column as it is."
             ) from None
 
     def fingerprint(self, columns: Sequence[Column]) -> Sql:
         return exp.MD5(this=_row_text(columns))
 
-    def _summary(self, table: Relation) -> Sql:
+    def _checksum(self, table: Relation) -> Sql:
         return exp.Sum(this=build.call("hashtextextended", _row_text(table.columns), build.number(0)))
 
 

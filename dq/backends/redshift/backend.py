@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from dq.backends.base.capabilities import Capabilities
-from dq.backends.base.driver_backend import DriverBackend, dotted, is_on, stated
+from dq.backends.base.driver_backend import DriverBackend, dotted, is_on, non_empty
 from dq.backends.redshift.dialect import RedshiftDialect
 from dq.backends.redshift.session import RedshiftSession
 from dq.core import options, secrets
@@ -41,14 +41,14 @@ class RedshiftBackend(DriverBackend):
 
     def connect(self, *, writes: bool) -> Any:
         user, password = self.login.login, self.login.password
-        if is_on(self.extra.get("iam")) and (hook := self.hook(**stated(aws_conn_id=self.extra.get("aws_conn_id")))):
+        if is_on(self.extra.get("iam")) and (hook := self.hook(**non_empty(aws_conn_id=self.extra.get("aws_conn_id")))):
             user, password, _ = hook.get_iam_token(hook.get_connection(self.login.conn_id))
             secrets.remember(password)
         else:
             self.refuse_without_hook("amazon", "iam")
         usual = {"sslmode": "require" if is_on(self.extra.get("ssl", True)) else "disable", "connect_timeout": 30}
         return self.driver.connect(
-            **stated(host=self.login.host, user=user, password=password, dbname=self.database),
+            **non_empty(host=self.login.host, user=user, password=password, dbname=self.database),
             **usual | {name: self.extra[name] for name in _LIBPQ_EXTRAS if name in self.extra},
             port=self.login.port or self.default_port,
         )

@@ -30,12 +30,12 @@ class RedshiftDialect(BlankPaddingDialect):
     }
 
     def stored_name(self, name: str) -> str:
-        # Even in quotes, though only its ASCII letters.
+        # Redshift lower-cases names even in quotes, but only their ASCII letters.
         return name.encode().lower().decode()
 
-    def mend(self, node: Sql) -> Sql:
+    def rewrite(self, node: Sql) -> Sql:
         if isinstance(node, exp.NullSafeNEQ):
-            # IS DISTINCT FROM is among what Redshift does not support.
+            # Redshift does not support IS DISTINCT FROM.
             one, other = (exp.Paren(this=side) for side in (node.this, node.expression))
             both_null = build.all_of([build.is_null(one.copy()), build.is_null(other.copy())])
             same = build.any_of([exp.EQ(this=one, expression=other), both_null])
@@ -44,10 +44,10 @@ class RedshiftDialect(BlankPaddingDialect):
             # As in PostgreSQL 8, IS may bind more tightly than ||.
             node.set("this", exp.Paren(this=node.this))
         # sqlglot leaves out the brackets, which Redshift's reference has.
-        return build.call("CURRENT_SCHEMA") if isinstance(node, exp.CurrentSchema) else super().mend(node)
+        return build.call("CURRENT_SCHEMA") if isinstance(node, exp.CurrentSchema) else super().rewrite(node)
 
     def text(self, column: Column) -> Sql:
-        # These cannot be cast.
+        # Geometries cannot be cast to text.
         return build.call("ST_AsEWKT", column.sql) if column.type in ("geometry", "geography") else super().text(column)
 
     def by_code_point(self, text: Sql) -> Sql:
@@ -60,10 +60,10 @@ class RedshiftDialect(BlankPaddingDialect):
         return build.call("TO_HEX", value)
 
     def matches(self, text: Sql, pattern: str) -> Sql:
-        # Only in its PCRE dialect do the anchors hold for the whole value.
+        # The flag `p` selects PCRE, the only mode in which ^ and $ refer to the whole value.
         how = build.number(1), build.number(1), build.number(0), build.text("cp")
         place = build.call("REGEXP_INSTR", self.by_code_point(text), build.text(regex.rewritten(pattern, _REGEX)), *how)
-        # A search that starts past the last character finds nothing, and in '' every search does.
+        # REGEXP_INSTR never matches an empty string, so the result for '' is computed here.
         is_empty = exp.EQ(this=build.call("OCTET_LENGTH", text), expression=build.number(0))
         in_empty = build.number(1 if regex.compiled(pattern).search("") else 0)
         return exp.GT(this=build.when(is_empty, in_empty, place), expression=build.number(0))

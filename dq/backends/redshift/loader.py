@@ -11,8 +11,7 @@ import duckdb
 from dq.backends.base.driver_loader import DriverLoader
 from dq.core.file import File
 from dq.core.names import TableName
-from dq.files import sql as duck
-from dq.files import storage
+from dq.files import duckdb_sql, storage
 from dq.sql import build
 from dq.sql.columns import NESTED, Column
 
@@ -20,10 +19,10 @@ from dq.sql.columns import NESTED, Column
 class RedshiftLoader(DriverLoader):
     def fill(self, table: TableName, source: duckdb.DuckDBPyConnection, query: str, columns: Sequence[Column]) -> int:
         extra, render = self.session.backend.extra, self.session.dialect.render
-        # COPY would store JSON text as one string, and takes neither bytes nor times of day from Parquet as they are.
+        # COPY would store JSON as one string, and cannot read bytes or times of day from Parquet unchanged.
         if "staging_url" not in extra or any(column.kind in NESTED | {"binary", "time"} for column in columns):
             return self.insert(table, source, query, columns)
-        # It fills all columns in the table's order, and converts nothing.
+        # COPY fills all columns in the table's order, and converts no types.
         own = self.session.describe(table).columns
         named = {column.name: column for column in columns}
         if {c.name: (c.kind, c.scale) for c in own} != {c.name: (c.kind, c.scale) for c in columns}:
@@ -42,7 +41,7 @@ class RedshiftLoader(DriverLoader):
         return count
 
     def sent(self, column: Column) -> str:
-        return f"hex({duck.identifier(column.name)})" if column.kind == "binary" else super().sent(column)
+        return f"hex({duckdb_sql.identifier(column.name)})" if column.kind == "binary" else super().sent(column)
 
     def received(self, placeholder: str, column: Column) -> str:
         if column.kind in NESTED:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from sqlglot import exp
 
-from dq.backends.base.driver_session import DriverSession, sized
+from dq.backends.base.driver_session import DriverSession, type_with_sizes
 from dq.backends.redshift.writer import RedshiftWriter
 from dq.core.errors import BackendError
 from dq.sql.build import Sql
@@ -45,13 +45,15 @@ class RedshiftSession(DriverSession):
         return [name for (name,) in self.query("SELECT nspname FROM pg_catalog.pg_namespace").rows]
 
     def view(self, name: str, catalog: str | None) -> Sql:
-        """Unlike INFORMATION_SCHEMA these list late-binding views and external tables too."""
+        """The SVV_ views, which unlike INFORMATION_SCHEMA also list late-binding views and external tables."""
         if catalog not in (None, self.backend.database):
-            raise BackendError(f"{self.backend.description} cannot look into the database {catalog}. Connect to it.")
+            raise BackendError(
+                f"{self.backend.description} cannot read the catalog of the database {catalog}. Connect to it."
+            )
         return exp.table_(f"SVV_{name}")
 
-    def described(self, name: str, type: str, *details: Any) -> Column:
-        return self.dialect.column(name, sized(type, *details))
+    def catalog_column(self, name: str, type: str, *details: Any) -> Column:
+        return self.dialect.column(name, type_with_sizes(type, *details))
 
     def interrupt(self) -> None:
         self.connection.cancel()

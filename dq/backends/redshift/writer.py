@@ -12,7 +12,7 @@ from dq.sql.columns import Column, Relation
 
 
 class RedshiftWriter(DriverWriter):
-    """All of it is done in one transaction, changes of shape too."""
+    """A whole publish is one transaction, including changes of columns."""
 
     merge = Writer.merge
     rename = Writer.rename

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from dq.backends.base.capabilities import Capabilities
-from dq.backends.base.driver_backend import DriverBackend, as_mapping, dotted, is_on, stated
+from dq.backends.base.driver_backend import DriverBackend, as_mapping, dotted, is_on, non_empty
 from dq.backends.connections import ConnectionInfo
 from dq.backends.snowflake.dialect import SnowflakeDialect
 from dq.backends.snowflake.session import SnowflakeSession
@@ -51,14 +51,14 @@ class SnowflakeBackend(DriverBackend):
     def server(self) -> str:
         return dotted(self.extra.get("account"), self.extra.get("region")).lower()
 
-    def place(self) -> str:
+    def location(self) -> str:
         return f"{self.server}/{self.extra.get('database', '')}/{self.login.schema or ''}"
 
     def connect(self, *, writes: bool) -> Any:
         extra = self.extra
         parameters = as_mapping(extra.get("session_parameters")) | {
             "AUTOCOMMIT": True,
-            # So a statement whose worker was killed outright does not run on.
+            # Makes Snowflake stop a statement if its worker is killed.
             "ABORT_DETACHED_QUERY": True,
             "CLIENT_TELEMETRY_ENABLED": False,
             **({} if writes else {"TIMEZONE": "UTC"}),
@@ -68,8 +68,8 @@ class SnowflakeBackend(DriverBackend):
         self.refuse_without_hook("snowflake", "refresh_token", "grant_type", "azure_conn_id")
         key = self._private_key()
         return self.driver.connect(
-            **stated(user=self.login.login, schema=self.login.schema),
-            **stated(private_key=key) if key else stated(password=self.login.password),
+            **non_empty(user=self.login.login, schema=self.login.schema),
+            **non_empty(private_key=key) if key else non_empty(password=self.login.password),
             **{name: extra[name] for name in _TEXT_EXTRAS if name in extra},
             **{name: is_on(extra[name]) for name in _FLAG_EXTRAS if name in extra},
             session_parameters=parameters,
@@ -77,12 +77,12 @@ class SnowflakeBackend(DriverBackend):
 
     def lineage_name(self, table: TableName) -> tuple[str, str]:
         account = self.server
-        # As Airflow's provider does, an account locator is filled up to locator.region.cloud.
+        # An account locator is completed to locator.region.cloud, as Airflow's provider does.
         if "." in account or not re.search("[-_]", account):
             parts = account.split(".")
             account = ".".join((parts + ["us-west-1", "aws"][len(parts) - 1 :])[:3])
-        stated_parts = table.catalog or self.extra.get("database"), table.schema or self.login.schema, table.name
-        return f"snowflake://{account}", dotted(*(self.dialect.stored_name(part or "") for part in stated_parts))
+        name_parts = table.catalog or self.extra.get("database"), table.schema or self.login.schema, table.name
+        return f"snowflake://{account}", dotted(*(self.dialect.stored_name(part or "") for part in name_parts))
 
     def _private_key(self) -> Any:
         """The password is the key's passphrase."""

@@ -42,13 +42,13 @@ class SnowflakeDialect(WarehouseDialect):
     def stored_name(self, name: str) -> str:
         return name.upper() if _PLAIN_NAME.fullmatch(name) else name
 
-    def mend(self, node: Sql) -> Sql:
+    def rewrite(self, node: Sql) -> Sql:
         if node.parent is None:
             self._fold_aliases(node)
         if isinstance(node, exp.Identifier) and node.name.startswith("dq_") and not isinstance(node.parent, exp.Table):
-            # So that dq's own columns, such as a quarantine table's, can be named without quotes.
+            # Upper case, so that users can name dq's own columns, such as a quarantine table's, without quotes.
             node.set("this", node.name.upper())
-        return super().mend(node)
+        return super().rewrite(node)
 
     def column(self, name: str, type: str, *, never_null: bool = False) -> Column:
         column = super().column(name, type, never_null=never_null)
@@ -74,7 +74,7 @@ class SnowflakeDialect(WarehouseDialect):
         return exp.EQ(this=value, expression=self.double(build.text("NaN")))
 
     def _fold_aliases(self, tree: Sql) -> None:
-        """A table goes by the contract's name for it, which the user's own SQL writes without quotes."""
+        """Upper-case table aliases. An alias is the contract's name for a table, which users' SQL writes unquoted."""
         aliases = [alias.this for alias in tree.find_all(exp.TableAlias) if not isinstance(alias.parent, exp.CTE)]
         unaliased = {table.name for table in tree.find_all(exp.Table) if not table.alias}
         folded = {alias.name for alias in aliases if alias} - unaliased

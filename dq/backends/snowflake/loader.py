@@ -38,8 +38,17 @@ class SnowflakeLoader(DriverLoader):
         scheme, _, path = file.path.partition("://")
         integration = scheme in _INTEGRATIONS and settings.get(_INTEGRATIONS[scheme][1])
         filetype = file.filetype or FILETYPES.get(path.removesuffix(".gz").rpartition(".")[2].lower())
-        only_ours = file.encoding, file.skip_rows, file.header_rows, file.skip_footer, file.decimal, file.day_first
-        if not (integration and filetype) or any(option is not None for option in (*only_ours, file.date_format)):
+        unsupported_options = (
+            file.encoding,
+            file.skip_rows,
+            file.header_rows,
+            file.skip_footer,
+            file.decimal,
+            file.day_first,
+        )
+        if not (integration and filetype) or any(
+            option is not None for option in (*unsupported_options, file.date_format)
+        ):
             return None
         render, (folder, pattern) = self.session.dialect.render, _folder_and_pattern(path)
         url, stage, form = f"{_INTEGRATIONS[scheme][0]}://{folder}", self._temporary(table), self._temporary(table)
@@ -100,7 +109,7 @@ class SnowflakeLoader(DriverLoader):
     def _specs(
         self, inferred: list[tuple[Any, ...]], how: ReadOptions, given: Sequence[ColumnSpec]
     ) -> list[ColumnSpec]:
-        """A given type stands, and so does text where the contract says so: inferred, 007 would become 7."""
+        """A type that the user gave wins over an inferred one. So does a contract's `string`, or 007 would become 7."""
         stated = {spec.name.casefold(): spec for spec in given}
         texts = {name.casefold() for name, type in how.declared.items() if type == "string"}
         found = []
@@ -113,7 +122,7 @@ class SnowflakeLoader(DriverLoader):
 
 
 def _widest(type: str) -> str:
-    """Snowflake infers no more digits than the files at hand have."""
+    """Snowflake infers only as many digits as these files need, and later files may need more."""
     return re.sub(r"^NUMBER\(\d+", "NUMBER(38", type)
 
 
@@ -123,7 +132,7 @@ def _folder_and_pattern(path: str) -> tuple[str, str]:
 
 
 def _is_wanted(name: str, pattern: str) -> bool:
-    """As on the worker: a glob, else that file, or all that start so. Markers such as _SUCCESS are left out."""
+    """Matches as `dq.files.storage` does: a glob, an exact name or a prefix. Markers such as _SUCCESS are skipped."""
     if name == pattern or name.endswith("/") or name.rpartition("/")[2].startswith((".", "_")):
         return name == pattern and bool(name)
     if glob.has_magic(pattern):

@@ -17,14 +17,14 @@ from dq.sql.columns import Relation
 if TYPE_CHECKING:
     from dq.backends.snowflake.loader import SnowflakeLoader
 
-_CHANGES_SHAPE = re.compile(r"(CREATE|ALTER|DROP)\b", re.IGNORECASE)
+_DDL = re.compile(r"(CREATE|ALTER|DROP)\b", re.IGNORECASE)
 
 
 class SnowflakeSession(DriverSession):
     _in_transaction = False
 
     def begin(self) -> None:
-        """All is set at login."""
+        """Nothing to do: the session's parameters are set at login."""
 
     def use_utc(self) -> None:
         self.execute("ALTER SESSION SET TIMEZONE = 'UTC'")
@@ -39,9 +39,9 @@ class SnowflakeSession(DriverSession):
                 self._in_transaction = False
 
     def fetch(self, sql: str, parameters: Any, max_rows: int | None) -> Rows:
-        if not (self._in_transaction and _CHANGES_SHAPE.match(sql)):
+        if not (self._in_transaction and _DDL.match(sql)):
             return super().fetch(sql, parameters, max_rows)
-        # Snowflake would end the transaction here by itself, and commit each later statement alone.
+        # DDL ends a Snowflake transaction, and later statements would each commit alone. So start a new one.
         super().fetch("COMMIT", None, None)
         rows = super().fetch(sql, parameters, max_rows)
         super().fetch("BEGIN", None, None)

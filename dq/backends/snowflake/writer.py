@@ -13,7 +13,7 @@ from dq.sql.build import Sql
 
 class SnowflakeWriter(RebuildingWriter):
     def create_words(self, *, lasting: bool) -> str:
-        # A transient table is not billed for a further week once it is dropped.
+        # A dropped transient table is not billed for a week of Fail-safe storage.
         return "CREATE TABLE" if lasting else "CREATE TRANSIENT TABLE"
 
     def overwrite(self, table: TableName, columns: Sequence[str], query: exp.Select) -> None:

@@ -1,1 +1,1 @@
-"""Trino. What can be written, and how safely, is up to the catalog's connector."""
+"""Trino. What can be written, and how safely, depends on the catalog's connector."""

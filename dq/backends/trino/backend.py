@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from dq.backends.base.capabilities import Capabilities
-from dq.backends.base.driver_backend import DriverBackend, as_mapping, dotted, stated
+from dq.backends.base.driver_backend import DriverBackend, as_mapping, dotted, non_empty
 from dq.backends.connections import ConnectionInfo
 from dq.backends.trino.dialect import TrinoDialect
 from dq.backends.trino.session import TrinoSession
@@ -50,7 +50,7 @@ class TrinoBackend(DriverBackend):
         catalog, _, schema = (url.schema or "system").partition("/")
         extra = {_URL_EXTRAS.get(name, name): value for name, value in url.extra.items()}
         auth = "jwt" if "jwt__token" in extra else "certs" if "certs__client_cert_path" in extra else None
-        # Trino takes no credentials in the clear.
+        # Trino accepts credentials only over HTTPS.
         protocol = "https" if auth or url.password or url.port == 443 else "http"
         return replace(
             url, schema=schema or None, extra={"catalog": catalog, "auth": auth, "protocol": protocol} | extra
@@ -60,7 +60,7 @@ class TrinoBackend(DriverBackend):
     def catalog(self) -> str:
         return str(self.extra.get("catalog", "hive"))
 
-    def place(self) -> str:
+    def location(self) -> str:
         return f"{self.server}/{self.catalog}/{self.login.schema or ''}"
 
     def connect(self, *, writes: bool) -> Any:
@@ -79,8 +79,8 @@ class TrinoBackend(DriverBackend):
             source=extra.get("source", "dq"),
             http_scheme=extra.get("protocol", "http"),
             verify={"true": True, "false": False}.get(str(verify).lower(), verify),
-            **stated(user=login.login, schema=login.schema, auth=self._auth(), timezone=extra.get("timezone")),
-            **stated(**parsed),
+            **non_empty(user=login.login, schema=login.schema, auth=self._auth(), timezone=extra.get("timezone")),
+            **non_empty(**parsed),
         )
 
     def lineage_name(self, table: TableName) -> tuple[str, str]:

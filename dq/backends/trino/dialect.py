@@ -33,13 +33,13 @@ class TrinoDialect(WarehouseDialect):
         return name.lower()
 
     def text(self, column: Column) -> Sql:
-        return self.positional(column.sql) if column.kind == "float" else super().text(column)
+        return self.float_as_text(column.sql) if column.kind == "float" else super().text(column)
 
     def json_text(self, column: Column) -> Sql:
         return build.call("json_format", self._as_json(column.sql, exp.DataType.build(column.type, dialect=self.name)))
 
     def _as_json(self, value: Sql, type: Sql, depth: int = 0) -> Sql:
-        """Part by part, because a cast to JSON refuses bytes, times and more, wherever in a value they are."""
+        """Converts each field and element separately, because a cast to JSON fails on nested bytes, times and more."""
         parts, names = type.expressions, [build.identifier(f"dq_{name}{depth}") for name in ("key", "item")]
         key, item = (exp.Column(this=name) for name in names)
         if type.is_type("array"):

@@ -29,7 +29,7 @@ class TrinoSession(DriverSession):
         return TrinoWriter(self)
 
     def is_named(self, field: str, name: str) -> Sql:
-        # Names are all lower case, and only a plain comparison spares Trino from listing the whole catalog.
+        # Names are all lower case, and with anything but a plain comparison Trino lists the whole catalog.
         return exp.EQ(this=exp.column(field), expression=build.text(name.lower()))
 
     @staticmethod

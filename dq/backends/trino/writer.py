@@ -25,11 +25,11 @@ class TrinoWriter(RebuildingWriter):
         return {}
 
     def overwrite(self, table: TableName, columns: Sequence[str], query: exp.Select) -> None:
-        """There is no INSERT OVERWRITE, so the table is made anew with its columns in their old order."""
+        """Trino has no INSERT OVERWRITE, so the table is recreated with its columns in their old order."""
         self.rebuild(table, query.select(*(c.sql for c in self.session.describe(table).columns), append=False))
 
     def rebuild(self, table: TableName, query: Sql) -> None:
-        """With the table's comment, partitioning and other properties."""
+        """Keeps the table's comment, partitioning and other properties."""
         [(definition,)] = self.session.query(f"SHOW CREATE TABLE {self._named(table)}").rows
         properties = _PROPERTIES.split(definition, maxsplit=1)[1]
         try:

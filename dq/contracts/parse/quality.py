@@ -21,7 +21,7 @@ from dq.rules.odcs.duplicate_values import DuplicateValues
 from dq.rules.odcs.invalid_values import InvalidValues
 from dq.rules.odcs.missing_values import MissingValues
 from dq.rules.odcs.null_values import NullValues
-from dq.sql import build, guard, results
+from dq.sql import build, guard, query_shape
 from dq.sql.columns import physical_name
 from dq.sql.errors import UnreadableSql, UnsafeSql
 
@@ -204,5 +204,5 @@ class _RuleEntry:
 def _returned_by(tree: build.Sql, params: Entry) -> str:
     """ODCS's queries give one value. Rows are counted only where that cannot pass for a figure within its bounds."""
     operators = {key: value for key, value in params.items() if _OPERATOR.fullmatch(key)}
-    wants_no_rows = not operators or (operators == {"mustBe": "0"} and not results.has_one_column(tree))
-    return "rows" if wants_no_rows and not results.has_one_row(tree) else "value"
+    wants_no_rows = not operators or (operators == {"mustBe": "0"} and not query_shape.has_one_column(tree))
+    return "rows" if wants_no_rows and not query_shape.has_one_row(tree) else "value"

@@ -1,7 +1,7 @@
 """CSV files as rows of text.
 
-DuckDB reads strictly, since its lenient mode drops surplus fields without a word. A file that it refuses
-(mixed line ends, lines of spaces, another encoding) is written out again by Python's `csv`, and read from there.
+DuckDB reads in strict mode, because its lenient mode silently drops extra fields. A file that it rejects (mixed line
+endings, lines of spaces, another encoding) is rewritten by Python's `csv`, and DuckDB reads the copy.
 """
 
 from __future__ import annotations
@@ -17,34 +17,34 @@ from pathlib import Path
 from dq.core.errors import FileError
 from dq.core.file import File
 from dq.files.csv.layout import Layout, find_layout, refuse_totals
+from dq.files.duckdb_sql import exact_paths, identifier, literal
+from dq.files.format_reader import FormatReader, refuse_repeated
 from dq.files.local import LocalFile, scratch_file
-from dq.files.source import Source, refuse_repeated
-from dq.files.sql import exact_paths, identifier, literal
-from dq.files.types.inference import Column
+from dq.files.types.inference import FileColumn
 
 log = logging.getLogger(__name__)
 
-_LONGEST_LINE = 8 * 2**20
+_MAX_LINE_BYTES = 8 * 2**20
 
 
-class CsvSource(Source):
+class CsvReader(FormatReader):
     def __init__(self, files: list[LocalFile], file: File, names: Sequence[str], folder: Path, pandas: bool) -> None:
         self._file, self._folder, self._pandas = file, folder, pandas
         self._parts = [(local, find_layout(local, file, names)) for local in files]
-        self._tidy = False
-        self.point_is_usual = all(layout.delimiter != ";" for _, layout in self._parts)
+        self._is_rewritten = False
+        self.assumes_decimal_point = all(layout.delimiter != ";" for _, layout in self._parts)
         self.columns = self._all_columns()
-        if pandas or file.encoding or file.skip_footer or any(_is_awkward(layout) for _, layout in self._parts):
-            self.mend()
+        if pandas or file.encoding or file.skip_footer or any(_needs_rewriting(layout) for _, layout in self._parts):
+            self.repair()
         for local, layout in self._parts if file.skip_footer is None else ():
             refuse_totals(local, layout.delimiter)
 
-    def _all_columns(self) -> list[Column]:
-        columns: dict[str, Column] = {}
+    def _all_columns(self) -> list[FileColumn]:
+        columns: dict[str, FileColumn] = {}
         for local, layout in self._parts:
             refuse_repeated(_names(layout), local.label)
             for name, given in zip(_names(layout), layout.names, strict=True):
-                columns.setdefault(name.lower(), Column(name, unnamed=not given))
+                columns.setdefault(name.lower(), FileColumn(name, unnamed=not given))
         for local, layout in self._parts:
             own = {name.lower() for name in layout.names}
             if lacking := [column.name for key, column in columns.items() if key not in own and not column.unnamed]:
@@ -57,29 +57,29 @@ class CsvSource(Source):
             _select([local.path for local, _ in parts], layout) for layout, parts in alike
         )
 
-    def mend(self) -> bool:
-        if self._tidy:
+    def repair(self) -> bool:
+        if self._is_rewritten:
             return False
         self._parts = [self._rewritten(local, layout) for local, layout in self._parts]
-        self._tidy = True
+        self._is_rewritten = True
         return True
 
     def _rewritten(self, local: LocalFile, layout: Layout) -> tuple[LocalFile, Layout]:
         copy = replace(local, path=scratch_file(self._folder))
-        held: deque[tuple[int, list[str]]] = deque()
+        pending: deque[tuple[int, list[str]]] = deque()
         with copy.path.open("w", encoding="utf-8", newline="") as stream:
             writer = csv.writer(stream)
-            writer.writerow(range(len(layout.names)))  # Names may have line breaks.
+            writer.writerow(range(len(layout.names)))  # Numbers, since names may contain line breaks.
             for row in (_read_by_pandas if self._pandas else _read)(local, layout, self._file.encoding):
-                held.append(row)
-                if len(held) > (self._file.skip_footer or 0):
-                    writer.writerow(_fitted(local, layout, *held.popleft()))
+                pending.append(row)
+                if len(pending) > (self._file.skip_footer or 0):
+                    writer.writerow(_fitted(local, layout, *pending.popleft()))
         return copy, replace(layout, delimiter=",", first_line=1, padded=False)
 
 
-def _is_awkward(layout: Layout) -> bool:
-    """Whether DuckDB would read it otherwise: blank lines under one column, quotes in a title or after a space."""
-    return len(layout.names) == 1 or not layout.opens_plainly or layout.padded
+def _needs_rewriting(layout: Layout) -> bool:
+    """Whether DuckDB could misread it: blank lines in a single column, or quotes in a title or after a space."""
+    return len(layout.names) == 1 or not layout.first_row_is_first_line or layout.padded
 
 
 def _names(layout: Layout) -> list[str]:
@@ -92,7 +92,7 @@ def _select(paths: list[Path], layout: Layout) -> str:
     reader = (
         f"read_csv({exact_paths(paths)}, auto_detect = false, header = {layout.first_line > 0}, "
         f"delim = {literal(layout.delimiter)}, quote = '\"', escape = '\"', compression = 'none', "
-        f"hive_partitioning = false, max_line_size = {_LONGEST_LINE}, buffer_size = {2 * _LONGEST_LINE}, "
+        f"hive_partitioning = false, max_line_size = {_MAX_LINE_BYTES}, buffer_size = {2 * _MAX_LINE_BYTES}, "
         f"columns = {{{as_text}}})"
     )
     has_value = " OR ".join(f"{identifier(name)} IS NOT NULL" for name in names)
@@ -121,12 +121,12 @@ def _read(local: LocalFile, layout: Layout, encoding: str | None) -> Iterator[tu
 
 
 def _read_by_pandas(local: LocalFile, layout: Layout, encoding: str | None) -> Iterator[tuple[int, list[str]]]:
-    """The rows as pandas reads them, which pads short ones and puts up with stray quotes."""
+    """The rows as read by pandas, which pads short rows and tolerates stray quotes."""
     import pandas as pd
 
     with local.text(encoding) as stream:
         deque(islice(stream, layout.first_line), maxlen=0)
-        # One column to spare, or pandas would take the first field of a long row for an index.
+        # One extra column, or pandas would use the first field of a long row as an index.
         spare = list(range(len(layout.names) + 1))
         try:
             chunks = pd.read_csv(
@@ -143,19 +143,19 @@ def _read_by_pandas(local: LocalFile, layout: Layout, encoding: str | None) -> I
                     raise pd.errors.ParserError("the first row has more fields than the header")
                 yield from zip(chunk.index + layout.first_line + 1, chunk.to_numpy().tolist(), strict=True)
         except pd.errors.ParserError as error:
-            raise FileError(f"pandas cannot read {local.label} either: {str(error).strip()}. Mend that row.") from None
+            raise FileError(f"pandas cannot read {local.label} either: {str(error).strip()}. Fix that row.") from None
 
 
 def _fitted(local: LocalFile, layout: Layout, line: int, cells: list[str]) -> list[str]:
     width = len(layout.names)
-    if sum(map(len, cells)) >= _LONGEST_LINE:
+    if sum(map(len, cells)) >= _MAX_LINE_BYTES:
         raise FileError(f"The row at line {line} of {local.label} is over 8 MB long. Save such rows as Parquet.")
     if len(cells) == width:
         return cells
     if any(map(str.strip, cells[width:])) or any(layout.names[len(cells) :]):
         raise FileError(
             f"Line {line} of {local.label} has {len(cells)} fields separated by {layout.delimiter!r}, but the header "
-            f"has {width}. Mend the row, putting quotes around a value that holds the separator; or see delimiter, "
+            f"has {width}. Fix the row, putting quotes around a value that contains the separator; or see delimiter, "
             "skip_rows and skip_footer on dq.File."
         )
     return [*cells, *[""] * width][:width]

@@ -1,7 +1,7 @@
-"""Where the table is in a CSV file: its separator, its header, and what stands above and below it.
+"""Finding the table in a CSV file: its delimiter, its header, and any titles above or totals below.
 
-DuckDB's sniffer is not asked, because it passes over any leading rows that are narrower than later
-ones, data or not, and takes a title padded with separators for the header.
+DuckDB's sniffer is not used. It skips leading rows that are narrower than later ones, even if they are data, and it
+mistakes a title padded with delimiters for the header.
 """
 
 from __future__ import annotations
@@ -22,14 +22,14 @@ from dq.files.local import LocalFile
 log = logging.getLogger(__name__)
 
 DELIMITERS = (",", ";", "\t", "|")
-LONGEST_FIELD = 32 * 2**20
+MAX_FIELD_SIZE = 32 * 2**20
 _HEAD_LINES = 200
 _TAIL_BYTES = 2**16
-_FIGURE = re.compile(r"[-+(−]?[$€£¥]?-?\d[\d\s.,:/'TZ+-]*[)%]?")
+_NUMBER = re.compile(r"[-+(−]?[$€£¥]?-?\d[\d\s.,:/'TZ+-]*[)%]?")
 _YEAR = re.compile(r"(19|20)\d\d")
 _TOTAL = re.compile(r"((grand|sub) ?)?(totals?|sum|summe|gesamt|totaal|totale|合计|合計|итого):?", re.IGNORECASE)
 
-csv.field_size_limit(max(csv.field_size_limit(), LONGEST_FIELD))
+csv.field_size_limit(max(csv.field_size_limit(), MAX_FIELD_SIZE))
 
 
 @dataclass(frozen=True)
@@ -38,11 +38,11 @@ class Layout:
     names: tuple[str, ...]
     """One for each field of a row; empty where the header has none."""
     first_line: int
-    """How many lines stand above the first row of data."""
+    """How many lines come before the first row of data."""
     padded: bool
     """Whether a space follows each separator."""
-    opens_plainly: bool = True
-    """Whether the first row is just the first line, which is where DuckDB learns how lines end."""
+    first_row_is_first_line: bool = True
+    """Whether the first row is exactly the first line, from which DuckDB detects the line ending."""
 
 
 @dataclass(frozen=True)
@@ -56,8 +56,8 @@ class _Row:
         return {index for index, cell in enumerate(self.cells) if cell.strip()}
 
     @property
-    def figures(self) -> set[int]:
-        return {index for index, cell in enumerate(self.cells) if _FIGURE.fullmatch(cell.strip())}
+    def numbers(self) -> set[int]:
+        return {index for index, cell in enumerate(self.cells) if _NUMBER.fullmatch(cell.strip())}
 
 
 def find_layout(local: LocalFile, file: File, declared_names: Sequence[str]) -> Layout:
@@ -70,12 +70,14 @@ def find_layout(local: LocalFile, file: File, declared_names: Sequence[str]) -> 
     delimiter = delimiter or max(DELIMITERS, key=lambda each: _regularity(_rows(lines, each)))
     rows = _rows(lines, delimiter)
     if not rows:
-        raise FileError(f"{local.label} is empty: it has not even a header. Check the export that wrote it.")
+        raise FileError(f"{local.label} is empty: it does not even have a header. Check the export that wrote it.")
 
     if file.header_rows == 0:
         width = len(rows[0].cells)
         names = tuple(declared_names) if len(declared_names) == width else ("",) * width
-        return Layout(delimiter, names, skipped + rows[0].start, padded=False, opens_plainly=skipped + rows[0].end == 1)
+        return Layout(
+            delimiter, names, skipped + rows[0].start, padded=False, first_row_is_first_line=skipped + rows[0].end == 1
+        )
     titles = _count_titles(rows) if file.skip_rows is None else 0
     header, *data = rows[titles:]
     if file.skip_rows is None and len(header.cells) == 1 and data and data[0].start > header.end:
@@ -96,7 +98,7 @@ def find_layout(local: LocalFile, file: File, declared_names: Sequence[str]) -> 
         log.warning("In %s, the header is taken to be line %d, under a title.", local.label, skipped + header.start + 1)
     last = [header, *data][: file.header_rows or 1][-1]
     names = tuple(cell.strip() for cell in header.cells)
-    return Layout(delimiter, names, skipped + last.end, padded, opens_plainly=skipped + last.end == 1)
+    return Layout(delimiter, names, skipped + last.end, padded, first_row_is_first_line=skipped + last.end == 1)
 
 
 def _rows(lines: Iterable[str], delimiter: str) -> list[_Row]:
@@ -109,7 +111,7 @@ def _rows(lines: Iterable[str], delimiter: str) -> list[_Row]:
 
 
 def _regularity(rows: list[_Row]) -> tuple[int, bool, int]:
-    """How well a separator explains the rows: how many it gives the commonest width, and that width."""
+    """A score for a delimiter: how many rows have the most common width, a tie-breaker, and that width."""
     if not rows:
         return 0, False, 0
     width, count = Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0]
@@ -120,14 +122,14 @@ def _regularity(rows: list[_Row]) -> tuple[int, bool, int]:
 
 
 def _count_titles(rows: list[_Row]) -> int:
-    """How many rows stand above the header: those that leave most columns unnamed, or only name groups of them."""
+    """How many title rows come before the header. A title leaves most columns empty, or names groups of them."""
     used = set().union(*(row.filled for row in rows[len(rows) // 2 :]))
     if Counter(len(row.cells) for row in rows).most_common(1)[0][0] == 1 and len(rows[-1].cells) == 1:
         return 0
     for index, (row, below) in enumerate(pairwise(rows)):
         gaps = used - row.filled - {0}  # pandas leaves its index, the first column, unnamed.
-        names_below = used <= below.filled and not below.figures and any(r.figures for r in rows[index + 2 :])
-        remark = len(row.cells) <= max(used) and bool(row.figures or re.search("^#|:", row.cells[0]))
+        names_below = used <= below.filled and not below.numbers and any(r.numbers for r in rows[index + 2 :])
+        remark = len(row.cells) <= max(used) and bool(row.numbers or re.search("^#|:", row.cells[0]))
         if not gaps or not (len(row.filled) == 1 or len(row.filled) * 2 < len(used) or remark or names_below):
             return index
     return len(rows) - 1
@@ -138,11 +140,11 @@ def _refuse_doubtful_header(local: LocalFile, header: _Row, data: list[_Row], sk
         return f"Line {skipped + row.start + 1} of {local.label} ({','.join(row.cells)[:80]!r})"
 
     def numeric(rows: list[_Row]) -> set[int]:
-        figures = [row.figures for row in rows]
-        return set().union(*figures) - set().union(*(row.filled - f for row, f in zip(rows, figures, strict=True)))
+        numbers = [row.numbers for row in rows]
+        return set().union(*numbers) - set().union(*(row.filled - f for row, f in zip(rows, numbers, strict=True)))
 
-    years = {index for index in header.figures if _YEAR.fullmatch(header.cells[index].strip())}
-    if header.figures - years and numeric(data) & header.filled <= header.figures and numeric(data) & header.figures:
+    years = {index for index in header.numbers if _YEAR.fullmatch(header.cells[index].strip())}
+    if header.numbers - years and numeric(data) & header.filled <= header.numbers and numeric(data) & header.numbers:
         raise FileError(
             f"{shown(header)} looks like data, not a header. Say what it is with dq.File(..., header_rows=0) if the "
             "file has no header, header_rows=1 if these are the names, or see skip_rows and delimiter."
@@ -157,13 +159,13 @@ def _refuse_doubtful_header(local: LocalFile, header: _Row, data: list[_Row], sk
 
 
 def refuse_totals(local: LocalFile, delimiter: str) -> None:
-    """Stop at a last row that sums up the others, which would double every total if it were loaded."""
+    """Refuse a last row of totals, which would double every sum if it were loaded."""
     with local.path.open("rb") as stream:
         stream.seek(max(0, local.path.stat().st_size - _TAIL_BYTES))
         lines = stream.read().decode(errors="replace").splitlines()[1:]
     last = next((rows[0] for line in reversed(lines) if (rows := _rows([line], delimiter))), None)
-    words = [last.cells[index].strip() for index in last.filled - last.figures] if last else []
-    if last and last.figures and len(words) == 1 and _TOTAL.fullmatch(words[0]):
+    words = [last.cells[index].strip() for index in last.filled - last.numbers] if last else []
+    if last and last.numbers and len(words) == 1 and _TOTAL.fullmatch(words[0]):
         raise FileError(
             f"The last row of {local.label} ({','.join(last.cells)[:80]!r}) looks like totals. "
             "Leave it out with dq.File(..., skip_footer=1), or keep it as data with skip_footer=0."

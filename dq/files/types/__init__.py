@@ -1,1 +1,1 @@
-"""Giving columns of text their types."""
+"""Inferring the types of columns that are read as text."""

@@ -12,8 +12,8 @@ import pyarrow as pa
 
 from dq.core.errors import FileError
 from dq.core.file import File
-from dq.files.sql import identifier, literals
-from dq.files.types.text_formats import FAMILIES, Convention, Spelling, empty, spellings
+from dq.files.duckdb_sql import identifier, literals
+from dq.files.types.text_formats import FAMILIES, Convention, TextFormat, empty, text_formats
 
 log = logging.getLogger(__name__)
 
@@ -25,20 +25,20 @@ _QUESTIONS = {
 
 
 @dataclass
-class Column:
-    """A column as a reader gives it, and what is known of its values."""
+class FileColumn:
+    """A column of a file, and what is known about its values so far."""
 
     name: str
     declared: str | None = None
     families: tuple[str, ...] | None = None
-    """The families that it may turn out to be of, where the file's own syntax limits them."""
+    """The families of types that it can have, where the file format limits them, as JSON does."""
     typed: bool = False
-    """Whether the reader gives values, not text."""
+    """Whether the file format gives it a type, so that none is inferred."""
     unnamed: bool = False
     seen: dict[str, None] = field(default_factory=dict)
-    spelling: Spelling | None = None
-    rival: Spelling | None = None
-    """A spelling that fits as well, and gives other values."""
+    text_format: TextFormat | None = None
+    alternative: TextFormat | None = None
+    """Another format that also fits but gives different values, as day first does beside month first."""
 
     @property
     def is_padding(self) -> bool:
@@ -47,53 +47,57 @@ class Column:
 
 
 class Inference:
-    def __init__(self, connection: duckdb.DuckDBPyConnection, file: File, point_is_usual: bool) -> None:
+    def __init__(self, connection: duckdb.DuckDBPyConnection, file: File, assumes_decimal_point: bool) -> None:
         self._connection = connection
         self._file = file
-        self._point_is_usual = point_is_usual
+        self._assumes_decimal_point = assumes_decimal_point
 
-    def text(self, column: Column) -> str:
-        """SQL for the column as it was read, with the file's words for a missing value made NULL."""
+    def text(self, column: FileColumn) -> str:
+        """SQL for the column's raw text, with the file's `null_values` turned into NULL."""
         name = identifier(column.name)
         if column.typed or not self._file.null_values:
             return name
         return f"CASE WHEN NOT list_contains({literals(self._file.null_values)}, trim({name})) THEN {name} END"
 
-    def value(self, column: Column) -> str:
-        """SQL for the column's values, which fails at one that does not fit."""
+    def value(self, column: FileColumn) -> str:
+        """SQL for the column's typed values. It raises an error at a value that does not fit."""
         text = self.text(column)
-        if not column.spelling:
+        if not column.text_format:
             return text
         stop = f"CASE WHEN {self._filled(column)} THEN error('a value does not fit its column') END"
-        return f"coalesce({column.spelling.value(text)}, {stop})"
+        return f"coalesce({column.text_format.value(text)}, {stop})"
 
-    def misfit(self, column: Column) -> str:
-        """SQL that is true of a value which would change what the column is taken for."""
-        tests = [f"{each.value(self.text(column))} IS NULL" for each in (column.spelling, column.rival) if each]
-        if column.spelling and column.rival and not self._dispute(column):
-            tests.append(f"{column.spelling.value(self.text(column))} <> {column.rival.value(self.text(column))}")
+    def misfit(self, column: FileColumn) -> str:
+        """A condition that is true for a value that would change the column's inferred format."""
+        tests = [
+            f"{each.value(self.text(column))} IS NULL" for each in (column.text_format, column.alternative) if each
+        ]
+        if column.text_format and column.alternative and not self._ambiguous_value(column):
+            tests.append(
+                f"{column.text_format.value(self.text(column))} <> {column.alternative.value(self.text(column))}"
+            )
         return f"({' OR '.join(tests)}) AND {self._filled(column)}" if tests else "false"
 
-    def _filled(self, column: Column) -> str:
-        # Spaces alone are a missing number or date, but they are a value of a column of text.
-        blank_counts = column.spelling == empty(None) and not column.unnamed
+    def _filled(self, column: FileColumn) -> str:
+        # A value of only spaces is NULL in a column of numbers or dates, but a real value in a column of text.
+        blank_counts = column.text_format == empty(None) and not column.unnamed
         return f"{self.text(column)} IS NOT NULL" if blank_counts else f"trim({self.text(column)}) <> ''"
 
-    def choose(self, columns: list[Column]) -> None:
-        """Give each column the narrowest spelling that fits all the values seen in it."""
+    def choose(self, columns: list[FileColumn]) -> None:
+        """Give each column the narrowest format that fits all the values seen in it."""
         for column in columns:
-            column.spelling, column.rival = self._fitting(column)
-        evidence = {c.spelling.convention for c in columns if c.spelling and not c.rival}
+            column.text_format, column.alternative = self._fitting(column)
+        evidence = {c.text_format.convention for c in columns if c.text_format and not c.alternative}
         for column in columns:
-            if column.spelling and column.rival:
-                backed = [each for each in (column.spelling, column.rival) if each.convention in evidence]
-                if column.spelling.usual and self._point_is_usual:
-                    # One column of "1,2" is too little to make thousands of another's 1.234, but enough to ask.
-                    column.rival = column.rival if backed == [column.rival] else None
+            if column.text_format and column.alternative:
+                backed = [each for each in (column.text_format, column.alternative) if each.convention in evidence]
+                if column.text_format.usual and self._assumes_decimal_point:
+                    # A "1,2" in another column does not prove that 1.234 here means 1234, but it is reason to ask.
+                    column.alternative = column.alternative if backed == [column.alternative] else None
                 elif len(backed) == 1:
-                    column.spelling, column.rival = backed[0], None
+                    column.text_format, column.alternative = backed[0], None
 
-    def _fitting(self, column: Column) -> tuple[Spelling | None, Spelling | None]:
+    def _fitting(self, column: FileColumn) -> tuple[TextFormat | None, TextFormat | None]:
         values = [value for value in column.seen if value.strip(" ")]
         candidates = self._candidates(column)
         if not candidates or (column.seen and not values and not column.declared):
@@ -106,66 +110,73 @@ class Inference:
         others = (each for each in candidates if _opposed(each.convention, best.convention))
         return best, next((each for each in others if self._fits(each, values)), None)
 
-    def _candidates(self, column: Column) -> list[Spelling]:
+    def _candidates(self, column: FileColumn) -> list[TextFormat]:
         if column.typed:
             return []
         return [
             each
-            for each in spellings(column.declared, self._file.date_format)
+            for each in text_formats(column.declared, self._file.date_format)
             if (column.declared or column.families is None or each.family in column.families)
             and self._is_allowed(each, column)
         ]
 
-    def _is_allowed(self, spelling: Spelling, column: Column) -> bool:
-        if column.families == ("number",):  # JSON spells its numbers one way, whatever the options say of text.
-            return spelling.usual
-        return not spelling.convention or getattr(self._file, spelling.convention[0]) in (None, spelling.convention[1])
+    def _is_allowed(self, text_format: TextFormat, column: FileColumn) -> bool:
+        if column.families == ("number",):  # JSON has one number format, whatever the file's options say.
+            return text_format.usual
+        return not text_format.convention or getattr(self._file, text_format.convention[0]) in (
+            None,
+            text_format.convention[1],
+        )
 
-    def _fits(self, spelling: Spelling, values: list[str]) -> bool:
-        return all(map(spelling.regex.fullmatch, values)) and not self._those(f"{spelling.value('v')} IS NULL", values)
+    def _fits(self, text_format: TextFormat, values: list[str]) -> bool:
+        return all(map(text_format.regex.fullmatch, values)) and not self._values_where(
+            f"{text_format.value('v')} IS NULL", values
+        )
 
-    def _dispute(self, column: Column) -> str | None:
-        """A value that the column's spelling and its rival read differently, as they do not 01/01/2024."""
-        if not column.spelling or not column.rival:
+    def _ambiguous_value(self, column: FileColumn) -> str | None:
+        """A value that the column's two candidate formats read differently: 01/02/2024, but not 01/01/2024."""
+        if not column.text_format or not column.alternative:
             return None
-        disputed = self._those(f"{column.spelling.value('v')} <> {column.rival.value('v')}", list(column.seen))
-        return next(iter(disputed), None)
+        ambiguous = self._values_where(
+            f"{column.text_format.value('v')} <> {column.alternative.value('v')}", list(column.seen)
+        )
+        return next(iter(ambiguous), None)
 
-    def _those(self, condition: str, values: list[str]) -> list[str]:
+    def _values_where(self, condition: str, values: list[str]) -> list[str]:
         self._connection.register("seen", pa.table({"v": pa.array(values, pa.string())}))
         return [value for (value,) in self._connection.execute(f"SELECT v FROM seen WHERE {condition}").fetchall()]
 
-    def refuse_guesses(self, columns: Iterable[Column]) -> None:
+    def refuse_guesses(self, columns: Iterable[FileColumn]) -> None:
         for column in columns:
-            if column.spelling and column.spelling.convention and (example := self._dispute(column)):
-                question, answers = _QUESTIONS[column.spelling.convention[0]]
+            if column.text_format and column.text_format.convention and (example := self._ambiguous_value(column)):
+                question, answers = _QUESTIONS[column.text_format.convention[0]]
                 raise FileError(
                     f"In {self._file.label}, {example!r} in the column {column.name!r} could have {question}, "
                     f"and no other value settles it. Say which with dq.File(..., {answers})."
                 )
 
-    def warn_of_text(self, columns: Iterable[Column]) -> None:
-        """Name the value that keeps a column as text, where it was declared or seems meant to be something else."""
+    def warn_about_text(self, columns: Iterable[FileColumn]) -> None:
+        """Warn about the value that keeps a column as text, if the column was declared or looks like another type."""
         for column in columns:
             values = [value for value in column.seen if value.strip(" ")]
-            if not column.spelling and values and (culprit := self._culprit(column, values)):
+            if not column.text_format and values and (blocking := self._blocking_value(column, values)):
                 log.warning(
-                    "In %s, the column %r is read as text because of the value %r. Mend the file, or explain it "
+                    "In %s, the column %r is read as text because of the value %r. Fix the file, or explain it "
                     "with null_values, decimal or date_format on dq.File.",
-                    *(self._file.label, column.name, culprit[:80]),
+                    *(self._file.label, column.name, blocking[:80]),
                 )
 
-    def _culprit(self, column: Column, values: list[str]) -> str | None:
+    def _blocking_value(self, column: FileColumn, values: list[str]) -> str | None:
         candidates = [each for each in self._candidates(column) if each.pattern != ".+"]
         if not candidates:
             return None
-        glance = values[:20]
-        closest = max(candidates, key=lambda each: sum(bool(each.regex.fullmatch(value)) for value in glance))
-        some_fit = any(map(closest.regex.fullmatch, glance))
-        misfits = self._those(f"{closest.value('v')} IS NULL", values) if some_fit else values
+        first_values = values[:20]
+        closest = max(candidates, key=lambda each: sum(bool(each.regex.fullmatch(value)) for value in first_values))
+        some_fit = any(map(closest.regex.fullmatch, first_values))
+        misfits = self._values_where(f"{closest.value('v')} IS NULL", values) if some_fit else values
         if column.declared in FAMILIES or all(map(_WITH_UNIT.fullmatch, values)):
             return next(iter(misfits), None)
-        # Digits that are no number, such as 007, are an id: text is what they should be.
+        # Digits such as 007 are an id, for which text is the right type.
         odd = [value for value in misfits if not (value.isascii() and value.isdecimal())]
         return odd[0] if odd and len(misfits) * 2 <= len(values) else None
 

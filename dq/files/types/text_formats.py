@@ -1,7 +1,7 @@
-"""The ways in which numbers, dates and flags are spelled in text files, and the SQL that reads each one.
+"""The formats of numbers, dates and booleans in text files, and the SQL that parses each one.
 
-DuckDB's own casts are too forgiving to decide this: they take `007` for 7, round `1.5` to a whole
-number and drop a time's offset. So a value is cast only once it matches a pattern that rules such changes out.
+DuckDB's own casts are too lenient to decide a type: they read `007` as 7, round `1.5` to an integer and drop a time's
+offset. So a value is cast only if it matches a pattern that rules out such changes.
 """
 
 from __future__ import annotations
@@ -11,29 +11,29 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from dq.files.sql import literal, literals
+from dq.files.duckdb_sql import literal, literals
 
 Convention = tuple[str, str | bool]
-"""An option of `dq.File`, and the value of it that a spelling assumes."""
+"""An option of `dq.File` and the value that a format assumes for it, such as `("decimal", ",")`."""
 
 
 @dataclass(frozen=True)
-class Spelling:
+class TextFormat:
     family: str
     type: str
     pattern: str
     reading: str = "TRY_CAST(@ AS {type})"
-    """SQL for the value of the text `@`, which matches the pattern; NULL if it has none."""
+    """SQL that parses the text `@`, which is known to match the pattern. NULL if it is invalid all the same."""
     convention: Convention | None = None
     usual: bool = False
-    """Whether this is how programs write values, so that it needs no evidence."""
+    """Whether programs normally write values this way, so that it is assumed without evidence."""
 
     @cached_property
     def regex(self) -> re.Pattern[str]:
         return re.compile(f" *(?:{self.pattern}) *", re.ASCII)
 
     def value(self, text: str) -> str:
-        """SQL for the value of the expression `text`, which is NULL where that is not spelled this way."""
+        """SQL that parses the expression `text`, and gives NULL where it is not in this format."""
         reading = self.reading.replace("{type}", self.type).replace("@", text)
         return f"CASE WHEN regexp_full_match({text}, {literal(self.regex.pattern)}) THEN {reading} END"
 
@@ -48,23 +48,23 @@ FAMILIES = {
     "array": "array",
     "object": "object",
 }
-"""From a contract's logical type to the family of spellings that can meet it."""
+"""For each logical type of a contract, the family of formats that can satisfy it."""
 
 
-def spellings(declared: str | None, date_format: str | None) -> list[Spelling]:
-    """What a column of this logical type may be, the narrowest first. Knowing the type admits more spellings."""
+def text_formats(declared: str | None, date_format: str | None) -> list[TextFormat]:
+    """The formats that a column of this logical type may have, narrowest first. A declared type allows more."""
     family = FAMILIES.get(declared or "")
     if declared and not family:
         return []
-    every = [*_numbers(declared), *_moments(declared, date_format), *_others(declared)]
-    return [spelling for spelling in every if family in (None, spelling.family)]
+    every = [*_numbers(declared), *_dates_and_times(declared, date_format), *_others(declared)]
+    return [text_format for text_format in every if family in (None, text_format.family)]
 
 
-def empty(declared: str | None) -> Spelling:
-    """The spelling of a column with no values, which no text matches."""
+def empty(declared: str | None) -> TextFormat:
+    """The format of a column with no values. No text matches it."""
     types = {"integer": "BIGINT", "number": "DOUBLE", "array": "VARCHAR[]", "object": "JSON"}
     own = declared.upper() if declared in ("date", "timestamp", "time", "boolean") else "VARCHAR"
-    return Spelling("empty", types.get(declared or "", own), r"[^\s\S]", "CAST(NULL AS {type})", usual=True)
+    return TextFormat("empty", types.get(declared or "", own), r"[^\s\S]", "CAST(NULL AS {type})", usual=True)
 
 
 def _digits(text: str) -> str:
@@ -72,39 +72,39 @@ def _digits(text: str) -> str:
 
 
 _FLOAT = "TRY_CAST(@ AS DOUBLE)"
-# A float keeps 15 digits. A longer number is one only if it reads back the same, or was written as one.
+# A float keeps 15 digits. A longer number is read as a float only if no digit is lost, or it has an exponent.
 _EXACT_FLOAT = (
     f"CASE WHEN strlen(@) <= 15 OR contains(lower(@), 'e') OR {_digits('@')} = {_digits(f'CAST({_FLOAT} AS VARCHAR)')}"
     f" THEN {_FLOAT} END"
 )
-_GAPS = "'’\u00a0\u202f\u2009"
+_DIGIT_SEPARATORS = "'’\u00a0\u202f\u2009"
 
 
-def _numbers(declared: str | None) -> Iterator[Spelling]:
-    # With no type to go by, 007 is an id, +4930123 a telephone number and 12E3 a product code.
+def _numbers(declared: str | None) -> Iterator[TextFormat]:
+    # Without a declared type, 007 may be an id, +4930123 a telephone number and 12E3 a product code.
     sign, zeros = ("[-+]?", "0*") if declared else ("-?", "")
     power = r"(?:[1-9]\d?|[12]\d\d|0\d{0,2})"
     exponent = f"(?:[eE][-+]?{power})?" if declared else f"(?:(?:e[-+]?|E[-+]){power})?"
 
-    def whole(most: int) -> str:
-        return rf"{zeros}(?:0|[1-9]\d{{0,{most - 1}}})"
+    def integer(max_digits: int) -> str:
+        return rf"{zeros}(?:0|[1-9]\d{{0,{max_digits - 1}}})"
 
     point: Convention = ("decimal", ".")
-    yield Spelling("number", "BIGINT", sign + whole(19), usual=True)
+    yield TextFormat("number", "BIGINT", sign + integer(19), usual=True)
     if declared == "integer":
-        yield Spelling("number", "BIGINT", rf"{sign}{whole(19)}(?:\.0{{1,2}})?", usual=True)
-    yield Spelling("number", "DECIMAL(38, 0)", sign + whole(38), usual=True)
-    floats = rf"{sign}(?:{whole(99)}(?:\.\d+)?|\.\d+){exponent}|-?\d\.\d+E{power}|[-+]?(?i:nan|inf|infinity)"
-    yield Spelling("number", "DOUBLE", floats, _EXACT_FLOAT, point, usual=True)
+        yield TextFormat("number", "BIGINT", rf"{sign}{integer(19)}(?:\.0{{1,2}})?", usual=True)
+    yield TextFormat("number", "DECIMAL(38, 0)", sign + integer(38), usual=True)
+    floats = rf"{sign}(?:{integer(99)}(?:\.\d+)?|\.\d+){exponent}|-?\d\.\d+E{power}|[-+]?(?i:nan|inf|infinity)"
+    yield TextFormat("number", "DOUBLE", floats, _EXACT_FLOAT, point, usual=True)
     for scale in (18, 28, 9):
-        pattern = rf"{sign}{whole(38 - scale)}(?:\.\d{{1,{scale}}}0*)?"
-        yield Spelling("number", f"DECIMAL(38, {scale})", pattern, convention=point, usual=True)
+        pattern = rf"{sign}{integer(38 - scale)}(?:\.\d{{1,{scale}}}0*)?"
+        yield TextFormat("number", f"DECIMAL(38, {scale})", pattern, convention=point, usual=True)
 
-    # With no type to go by, 123 456 789 is a telephone number and 192.168.100.200 an address.
-    gaps, groups = (f" {_GAPS}", "+") if declared else (_GAPS, "{1,2}")
+    # Without a declared type, 123 456 789 may be a telephone number and 192.168.100.200 an address.
+    gaps, groups = (f" {_DIGIT_SEPARATORS}", "+") if declared else (_DIGIT_SEPARATORS, "{1,2}")
     for mark, group in ((".", r"(?:,\d{3})+"), (",", rf"(?:\.\d{{3}}){groups}")):
-        # Groups of two are India's. Signs may be typographic, trailing or an accountant's brackets.
-        grouped = rf"{whole(38)}|[1-9]\d{{0,2}}(?:{group}|(?:[{gaps}]\d{{3}})+)"
+        # India groups digits in twos. A minus may be typographic, trailing, or brackets as in accounting.
+        grouped = rf"{integer(38)}|[1-9]\d{{0,2}}(?:{group}|(?:[{gaps}]\d{{3}})+)"
         grouped += r"|[1-9]\d?(?:,\d\d)+,\d{3}" if mark == "." else ""
         digits = f"replace(regexp_replace(@, '[^0-9{mark}eE+-]|-\\s*$|^\\s*[-+]', '', 'g'), ',', '.')"
         plain = f"(CASE WHEN regexp_matches(@, '^ *[-−(]|- *$') THEN '-' ELSE '' END || {digits})"
@@ -114,7 +114,7 @@ def _numbers(declared: str | None) -> Iterator[Spelling]:
         ]
         for type, number, reading in forms:
             pattern = rf"(?:{sign}|−)(?:{number})|\((?:{number})\)|(?:{number})-"
-            yield Spelling("number", type, pattern, reading.replace("@", plain), ("decimal", mark))
+            yield TextFormat("number", type, pattern, reading.replace("@", plain), ("decimal", mark))
 
 
 _ISO_DAY = r"\d{4}-\d\d-\d\d"
@@ -131,22 +131,22 @@ _DAYS: list[tuple[str, list[str], Convention | None]] = [
 ]
 
 
-def _moments(declared: str | None, date_format: str | None) -> Iterator[Spelling]:
+def _dates_and_times(declared: str | None, date_format: str | None) -> Iterator[TextFormat]:
     if date_format:
         timed = "TIMESTAMP" if re.search("%-?[HIMSTXc]", date_format) else "DATE"
         yield _formatted("TIMESTAMPTZ" if "%z" in date_format else timed, ".+", [date_format])
-    # Warehouses keep microseconds, so only a column known to be a time may lose the digits after them.
+    # Warehouses keep only microseconds. Finer digits may be dropped only if the column is declared as a time.
     seconds = r":\d\d(?:\.\d+)?" if declared else r":\d\d(?:\.\d{1,6}0*)?"
     clock = rf"[T ]\d\d:\d\d(?:{seconds})?"
     if declared != "timestamp":
-        yield Spelling("temporal", "DATE", _ISO_DAY, usual=True)
-    yield Spelling("temporal", "TIMESTAMP", f"{_ISO_DAY}(?:{clock})?", usual=True)
+        yield TextFormat("temporal", "DATE", _ISO_DAY, usual=True)
+    yield TextFormat("temporal", "TIMESTAMP", f"{_ISO_DAY}(?:{clock})?", usual=True)
     zone = r"(?:Z| UTC|[-+]\d\d(?::?\d\d)?)"
-    yield Spelling("temporal", "TIMESTAMPTZ", rf"{_ISO_DAY}[T ]\d\d:\d\d{seconds}{zone}", usual=True)
+    yield TextFormat("temporal", "TIMESTAMPTZ", rf"{_ISO_DAY}[T ]\d\d:\d\d{seconds}{zone}", usual=True)
     # DuckDB wants seconds before an offset, and no space.
     regular = r"regexp_replace(regexp_replace(@, ' ([-+Z])', '\1'), '([T ]\d\d:\d\d)([-+Z ])', '\1:00\2')"
-    yield Spelling("temporal", "TIMESTAMPTZ", f"{_ISO_DAY}{clock} ?{zone}", f"TRY_CAST({regular} AS TIMESTAMPTZ)")
-    yield Spelling(
+    yield TextFormat("temporal", "TIMESTAMPTZ", f"{_ISO_DAY}{clock} ?{zone}", f"TRY_CAST({regular} AS TIMESTAMPTZ)")
+    yield TextFormat(
         "temporal",
         "TIME",
         rf"\d\d?:\d\d(?:{seconds})?" if declared else rf"(?:[01]\d|2[0-3]):\d\d{seconds}",
@@ -158,16 +158,16 @@ def _moments(declared: str | None, date_format: str | None) -> Iterator[Spelling
         yield replace(_formatted("TIMESTAMP", f"{day}(?:{_CLOCK})?", timed_formats), convention=convention)
 
 
-def _formatted(type: str, pattern: str, formats: list[str]) -> Spelling:
-    # chr(64) keeps an @ in the user's format from being taken for the place of the text.
+def _formatted(type: str, pattern: str, formats: list[str]) -> TextFormat:
+    # chr(64) keeps an @ in the user's format from being mistaken for the placeholder.
     listed = literals(formats).replace("@", "' || chr(64) || '")
-    return Spelling("temporal", type, pattern, f"CAST(try_strptime(trim(@), {listed}) AS {{type}})")
+    return TextFormat("temporal", type, pattern, f"CAST(try_strptime(trim(@), {listed}) AS {{type}})")
 
 
-def _others(declared: str | None) -> Iterator[Spelling]:
-    yield Spelling("boolean", "BOOLEAN", "(?i:true|false)", "contains(lower(@), 't')", usual=True)
+def _others(declared: str | None) -> Iterator[TextFormat]:
+    yield TextFormat("boolean", "BOOLEAN", "(?i:true|false)", "contains(lower(@), 't')", usual=True)
     if declared:
         truth = "lower(trim(@)) IN ('true', 't', 'yes', 'y', '1')"
-        yield Spelling("boolean", "BOOLEAN", "(?i:true|false|yes|no|[tfyn01])", truth, usual=True)
-        yield Spelling("object", "JSON", r"(?s:\{.*\})", usual=True)
-        yield Spelling("array", "VARCHAR[]", r"(?s:\[.*\])", "TRY_CAST(TRY_CAST(@ AS JSON) AS VARCHAR[])", usual=True)
+        yield TextFormat("boolean", "BOOLEAN", "(?i:true|false|yes|no|[tfyn01])", truth, usual=True)
+        yield TextFormat("object", "JSON", r"(?s:\{.*\})", usual=True)
+        yield TextFormat("array", "VARCHAR[]", r"(?s:\[.*\])", "TRY_CAST(TRY_CAST(@ AS JSON) AS VARCHAR[])", usual=True)

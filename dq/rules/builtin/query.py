@@ -14,7 +14,7 @@ from dq.rules.base import Rule, Tolerances
 from dq.rules.measures import Measure, Probe, Values, Verdict
 from dq.rules.operators import Operators
 from dq.rules.subject import Subject
-from dq.sql import build, guard, results
+from dq.sql import build, guard, query_shape
 from dq.sql.build import Sql
 from dq.sql.errors import Unmeasurable
 from dq.sql.fields import TableField
@@ -51,7 +51,7 @@ class Query(Operators, Tolerances, Rule):
             raise ValueError("takes no groupBy. Put GROUP BY and HAVING in the query, and return the bad groups")
         if self.returns == "value" and not self.has_operator:
             raise ValueError("gives one value, but nothing to compare it with. Add an operator such as mustBe")
-        if self.returns == "rows" and results.has_one_row(guard.parse_any(parseable(self.query))):
+        if self.returns == "rows" and query_shape.has_one_row(guard.parse_any(parseable(self.query))):
             raise ValueError(
                 "gives one row whatever the data. Select the bad rows, or add `returns: value` and an operator"
             )

@@ -1,4 +1,4 @@
-"""A private DuckDB for reading and writing files, and the quoting of what goes into its statements."""
+"""A temporary DuckDB for reading and writing files, and quoting for the statements that it runs."""
 
 from __future__ import annotations
 
@@ -12,14 +12,14 @@ import duckdb
 import pyarrow as pa
 from sqlglot import exp
 
-# Left alone, DuckDB takes most of the machine's memory for a large file, and gains nothing by it.
+# By default DuckDB takes most of the machine's memory for a large file, and is no faster for it.
 MEMORY_LIMIT = "512MB"
 MAX_THREADS = 4
 
 
 @contextmanager
 def workspace() -> Iterator[tuple[duckdb.DuckDBPyConnection, Path]]:
-    """An empty database and a folder for scratch files, both gone afterwards."""
+    """An empty database and a folder for scratch files. Both are removed afterwards."""
     with TemporaryDirectory(prefix="dq-files-") as folder:
         config: dict[str, str | bool | int | float | list[str]] = {
             "autoinstall_known_extensions": False,
@@ -53,10 +53,10 @@ def literals(texts: Iterable[str]) -> str:
 
 
 def exact_paths(paths: Iterable[Path]) -> str:
-    """A list of files for one of DuckDB's readers, which would take `[` or `*` in a name for a glob."""
+    """A list of paths for a DuckDB reader, escaped so that `[` or `*` in a name is not read as a glob."""
     return literals(glob.escape(str(path)) for path in paths)
 
 
 def reason(error: Exception) -> str:
-    """DuckDB's complaint, without its advice on options that are not ours."""
+    """DuckDB's error message, without its advice about options that dq's users cannot set."""
     return str(error).partition("\n")[0].partition(" Try ")[0].rpartition("Error: ")[2].rstrip(". ")

@@ -7,20 +7,20 @@ from dataclasses import dataclass
 from dq.sql import regex
 
 _MAX_ALTERNATIVES = 70
-_LONGEST = 200
+_MAX_LENGTH = 200
 
 
 @dataclass(frozen=True)
 class Run:
-    """From `least` to `most` characters, each one of `allowed`."""
+    """From `min_count` to `max_count` characters, each one of `allowed`."""
 
     allowed: str
-    least: int = 1
-    most: int | None = 1
+    min_count: int = 1
+    max_count: int | None = 1
 
 
 def runs_of(pattern: str) -> list[Run] | None:
-    """The pattern as runs of printable ASCII, of which only the last may vary in length. None if it is not that."""
+    """Split the pattern into runs of printable ASCII, of which only the last may vary in length. Else None."""
     tokens = list(regex.tokens(pattern))
     if len(tokens) < 3 or (tokens[0], tokens[-1]) != ("start", "end"):
         return None
@@ -28,12 +28,12 @@ def runs_of(pattern: str) -> list[Run] | None:
     for token in tokens[1:-1]:
         if isinstance(token, regex.Characters) and (allowed := _listed(token)):
             runs.append(Run(allowed))
-        elif isinstance(token, regex.Repeat) and runs and (runs[-1].least, runs[-1].most) == (1, 1):
-            runs[-1] = Run(runs[-1].allowed, token.least, token.most)
+        elif isinstance(token, regex.Repeat) and runs and (runs[-1].min_count, runs[-1].max_count) == (1, 1):
+            runs[-1] = Run(runs[-1].allowed, token.min_count, token.max_count)
         else:
             return None
-    fixed = all(run.least == run.most for run in runs[:-1])
-    return runs if fixed and sum(run.least for run in runs) <= _LONGEST else None
+    fixed = all(run.min_count == run.max_count for run in runs[:-1])
+    return runs if fixed and sum(run.min_count for run in runs) <= _MAX_LENGTH else None
 
 
 def _listed(characters: regex.Characters) -> str | None:

@@ -1,4 +1,4 @@
-"""What can be told of a query's result from its text alone."""
+"""How many rows and columns a query returns, where its text alone shows that."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ def has_one_column(query: Sql) -> bool:
 
 
 def has_one_row(query: Sql) -> bool:
-    """Whether it gives exactly one row whatever the data, so that a count of its rows says nothing."""
+    """Whether the query returns exactly one row whatever the data, so that counting its rows is meaningless."""
     query = _unwrapped(query)
     if not isinstance(query, exp.Select) or any(map(query.args.get, ("group", "having", "qualify"))):
         return False
@@ -24,7 +24,7 @@ def has_one_row(query: Sql) -> bool:
 
 
 def _unwrapped(query: Sql) -> Sql:
-    """Without the brackets, or a plain `SELECT * FROM`, around it."""
+    """The query without any brackets or plain `SELECT * FROM` around it."""
     query = query.unnest()
     source = query.args.get("from_")
     clauses = {name for name, clause in query.args.items() if clause} - {"with_", "order"}
