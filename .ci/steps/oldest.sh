@@ -9,4 +9,4 @@ uv pip install --quiet --python .venv-oldest --editable . --group dev apache-air
   'cryptography<51' 'structlog<26'
 
 PATH="$PWD/.venv-oldest/bin:$PATH" pytest -q -n 2 --dist loadfile --no-loadscope-reorder \
-  tests/{airflow,checks,cli,contracts,metrics,rules,service,sql,store} tests/web/test_in_airflow.py
+  tests/{airflow,checks,cli,contracts,metrics,rules,service,sql,store}

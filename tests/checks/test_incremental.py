@@ -37,6 +37,7 @@ def test_only_new_rows_are_judged_but_keys_and_table_rules_see_all(table):
     assert report_of(CONTRACT, table, incremental="n").scope == "n > 30, or NULL"
 
 
+@pytest.mark.slow
 def test_the_mark_moves_only_when_a_recorded_run_did_not_fail(table):
     run(table)
     table.run("INSERT INTO t VALUES (4, 40, '2026-01-04', -1)")

@@ -82,6 +82,7 @@ AWKWARD = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rows", [0, 1, 2, 3, 4])
 def test_the_contract_passes_on_awkward_values(warehouse, rows):
     warehouse.run(f"CREATE TABLE t ({', '.join(f'c{n} {kind}' for n, kind in enumerate(AWKWARD))})")

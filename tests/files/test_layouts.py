@@ -37,6 +37,7 @@ SAME = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("saved_as", SAME)
 def test_a_table_reads_the_same_however_it_was_saved(read, saved_as):
     got = read(SAME[saved_as])

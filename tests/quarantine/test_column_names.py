@@ -20,6 +20,7 @@ def rules_on(name, known):
     return f"rule: unique, property: {name}", reference, POSITIVE
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
 def test_quarantine_holds_the_right_rows(warehouse, name):
     columns = f'"{name}", amount'

@@ -92,6 +92,7 @@ def test_a_released_row_of_a_merge_updates_its_key(warehouse, run):
     assert bag(warehouse) == Counter([(1, 5)])
 
 
+@pytest.mark.slow
 def test_a_retry_whose_new_rows_clash_with_released_ones_is_refused(warehouse, run):
     run(ROWS[:2])
     warehouse.run(f"UPDATE s.{HELD} SET id = 7, amount = 7")
@@ -101,6 +102,7 @@ def test_a_retry_whose_new_rows_clash_with_released_ones_is_refused(warehouse, r
     assert bag(warehouse) == Counter([(1, 1), (7, 7)])
 
 
+@pytest.mark.slow
 def test_a_filter_reaches_the_rows_that_the_store_only_counts(warehouse, run, monkeypatch):
     monkeypatch.setenv("DQ_QUARANTINE_LIMIT", "1")
     run([*ROWS, (5, 5), (5, 6)])

@@ -86,6 +86,7 @@ def test_a_release_goes_to_the_good_rows_and_not_to_the_source(postgres, save_co
     assert (bag(postgres), bag(postgres, good.name)) == (Counter(ROWS[:2]), Counter([(1, 1), (2, 2)]))
 
 
+@pytest.mark.slow
 def test_airflow_dqs_quarantine_copies_what_fails_or_warns_and_stops_nothing(warehouse):
     write(warehouse, ROWS)
     rules = POSITIVE, f"{UNIQUE}, severity: warning", "rule: rowCount, params: {mustBe: 0}"

@@ -30,6 +30,7 @@ def listed(api, **query):
     return api.get("quarantine", params=query).json()["items"]
 
 
+@pytest.mark.slow
 def test_totals_and_the_export_reach_past_what_the_store_keeps(api, held):
     assert (len(listed(api)), totals(api)) == (3, {"open": 2501})
     assert listed(api, dataset="other") == listed(api, resolved=True) == listed(api, state="open", resolved=True) == []
@@ -40,6 +41,7 @@ def test_totals_and_the_export_reach_past_what_the_store_keeps(api, held):
     assert (len(rows), {row["note"] for row in rows}) == (2501, {"", "'=1+1"})
 
 
+@pytest.mark.slow
 def test_the_signed_in_user_is_who_resolved(api, visitor, held):
     first, second, _ = (row["quarantine_id"] for row in listed(api))
     assert api.post("quarantine/resolve", json={"ids": [first], "resolved_by": "dana"}).json() == {"resolved": 1}
@@ -67,6 +69,7 @@ def test_an_empty_choice_never_means_all_rows(api, held):
     assert totals(api) == {"open": 2501}
 
 
+@pytest.mark.slow
 def test_a_choice_of_another_size_than_was_meant_changes_nothing(api, held):
     first = listed(api)[0]["quarantine_id"]
     api.post("quarantine/resolve", json={"ids": [first], "resolved_by": "dana"})

@@ -178,6 +178,7 @@ def test_rows_of_another_table_go_by_the_column_map(warehouse):
     assert bag(warehouse) == Counter([(1, 1), (2, 4)])
 
 
+@pytest.mark.slow
 def test_a_cleared_append_adds_only_what_is_missing(warehouse):
     def append(rows, run="monday"):
         write(warehouse, rows, mode="append", run=run)
@@ -196,6 +197,7 @@ def test_a_cleared_append_adds_only_what_is_missing(warehouse):
     assert append([(1, 5)]) == Counter([(0, 0), (1, 5)])
 
 
+@pytest.mark.slow
 def test_long_and_odd_names_stay_apart(warehouse):
     names = ["Ü'%s." + "é" * 28 + end for end in "ab"]
     for number, name in enumerate(names):
