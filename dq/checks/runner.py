@@ -173,7 +173,7 @@ def _subject(
         except BackendError as error:
             raise Unmeasurable(str(error)) from None
 
-    if own.new_rows is not None and request.tuned:
+    if request.tuned and (own.new_rows is not None or own.existing is not None):
         session.prefer_indexes()
     place = own.reported_as or _place(session, relation)
     return Subject(

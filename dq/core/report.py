@@ -120,6 +120,7 @@ class Report:
         executed_at: When the run took place.
         as_of: The time that ages were measured from.
         duration_ms: How long the run took, in milliseconds.
+        slice: The `replace_where` of a write that replaced only part of its table.
     """
 
     contract_id: str
@@ -144,6 +145,7 @@ class Report:
     executed_at: datetime = field(default_factory=now)
     as_of: datetime = field(default_factory=now)
     duration_ms: int = 0
+    slice: str | None = None
 
     @property
     def contract(self) -> str:

@@ -31,9 +31,17 @@ from dq.sql import build
 from dq.sql.build import Sql
 from dq.sql.columns import Relation
 from dq.writes.batch import Batch
+from dq.writes.commit import PendingWrite
 from dq.writes.conform import as_type_of
-from dq.writes.retry import HeldEarlier
-from dq.writes.row_ids import CONTENT_ID, among, with_ids
+from dq.writes.row_ids import (
+    CONTENT_ID,
+    FINGERPRINT,
+    among,
+    fingerprint_as,
+    fingerprint_in,
+    fingerprint_of_converted,
+    with_ids,
+)
 from dq.writes.stage import Stage
 
 
@@ -49,9 +57,10 @@ class Hold:
         self.table = QuarantineTable.beside(stage.session, table)
         self.rows: Relation | None = None
 
-    def held_earlier(self) -> HeldEarlier:
-        ids = self.table.select([build.column(CONTENT_ID)], self._of_run) if self.table.relation else None
-        return HeldEarlier(self._report_id, ids)
+    def held_by(self, report_id: str) -> Sql | None:
+        """For the ledger: a query for the fingerprint and the state of each row that an earlier try held."""
+        values = [build.named(fingerprint_in(build.column(CONTENT_ID)), FINGERPRINT), build.column(STATE)]
+        return self.table.select(values, equals(REPORT_ID, report_id)) if self.table.relation else None
 
     def stage_rows(self, bad_rows: Sql, batch: Batch) -> None:
         """Give the rows their ids. `bad_rows` has the batch's columns and FAILED_CHECKS."""
@@ -59,17 +68,25 @@ class Hold:
         self.rows = self._stage.scratch(with_ids(self._writer, source, names, batch.given, self._report_id))
         self.table.make_room_for(self.rows)
 
-    def restore_released(self, batch: Batch) -> bool:
-        """Add the rows that were released after an earlier try to the batch, or its replace would delete them.
+    def restore_released(self, pending: PendingWrite) -> bool:
+        """A rerun that starts afresh also publishes the rows that were released after an earlier try.
 
-        Returns whether there were any.
+        They are added to the batch. Returns whether there were any.
         """
-        if not (self.rows and self.table.relation):
+        if not (self.rows and self.table.relation and pending.attempt.starts_afresh):
             return False
-        released = self._of_run, equals(STATE, "released"), self._is_held_again(self.rows)
-        if not self.table.count(*released):
-            return False
+        batch, target = pending.batch, self._stage.target
         stored = {column.name.casefold(): column for column in data_columns(self.table.relation)}
+        released = [self._of_run, equals(STATE, "released"), self._is_held_again(self.rows)]
+        if target and not pending.mode.replaces_rows:
+            # The DELETE that took the earlier try's rows may have spared a released one.
+            own = fingerprint_of_converted(self._writer, [stored[c.name.casefold()] for c in batch.given], batch.given)
+            in_target = [target.find(column.name) or column for column in batch.given]
+            present = fingerprint_as(self._writer, build.table(target.name), in_target, batch.given)
+            released.append(build.negated(exp.In(this=own, query=exp.Subquery(this=present))))
+        pending.attempt.restored = self.table.count(*released)
+        if not pending.attempt.restored:
+            return False
         values = [as_type_of(self._writer, stored[column.name.casefold()], column) for column in batch.table.columns]
         self._writer.insert(batch.table.name, batch.names, self.table.select(values, *released))
         return True

@@ -28,6 +28,7 @@ class Origin:
     sensitive: Sequence[str] = ()
     moments: Mapping[str, str] = field(default_factory=dict)
     """The run's logical date and data interval."""
+    replace_where: str | None = None
 
     @classmethod
     def of(cls, request: CheckRequest, sensitive: frozenset[str], write: PendingWrite | None = None) -> Origin:
@@ -38,6 +39,7 @@ class Origin:
             select=request.options.globs or (),
             sensitive=sorted(sensitive),
             moments={name: moment for name, moment in request.run.tokens().items() if name != "ds"},
+            replace_where=write.batch.slice.text if write and write.batch.slice else None,
         )
         if write and isinstance(write.mode, Merge):
             return replace(origin, keys=write.mode.keys, if_conflicts=write.mode.if_conflicts)
@@ -45,7 +47,9 @@ class Origin:
 
     @property
     def release_mode(self) -> WriteMode:
-        held_from = Merge(tuple(self.keys), self.if_conflicts or "exception") if self.keys else Append()
+        held_from = (
+            Merge(tuple(self.keys), self.if_conflicts or "exception") if self.keys else Append(self.replace_where)
+        )
         return held_from.for_release()
 
     def to_json(self) -> str:

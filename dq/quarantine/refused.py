@@ -12,17 +12,17 @@ from dq.core.run import RunContext
 from dq.quarantine.staged_batch import StagedBatch
 from dq.store.identity import digest
 from dq.writes.commit import PendingWrite
-from dq.writes.ledger import write_id_of
+from dq.writes.ledger.write_id import WriteId
 from dq.writes.stage import Stage
 
 _DIGITS = 6
 
 
 class RefusedBatch:
-    def __init__(self, stage: Stage, run: RunContext) -> None:
+    def __init__(self, stage: Stage, run: RunContext, write_id: WriteId | None) -> None:
         self._stage = stage
         task = digest(run.dag_id, run.task_id, run.map_index)[:_DIGITS]
-        this_run = (write_id_of(run) or uuid.uuid4().hex)[:_DIGITS]
+        this_run = (write_id.value if write_id else uuid.uuid4().hex)[:_DIGITS]
         self.name = stage.writer.beside(stage.destination, f"__refused_{task}_{this_run}")
 
     def keep(self, pending: PendingWrite, batch: StagedBatch, report: Report) -> Report:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from dq.backends.base.session import Session
+from dq.checks.implied import with_slice_check
 from dq.checks.request import CheckRequest, Evaluation, ResolvedTable, dataset_for
 from dq.contracts.contract import Contract, load_ref
 from dq.core.check_options import CheckOptions
@@ -50,6 +51,8 @@ def release_rows(
         shared = [column.sql for column in data_columns(table.relation) if stage.target.find(column.name)]
         stage.create_as(table.select([*shared, build.column(CONTENT_ID)], waiting))
         pending = prepare(stage, origin.release_mode, carried=CONTENT_ID)
+        if within := pending.batch.slice:
+            request = with_slice_check(request, within.text, within.outside)
         failing = _take_out_failing(pending, request, _held_for(session, table, waiting))
         passed = among(build.select([build.column(CONTENT_ID)], pending.batch.source()), table.name.name)
         released = commit(pending, after=lambda: table.settle(build.all_of([chosen, passed]), "released", by))

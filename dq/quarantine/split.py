@@ -65,7 +65,7 @@ def take_out_bad_rows(
 ) -> Report:
     """Take out the bad rows, then those that fail once these are gone, such as the children of a held parent."""
     report, held = found.report, 0
-    ran = {result.check_name for result in report.results}
+    ran = {result.check_name for result in report.results if result.row_level}
     again = [c.name for c in request.own_dataset.checks if c.name in ran and _may_change(c, request, batch)]
     for _ in range(MAX_ROUNDS):
         if not (found.subject and (bad_rows := bad_rows_in(found))):

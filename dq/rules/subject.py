@@ -80,12 +80,18 @@ class Subject:
     def source(self) -> Sql:
         return build.table(self.relation.name, self.alias)
 
-    def whole(self, alias: str | None = None) -> Sql:
-        """The rows that keys are compared with: the table, plus the `existing` rows if it is a batch."""
+    def whole(self, alias: str | None = None, *, only: Sql | None = None) -> Sql:
+        """The rows that keys are compared with: the table, plus the `existing` rows if it is a batch.
+
+        Existing rows that do not meet `only` may be left out. An index cannot be used from outside the UNION.
+        """
         if self.existing is None:
             return build.table(self.relation.name, alias or self.alias)
         batch = build.select([column.sql for column in self.relation.columns], self.source)
-        return build.derived(exp.Union(this=batch, expression=self.existing, distinct=False), alias or self.alias)
+        existing = self.existing
+        if only is not None and self.dialect.planner.uses_indexes:
+            existing = build.select([exp.Star()], build.derived(existing, self.alias), only)
+        return build.derived(exp.Union(this=batch, expression=existing, distinct=False), alias or self.alias)
 
     def select(self, values: Sequence[Sql], rows: BadRows, source: Sql | None = None, **clauses: Any) -> exp.Select:
         """Select from the bad rows. A key lookup goes in WHERE or in a join, so it never runs once per row."""

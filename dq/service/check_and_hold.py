@@ -22,6 +22,7 @@ from dq.service.inputs import CheckInput, history
 from dq.service.outcome import Outcome
 from dq.service.publish import check_and_commit, report_id_of
 from dq.sql.build import Sql
+from dq.writes.ledger.attempt import Identity
 from dq.writes.modes.replace import Replace
 from dq.writes.stage import staged
 
@@ -82,7 +83,9 @@ def _publish_good_rows(
             name = replace(name, name=session.dialect.stored_name(TEMP_PREFIX + first.id))
         with staged(session, name) as stage:
             stage_copy(stage, subject, left_out)
-            report, _ = check_and_commit(stage, Replace(), request, replace(table, name=source), copy_of=source)
+            report, _ = check_and_commit(
+                stage, Replace(), request, replace(table, name=source), Identity(), copy_of=source
+            )
     conn_id = getattr(data.value, "conn_id", None) or data.backend.name
     good = Table(name.name, conn_id, Metadata(source.schema, source.catalog))
     checked = {result.dataset for result in report.results}

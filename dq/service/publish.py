@@ -8,6 +8,7 @@ from typing import Any
 
 from dq.backends.base.backend import Backend
 from dq.backends.lookup import located
+from dq.checks.implied import declared_keys, with_slice_check
 from dq.checks.request import CheckRequest, ResolvedTable
 from dq.core.check_options import CheckOptions
 from dq.core.names import TableName
@@ -24,10 +25,11 @@ from dq.service.inputs import CheckInput, history
 from dq.service.outcome import conclude
 from dq.store.identity import stable_id
 from dq.writes.commit import commit, prepare
-from dq.writes.ledger import write_id_of
+from dq.writes.ledger.attempt import Identity
+from dq.writes.ledger.write_id import WriteId
 from dq.writes.modes.base import WriteMode
 from dq.writes.request import Write
-from dq.writes.stage import Fill, Stage, staged
+from dq.writes.stage import Fill, Stage, staged, whole_table
 
 log = logging.getLogger(__name__)
 
@@ -51,27 +53,36 @@ def publish(
     contract: Any = None,
     options: CheckOptions | None = None,
     run: RunContext = _OUTSIDE_AIRFLOW,
+    write_id: WriteId | None = None,
 ) -> Published:
     """Have `fill` create a staging table, check it if there is a contract, and publish it in one transaction.
 
+    `write_id` is what all tries of this write share; by default the task instance.
     The report is recorded. Raises `ContractViolation` or `CheckError` as the policy says, with the target as it was.
     """
-    options, mode, write_id = options or CheckOptions(), write.mode, write_id_of(run)
+    options, mode = options or CheckOptions(), write.mode
+    identity = Identity(write_id or WriteId.of_task(run), write.on_rerun)
     data = None if contract is None else CheckInput.staged_for(write.table, backend, contract, options)
     backend = data.backend if data else backend
     backend.require_write_mode(mode.name)
 
-    with backend.writing() as session, staged(session, write.destination(session), checked=bool(data)) as stage:
+    with (
+        backend.writing() as session,
+        staged(session, write.destination(session), checked=bool(data), part=write.replace_where) as stage,
+    ):
         if stage.target:
             stage.writer.require_writable(stage.target, replacing=mode.replaces_rows)
         fill(stage)
-        if data:
-            report, rows = check_and_commit(stage, mode, data.request(run), data.resolve(session), write_id)
-        else:
-            report, rows = None, commit(prepare(stage, mode, write_id))
+        with whole_table(stage):
+            if data:
+                report, rows = check_and_commit(stage, mode, data.request(run), data.resolve(session), identity)
+            else:
+                report, rows = None, commit(prepare(stage, mode, identity))
 
     table = located(write.table, session, stage.destination)
     if report:
+        if mode.replaces_table and options.where:
+            report = _with_warning_of_where(report, stage.destination)
         report = conclude(report, table, options, run).report
     log.info("Published %s rows to %s in %s", f"{rows:,}", stage.destination, backend.description)
     return Published(table, report, rows)
@@ -82,7 +93,7 @@ def check_and_commit(
     mode: WriteMode,
     request: CheckRequest,
     table: ResolvedTable,
-    write_id: str | None = None,
+    identity: Identity,
     *,
     copy_of: TableName | None = None,
 ) -> tuple[Report, int]:
@@ -92,21 +103,25 @@ def check_and_commit(
     """
     about = copy_of or replace(stage.filled.name, name=stage.destination.name)
     report_id = report_id_of(request)
-    hold, refused = Hold(stage, about, report_id), RefusedBatch(stage, request.run)
+    hold, refused = Hold(stage, about, report_id), RefusedBatch(stage, request.run, identity.write_id)
 
     # Stage: give the rows the target's shape, so that what is checked is what is published.
-    pending = prepare(stage, mode, write_id, held=hold.held_earlier())
+    pending = prepare(
+        stage, mode, replace(identity, keys=declared_keys(request), report_id=report_id, held_by=hold.held_by)
+    )
+    if within := pending.batch.slice:
+        request = with_slice_check(request, within.text, within.outside)
     if request.options.on_fail == "quarantine":
         refuse_reserved_names(pending.batch.table)
 
     # Check: under quarantine, the bad rows leave the staging table.
     batch = StagedBatch(pending, replace(table, reported_as=stage.session.backend.ref(about)), history)
-    report = replace(check_and_split(batch, request), id=report_id)
+    report = replace(check_and_split(batch, request), id=report_id, slice=within.text if within else None)
 
     # Hold: make them ready for the quarantine table.
     if report.published and (bad_rows := batch.bad_rows) is not None:
         hold.stage_rows(bad_rows, pending.batch)
-        if mode.replaces_rows and hold.restore_released(pending.batch):
+        if hold.restore_released(pending):
             report = recheck_with_released_rows(batch, request, report)
 
     if not report.published:
@@ -120,6 +135,15 @@ def check_and_commit(
 
     report = batch.with_queries_on(about, hold.described(report, batch.sensitive))
     return (report if copy_of else hold.with_queries_on_held_rows(report)), rows
+
+
+def _with_warning_of_where(report: Report, table: TableName) -> Report:
+    warning = (
+        f"`where` only chooses the rows that are checked: this write replaces all of {table}. "
+        "To replace only the rows that meet a condition, pass it as replace_where."
+    )
+    log.warning("%s", warning)
+    return replace(report, notes=[*report.notes, warning])
 
 
 def report_id_of(request: CheckRequest) -> str:

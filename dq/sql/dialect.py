@@ -56,6 +56,8 @@ class PlannerTraits:
     """Whether one scan uses the whole machine, so that a query which may prove unnecessary should run after it."""
     counts_by_scanning: bool = False
     """Whether COUNT(*) has to read the whole table."""
+    uses_indexes: bool = False
+    """Whether a few rows' keys can be looked up in a large table without scanning it."""
 
 
 class Dialect:

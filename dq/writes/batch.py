@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from dq.sql import build
 from dq.sql.build import Sql
 from dq.sql.columns import Column, Relation
+from dq.writes.slice import Slice
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,8 @@ class Batch:
     """The columns that the commit writes: all but the generated ones."""
     retyped: frozenset[str] = field(default_factory=frozenset)
     """The target's columns that take the batch's type."""
+    slice: Slice | None = None
+    """What each of its rows must be within."""
 
     @classmethod
     def of(cls, table: Relation) -> Batch:

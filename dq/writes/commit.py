@@ -7,16 +7,15 @@ from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
-from dq.backends.base.writer import BATCH
+from dq.backends.base.writer import TARGET
 from dq.sql import build
 from dq.sql.build import Sql
 from dq.writes.batch import Batch
-from dq.writes.ledger import Entry, Ledger
+from dq.writes.ledger.attempt import Attempt, Identity
 from dq.writes.modes.base import WriteMode
-from dq.writes.retry import AddedEarlier, HeldEarlier
 from dq.writes.stage import Stage
 
-_NOTHING_HELD = HeldEarlier()
+_NOT_RETRIED = Identity()
 
 
 @dataclass(frozen=True)
@@ -26,10 +25,7 @@ class PendingWrite:
     stage: Stage
     mode: WriteMode
     batch: Batch
-    ledger: Ledger
-    write_id: str | None
-    digest: str
-    added_earlier: AddedEarlier | None
+    attempt: Attempt
 
     @property
     def existing(self) -> Sql | None:
@@ -39,48 +35,34 @@ class PendingWrite:
     @property
     def target_rows(self) -> Sql | None:
         """The target's rows, less those of an earlier try, with the batch's columns."""
-        target, writer = self.stage.target, self.stage.writer
+        target, writer, earlier_rows = self.stage.target, self.stage.writer, self.attempt.earlier_rows
         if target is None:
             return None
         values = [
             column.sql if target.find(column.name) else build.named(writer.cast(exp.Null(), column), column.name)
             for column in self.batch.table.columns
         ]
-        if self.added_earlier:
-            return self.added_earlier.select_others(values, target.name, "dq_all")
+        if earlier_rows:
+            return build.select(values, build.table(target.name, TARGET), earlier_rows.is_other_row())
         return build.select(values, build.table(target.name))
 
 
 def prepare(
-    stage: Stage,
-    mode: WriteMode,
-    write_id: str | None = None,
-    *,
-    held: HeldEarlier = _NOTHING_HELD,
-    carried: str | None = None,
+    stage: Stage, mode: WriteMode, identity: Identity = _NOT_RETRIED, *, carried: str | None = None
 ) -> PendingWrite:
-    """Give the staged rows the target's shape, and find out whether this write was tried before.
+    """Give the staged rows the target's shape, and find out what an earlier try of this write has done.
 
     Args:
         stage: Filled with the rows.
         mode: How they become part of the target.
-        write_id: What every try of this write shares; None if it cannot be retried.
-        held: What earlier tries held back.
+        identity: How the write and its rows are known again.
         carried: A staged column that stays with the rows, and is not written.
     """
-    mode, ledger = mode.resolved(stage), Ledger(stage)
-    if mode.replaces_rows:
-        write_id = None
-    digest = stage.writer.digest(stage.filled) if write_id and not mode.is_idempotent else ""
+    mode = mode.resolved(stage)
     batch = mode.conform(stage, carried)
     # Casts and defaults have read times in the server's zone, as an INSERT would. Checks and row ids read UTC.
     stage.session.use_utc()
-    added_earlier = None
-    if write_id and stage.target and (earlier := ledger.find(write_id)):
-        added_earlier = AddedEarlier(stage, batch, held)
-        if digest:
-            added_earlier.require_accounted_for(ledger, earlier, digest)
-    pending = PendingWrite(stage, mode, batch, ledger, write_id, digest, added_earlier)
+    pending = PendingWrite(stage, mode, batch, Attempt(stage, mode, batch, identity))
     return replace(pending, batch=mode.without_ignored(stage, batch, pending.target_rows))
 
 
@@ -92,30 +74,29 @@ def commit(
     `before` and `after` run in that transaction. On an engine that has none, the order is what lets a retry finish
     the work: rows are held before the others are published, and marked as released only once they are published.
     """
-    stage, mode, ledger = pending.stage, pending.mode, pending.ledger
+    stage, mode, writer, ledger = pending.stage, pending.mode, pending.stage.writer, pending.attempt.ledger
     batch = mode.validated(stage, pending.batch, pending.target_rows)
-    rows = stage.writer.count(batch.source())
+    rows = writer.count(batch.source())
     batch = replace(batch, table=stage.constrained(batch.table))
-    if pending.write_id:
-        ledger.create()
-    with stage.writer.atomically():
+    changes = pending.attempt.changes(batch)
+    if changes.entry:
+        ledger.make_ready()
+    with writer.atomically():
         if before:
             before()
-        if mode.replaces_rows or stage.target is None:
+        if mode.replaces_table or stage.target is None:
             ledger.clear()
-        if pending.write_id:
-            ledger.record(Entry(pending.write_id, pending.digest, rows))
+        if entry := changes.entry:
+            is_whole = entry.write_id and entry.added == entry.rows > 0 and not changes.withdrawal
+            ledger.record(replace(entry, receipt=writer.receipt(stage.target)) if is_whole and stage.target else entry)
+        if changes.withdrawal:
+            writer.delete(stage.destination, changes.withdrawal.condition)
         if stage.target is None:
-            stage.writer.rename(batch.table.name, stage.destination)
+            writer.rename(batch.table.name, stage.destination)
         else:
-            mode.apply(stage, stage.target, batch, _new_rows(batch, pending.added_earlier))
+            new_rows = build.select(map(build.column, batch.written), build.table(changes.new_rows.name))
+            with stage.session.in_own_zone():
+                mode.apply(stage, stage.target, batch, new_rows)
         if after:
             after()
     return rows
-
-
-def _new_rows(batch: Batch, added_earlier: AddedEarlier | None) -> Sql:
-    values: list[Sql] = [build.column(name) for name in batch.written]
-    if added_earlier:
-        return added_earlier.select_others(values, batch.table.name, BATCH)
-    return build.select(values, batch.source())

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dq.backends.lookup import find_table, located
 from dq.backends.resolve import resolve_backend
 from dq.core.table import Table
-from dq.writes.ledger import ledger_name
+from dq.writes.ledger.table import ledger_name
 
 
 def drop_table(table: Table) -> Table:

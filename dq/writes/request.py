@@ -12,10 +12,12 @@ from dq.core import options, settings
 from dq.core.errors import UsageError, suggest
 from dq.core.names import TableName
 from dq.core.table import Table
+from dq.writes.ledger.rerun import OnRerun
 from dq.writes.modes.append import Append
 from dq.writes.modes.base import WriteMode
 from dq.writes.modes.merge import IfConflicts, Merge
 from dq.writes.modes.replace import Replace
+from dq.writes.modes.slice import ReplaceSlice
 
 IfExists = Literal["replace", "append", "merge"]
 
@@ -28,17 +30,28 @@ class Write:
     if_conflicts: IfConflicts = "exception"
     assume_schema_exists: bool | None = None
     """None goes by the option of that name."""
+    replace_where: str | None = None
+    on_rerun: OnRerun = "refuse"
 
     def __post_init__(self) -> None:
         _require_choice("if_exists", self.if_exists, get_args(IfExists))
         _require_choice("if_conflicts", self.if_conflicts, get_args(IfConflicts))
+        _require_choice("on_rerun", self.on_rerun, get_args(OnRerun))
+        if self.replace_where is not None and self.if_exists != "replace":
+            raise UsageError(
+                f"replace_where replaces rows, so it cannot go with if_exists={self.if_exists!r}. Drop one."
+            )
+        if self.replace_where is not None and not (isinstance(self.replace_where, str) and self.replace_where.strip()):
+            raise UsageError(
+                f"replace_where must be a SQL condition, as in \"day = '2026-03-01'\", not {self.replace_where!r}."
+            )
         if self.if_exists == "merge" and not self.keys and self.if_conflicts != "exception":
             raise UsageError("A merge needs target_conflict_columns, the columns that make a row's key.")
 
     @property
     def mode(self) -> WriteMode:
         if self.if_exists == "replace":
-            return Replace()
+            return ReplaceSlice(self.replace_where) if self.replace_where else Replace()
         return Merge(tuple(self.keys), self.if_conflicts) if self.if_exists == "merge" and self.keys else Append()
 
     def destination(self, session: Session) -> TableName:
@@ -48,7 +61,7 @@ class Write:
             raise UsageError(
                 f"The table name {table.name!r} is over {session.capabilities.max_name_bytes} bytes long. Shorten it."
             )
-        if self.if_exists != "replace" and (existing := find_table(session, table)):
+        if not self.mode.replaces_table and (existing := find_table(session, table)):
             return existing.name
         schema, catalog = table.metadata.schema or session.backend.default_schema(), table.metadata.database
         if not schema:

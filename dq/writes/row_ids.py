@@ -16,12 +16,30 @@ from dq.sql.build import Sql
 from dq.sql.columns import Column
 
 CONTENT_ID = "dq_content_id"
+FINGERPRINT = "dq_fingerprint"
 
 _RUN_DIGITS, _FINGERPRINT_DIGITS = 12, 32
 
 
 def fingerprint(writer: Writer, given: Sequence[Column]) -> Sql:
     return writer.fingerprint(sorted(given, key=lambda column: column.name.casefold()))
+
+
+def fingerprint_of_converted(writer: Writer, columns: Sequence[Column], like: Sequence[Column]) -> Sql:
+    """The fingerprint that a row would have if each of its columns had the type of its partner in `like`."""
+    converted = {
+        theirs.name: writer.cast(own.sql, theirs)
+        for own, theirs in zip(columns, like, strict=True)
+        if own.type != theirs.type
+    }
+    return fingerprint(writer, like).transform(
+        lambda node: converted[node.name].copy() if isinstance(node, exp.Column) and node.name in converted else node
+    )
+
+
+def fingerprint_as(writer: Writer, source: Sql, columns: Sequence[Column], like: Sequence[Column]) -> Sql:
+    """A query for FINGERPRINT, as `fingerprint_of_converted` gives it for each row of `source`."""
+    return build.select([build.named(fingerprint_of_converted(writer, columns, like), FINGERPRINT)], source)
 
 
 def fingerprint_in(row_id: Sql) -> Sql:
@@ -37,7 +55,7 @@ def with_ids(
     id_name: str = CONTENT_ID,
 ) -> Sql:
     """A query for the named columns of `source` and each row's id, which is made from the values of `given`."""
-    columns, digest = [build.column(name) for name in names], build.column(unused("dq_fingerprint", names))
+    columns, digest = [build.column(name) for name in names], build.column(unused(FINGERPRINT, names))
     marked = build.select([*columns, build.named(fingerprint(writer, given), digest.name)], source)
     number = exp.Window(this=exp.RowNumber(), partition_by=[digest], order=exp.Order(expressions=[digest]))
     row_id = build.concatenated(

@@ -45,6 +45,8 @@ class Stage:
     constraints: Sequence[ColumnSpec] = ()
     """Those of `Table.columns`. They are added after the checks, which take out the rows that would break them."""
     made: list[TableName] = field(default_factory=list)
+    lock_key: str = ""
+    """Of the lock under which its scratch tables are made."""
 
     def __post_init__(self) -> None:
         self.writer = self.session.writer
@@ -74,7 +76,7 @@ class Stage:
         self.writer.create_as(self.name, query, parameters, lasting=self.target is None)
 
     def new_name(self) -> TableName:
-        name = f"_dq_stage_{_lock_key(self.destination)}_{int(time.time()):08x}_{secrets.token_hex(4)}"
+        name = f"_dq_stage_{self.lock_key}_{int(time.time()):08x}_{secrets.token_hex(4)}"
         self.made.append(replace(self.destination, name=self.session.dialect.stored_name(name)))
         return self.made[-1]
 
@@ -103,11 +105,17 @@ Fill = Callable[[Stage], object]
 
 
 @contextmanager
-def staged(session: Session, destination: TableName, *, checked: bool = False) -> Iterator[Stage]:
-    """Waits for any other publish of that table, and drops the scratch tables that killed ones left in its schema."""
-    with session.writer.locked(_lock_key(destination)):
+def staged(
+    session: Session, destination: TableName, *, checked: bool = False, part: str | None = None
+) -> Iterator[Stage]:
+    """Waits for any other publish of that table, and drops the scratch tables that killed ones left in its schema.
+
+    With `part`, it waits only for a publish of the same part of the table, and the caller then needs `whole_table`.
+    """
+    key = _lock_key(destination, part)
+    with session.writer.locked(key):
         target = session.find(destination)
-        stage = Stage(session, target.name if target else destination, target, checked)
+        stage = Stage(session, target.name if target else destination, target, checked, lock_key=key)
         _sweep(stage)
         try:
             yield stage
@@ -115,8 +123,22 @@ def staged(session: Session, destination: TableName, *, checked: bool = False) -
             _drop_scratch(stage)
 
 
-def _lock_key(table: TableName) -> str:
-    return hashlib.sha256(f"{table.schema}.{table.name}".casefold().encode()).hexdigest()[:15]
+@contextmanager
+def whole_table(stage: Stage) -> Iterator[None]:
+    """Wait until nobody else checks against the target or writes it. Another publish may have created it by then."""
+    key = _lock_key(stage.destination, None)
+    if key == stage.lock_key:
+        yield
+        return
+    with stage.writer.locked(key):
+        stage.target = stage.session.find(stage.destination)
+        stage.destination = stage.target.name if stage.target else stage.destination
+        yield
+
+
+def _lock_key(table: TableName, part: str | None) -> str:
+    name = f"{table.schema}.{table.name}".casefold() + (f" {part}" if part else "")
+    return hashlib.sha256(name.encode()).hexdigest()[:15]
 
 
 def _sweep(stage: Stage) -> None:

@@ -34,10 +34,11 @@ def run_of(run_id, task="write"):
 
 def write(warehouse, rows, *rules, mode="replace", run=None, name="t", contract=None, how=(), **options):
     """`rows` is a query or a list of (id, amount). The table is in the schema `s`."""
+    of_write = {name: options.pop(name) for name in ("replace_where", "on_rerun") if name in options}
     sql = rows if isinstance(rows, str) else rows_sql(rows)
     return publish(
         resolve_backend(warehouse.url),
-        Write(Table(name, metadata=Metadata("s")), mode, *how),
+        Write(Table(name, metadata=Metadata("s")), mode, *how, **of_write),
         lambda stage: stage.create_as(sql),
         contract=contract_of(*rules) if rules else contract,
         options=CheckOptions(**{"record": False} | options),

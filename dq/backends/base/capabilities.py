@@ -27,7 +27,7 @@ class Capabilities:
     """Whether CREATE, ALTER and DROP can be part of such a transaction."""
     locks: bool
     """Whether `Writer.locked` makes two publishes of one table run one after the other."""
-    write_modes: frozenset[str] = frozenset({"replace", "append", "merge"})
+    write_modes: frozenset[str] = frozenset({"replace", "append", "merge", "slice"})
     """Empty for a backend that can only be read."""
     parallel_reads: bool = False
     """Whether the statements of one check may run at once, on several connections."""

@@ -31,6 +31,8 @@ T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
+UTC_NAMES = ("UTC", "Etc/UTC", "GMT")
+
 _CANCEL_ATTEMPTS = 20
 _CANCEL_PAUSE_S = 0.25
 
@@ -114,6 +116,15 @@ class Session(ABC):
 
     def use_utc(self) -> None:  # noqa: B027
         """Switch a writing session to UTC for the rest of its life, so that it reads times as a check does."""
+
+    def own_zone_is_utc(self) -> bool:
+        """Whether statements inside `in_own_zone` read times in UTC."""
+        return True
+
+    @contextmanager
+    def in_own_zone(self) -> Iterator[None]:
+        """Undo `use_utc` for some statements of a transaction, so that triggers see the connection's own zone."""
+        yield
 
     @property
     def loader(self) -> Loader:

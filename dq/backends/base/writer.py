@@ -175,6 +175,11 @@ class Writer:
         self.reshape(target, staging, retyped)
         self.insert(target.name, columns, build.select(map(build.column, columns), build.table(staging.name)))
 
+    def replace_slice(self, target: Relation, condition: Sql, columns: Sequence[str], rows: Sql) -> None:
+        """Put the query's rows in place of those that meet the condition. Called within `atomically`."""
+        self.delete(target.name, condition)
+        self.insert(target.name, columns, rows)
+
     def reshape(self, target: Relation, staging: Relation, retyped: Collection[str]) -> None:
         for column in staging.columns:
             if not target.find(column.name):
@@ -245,11 +250,34 @@ class Writer:
 
     def digest(self, table: Relation) -> str:
         """A checksum of the table's rows that does not depend on their order."""
-        found = self.session.query(build.select([build.count_rows(), self._checksum(table)], build.table(table.name)))
-        return ":".join(map(str, found.rows[0]))
+        value = build.column("dq_fingerprint")
+        rows = build.select([build.named(self.fingerprint(table.columns), value.name)], build.table(table.name))
+        sums = [exp.Sum(this=build.cast(_hex_digits(value, start, 7), exp.DType.BIGINT)) for start in (1, 8)]
+        return self._joined([build.count_rows(), *sums], build.derived(rows, "dq_rows"))
 
-    def _checksum(self, table: Relation) -> Sql:
-        return exp.Min(this=self.fingerprint(table.columns))
+    def first_format_digest(self, table: Relation) -> str:
+        """The digest that release 0.1.0 put in its ledgers."""
+        return self._joined(
+            [build.count_rows(), exp.Min(this=self.fingerprint(table.columns))], build.table(table.name)
+        )
+
+    def enforced_keys(self, target: Relation) -> list[list[str]]:
+        """The sets of NOT NULL columns that a constraint or an index keeps unique."""
+        return []
+
+    def receipt(self, target: Relation) -> str | None:
+        """Called in a transaction that is about to insert rows: a note by which `is_untouched` finds them cheaply.
+
+        None where counting a table's rows is cheap too.
+        """
+        return None
+
+    def is_untouched(self, table: TableName, receipt: str, rows: int) -> bool:
+        """Whether all those rows are known to be there, unchanged. False says nothing."""
+        return False
+
+    def _joined(self, aggregates: Sequence[Sql], source: Sql) -> str:
+        return ":".join(map(str, self.session.query(build.select(aggregates, source)).rows[0]))
 
     def _alter(self, table: TableName, change: str) -> None:
         self.session.execute(f"ALTER TABLE {self._named(table)} {change}")
@@ -269,6 +297,16 @@ def same_key(keys: Sequence[str]) -> Sql:
 def has_key(source: Sql, keys: Sequence[str]) -> Sql:
     """Whether `source` has a row with the outer row's key. One of the two is aliased BATCH, the other TARGET."""
     return exp.Exists(this=build.select([build.number(1)], source, same_key(keys)))
+
+
+def _hex_digits(text: Sql, start: int, count: int) -> Sql:
+    """The number that some hex digits of the text stand for, in SQL that every engine has."""
+    total: Sql = build.number(0)
+    for place in range(count):
+        digit = exp.Substring(this=text, start=build.number(start + place), length=build.number(1))
+        value = exp.StrPosition(this=build.text("123456789abcdef"), substr=digit)
+        total = exp.Add(this=total, expression=exp.Mul(this=value, expression=build.number(16**place)))
+    return total
 
 
 def _assignments(values: Mapping[str, Sql]) -> list[Sql]:

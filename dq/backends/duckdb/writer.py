@@ -18,7 +18,6 @@ from dq.backends.base.writer import Default, Writer
 from dq.core.errors import BackendError, UsageError
 from dq.core.names import TableName
 from dq.sql import build
-from dq.sql.build import Sql
 from dq.sql.columns import Relation
 
 _THIS = "database_name = $catalog AND schema_name = $schema AND table_name = $name"
@@ -29,14 +28,14 @@ _HAS_ONLY_COLUMNS = f"""
     FROM duckdb_tables() WHERE {_THIS}"""
 _VIEWS = "SELECT view_name, schema_name, database_name FROM duckdb_views() WHERE NOT internal AND NOT temporary"
 
-_thread_locks: dict[str, threading.Lock] = {}
+_turns: dict[str, threading.RLock] = {}
 
 
 class DuckDBWriter(Writer):
     @contextmanager
     def locked(self, key: str) -> Iterator[None]:
-        """The file lock already keeps other processes out. This lock keeps out other threads."""
-        with _thread_locks.setdefault(self.session.backend.address, threading.Lock()):
+        """The file's own lock keeps other processes out, and this one the other threads."""
+        with _turns.setdefault(self.session.backend.address, threading.RLock()):
             yield
 
     def sweep(self, table: TableName, key: str, age: timedelta) -> None:
@@ -109,8 +108,18 @@ class DuckDBWriter(Writer):
     def _require_working(self, view: TableName) -> None:
         self.session.query(build.select([exp.Star()], build.table(view), limit=0))
 
-    def _checksum(self, table: Relation) -> Sql:
-        return exp.Sum(this=build.call("hash", *(column.sql for column in table.columns)))
+    def digest(self, table: Relation) -> str:
+        checksum = exp.Sum(this=build.call("hash", *(column.sql for column in table.columns)))
+        return self._joined([build.count_rows(), checksum], build.table(table.name))
+
+    def first_format_digest(self, table: Relation) -> str:
+        return self.digest(table)
+
+    def enforced_keys(self, target: Relation) -> list[list[str]]:
+        listed = f"SELECT constraint_type, constraint_column_names FROM duckdb_constraints() WHERE {_THIS}"
+        constraints = self._about(target, listed)
+        never_null = {name for kind, names in constraints if kind == "NOT NULL" for name in names}
+        return [names for kind, names in constraints if kind in ("PRIMARY KEY", "UNIQUE") and set(names) <= never_null]
 
     def _catalog_rows(self, table: Relation, query: str) -> list[tuple[Any, ...]]:
         return self.session.query(query, vars(table.name)).rows

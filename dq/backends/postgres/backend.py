@@ -44,7 +44,7 @@ class PostgresBackend(PooledBackend):
         nested_access=frozenset({"array", "json"}),
         max_name_bytes=63,
         row_position=RowPosition("ctid", "tid"),
-        planner=PlannerTraits(max_columns=1600, stops_early=True, counts_by_scanning=True),
+        planner=PlannerTraits(max_columns=1600, stops_early=True, counts_by_scanning=True, uses_indexes=True),
     )
     dialect = PostgresDialect(capabilities.planner)
     default_schema_option = options.POSTGRES_DEFAULT_SCHEMA

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import psycopg2
@@ -11,7 +13,7 @@ from psycopg2 import errors
 
 from dq.backends.base.dbapi_session import DbApiSession
 from dq.backends.base.pooled_backend import PooledBackend
-from dq.backends.base.session import Session, first_line
+from dq.backends.base.session import UTC_NAMES, Session, first_line
 from dq.backends.postgres.writer import PostgresWriter
 from dq.core.errors import BackendError, ConnectionLost
 from dq.core.names import TableName
@@ -106,7 +108,24 @@ class PostgresSession(DbApiSession):
             self.query(f"{_CHEAP_LOOK_UPS}; SAVEPOINT dq")
 
     def use_utc(self) -> None:
+        self._own_zone  # noqa: B018 (read while it still applies)
         self.query("SET TimeZone = 'UTC'; SET DateStyle = 'ISO'; SET jit = off")
+
+    def own_zone_is_utc(self) -> bool:
+        return self._own_zone in UTC_NAMES
+
+    @contextmanager
+    def in_own_zone(self) -> Iterator[None]:
+        if self.own_zone_is_utc():
+            yield
+            return
+        self.query("SELECT set_config('TimeZone', %s, true)", (self._own_zone,))
+        yield
+        self.query("SET LOCAL TimeZone = 'UTC'")
+
+    @cached_property
+    def _own_zone(self) -> str:
+        return str(self.connection.get_parameter_status("TimeZone"))
 
     @property
     def loader(self) -> PostgresLoader:

@@ -30,6 +30,14 @@ _DEPENDANTS = """
         SELECT min(conrelid::regclass::text) FROM pg_catalog.pg_constraint
         WHERE contype = 'f' AND confrelid = c.oid AND conrelid <> c.oid AND confdeltype IN ('c', 'n', 'd'))
     FROM pg_catalog.pg_class c WHERE c.oid = %s::regclass"""
+_ENFORCED_KEYS = """
+    SELECT array_agg(attname::text ORDER BY attnum) FROM pg_catalog.pg_index
+    JOIN pg_catalog.pg_attribute ON attrelid = indrelid AND attnum = ANY ((indkey::int2[])[0:indnkeyatts - 1])
+    WHERE indrelid = %s::regclass AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL
+    GROUP BY indexrelid, indisprimary HAVING bool_and(attnotnull) ORDER BY indisprimary DESC, indexrelid"""
+_RECEIPT = """
+    SELECT txid_current() %% 4294967296 || ':' || pg_relation_size(%s::regclass) / current_setting('block_size')::int"""
+_MAX_BLOCK = 2**32 - 1
 
 
 class PostgresWriter(Writer):
@@ -90,8 +98,25 @@ class PostgresWriter(Writer):
     def fingerprint(self, columns: Sequence[Column]) -> Sql:
         return exp.MD5(this=_row_text(columns))
 
-    def _checksum(self, table: Relation) -> Sql:
-        return exp.Sum(this=build.call("hashtextextended", _row_text(table.columns), build.number(0)))
+    def digest(self, table: Relation) -> str:
+        checksum = exp.Sum(this=build.call("hashtextextended", _row_text(table.columns), build.number(0)))
+        return self._joined([build.count_rows(), checksum], build.table(table.name))
+
+    def first_format_digest(self, table: Relation) -> str:
+        return self.digest(table)
+
+    def enforced_keys(self, target: Relation) -> list[list[str]]:
+        return [key for (key,) in self.session.query(_ENFORCED_KEYS, (self._named(target.name),)).rows]
+
+    def receipt(self, target: Relation) -> str | None:
+        """The transaction's id, which its rows carry until they change, and the block where the table now ends."""
+        return str(self.session.query(_RECEIPT, (self._named(target.name),)).rows[0][0])
+
+    def is_untouched(self, table: TableName, receipt: str, rows: int) -> bool:
+        transaction, end = map(int, receipt.split(":"))
+        near_the_end = f"ctid >= '({max(end - 1, 0)},0)' AND ctid < '({min(end + rows, _MAX_BLOCK)},0)'"
+        own = f"SELECT FROM {self._named(table)} WHERE {near_the_end} AND xmin = '{transaction}' LIMIT {rows}"
+        return self.session.query(f"SELECT count(*) FROM ({own}) AS own").rows == [(rows,)]
 
 
 def _row_text(columns: Sequence[Column]) -> Sql:

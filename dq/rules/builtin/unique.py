@@ -98,7 +98,7 @@ def repeated_keys(
     listed = subject.select(
         [*KeyLookup.parts(key), build.named(build.count_rows(), COPIES)],
         BadRows(among or _no_null_part(fields), scope),
-        subject.whole(),
+        subject.whole(only=among.condition() if among else None),
         group_by=key,
         having=exp.GT(this=build.count_rows(), expression=build.number(1)),
     )

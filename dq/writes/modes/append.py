@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from dq.sql.build import Sql
 from dq.sql.columns import Relation
 from dq.writes.batch import Batch
 from dq.writes.conform import conform
 from dq.writes.modes.base import WriteMode
+from dq.writes.slice import Slice
 from dq.writes.stage import Stage
 
 
@@ -16,11 +17,20 @@ from dq.writes.stage import Stage
 class Append(WriteMode):
     name = "append"
 
+    within: str | None = None
+    """A SQL condition that every row must meet."""
+
     def conform(self, stage: Stage, carried: str | None) -> Batch:
-        return conform(stage, replacing=False, carried=carried)
+        batch = conform(stage, replacing=False, carried=carried)
+        return replace(batch, slice=Slice.of(self.within, stage, batch.table)) if self.within else batch
 
     def existing(self, batch: Batch, target_rows: Sql | None) -> Sql | None:
         return target_rows
+
+    def validated(self, stage: Stage, batch: Batch, target_rows: Sql | None) -> Batch:
+        if batch.slice:
+            batch.slice.refuse_rows_outside(stage, batch.table)
+        return batch
 
     def apply(self, stage: Stage, target: Relation, batch: Batch, new_rows: Sql) -> None:
         stage.writer.insert(target.name, batch.written, new_rows)

@@ -20,11 +20,14 @@ class WriteMode(ABC):
     name: ClassVar[str]
     replaces_rows: ClassVar[bool] = False
     """Whether it deletes rows of the target, which a retry then does again."""
+    replaces_table: ClassVar[bool] = False
+    keys: tuple[str, ...] = ()
+    """The columns by which it matches the batch's rows with the target's."""
 
     @property
-    def is_idempotent(self) -> bool:
-        """Whether writing a batch twice gives the same table as writing it once."""
-        return self.replaces_rows
+    def at_risk(self) -> Sql | None:
+        """The condition on the rows that a second write would double; None if it would double all."""
+        return None
 
     @property
     def updates_rows(self) -> bool:
@@ -50,6 +53,10 @@ class WriteMode(ABC):
     def validated(self, stage: Stage, batch: Batch, target_rows: Sql | None) -> Batch:
         """The batch once its bad rows are out. Raises `UsageError` if it cannot be written in this mode."""
         return batch
+
+    def count_inserted(self, stage: Stage, new_rows: Sql) -> int:
+        """How many rows of this table, which has the alias BATCH, `apply` will insert."""
+        return stage.writer.count(new_rows)
 
     @abstractmethod
     def apply(self, stage: Stage, target: Relation, batch: Batch, new_rows: Sql) -> None:

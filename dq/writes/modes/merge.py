@@ -25,12 +25,12 @@ IfConflicts = Literal["exception", "ignore", "update"]
 class Merge(WriteMode):
     name = "merge"
 
-    keys: tuple[str, ...]
+    keys: tuple[str, ...] = ()
     if_conflicts: IfConflicts = "update"
 
     @property
-    def is_idempotent(self) -> bool:
-        return self.if_conflicts != "exception"
+    def at_risk(self) -> Sql | None:
+        return None if self.if_conflicts == "exception" else build.negated(self._has_key())
 
     @property
     def updates_rows(self) -> bool:
@@ -72,6 +72,11 @@ class Merge(WriteMode):
                     'was merged. Pass if_conflicts="update" or "ignore".'
                 )
         return batch
+
+    def count_inserted(self, stage: Stage, new_rows: Sql) -> int:
+        if not (self.updates_rows and stage.target):
+            return stage.writer.count(new_rows)
+        return stage.writer.count(new_rows, exp.Not(this=has_key(build.table(stage.target.name, TARGET), self.keys)))
 
     def apply(self, stage: Stage, target: Relation, batch: Batch, new_rows: Sql) -> None:
         if self.updates_rows:

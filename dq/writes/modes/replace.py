@@ -17,6 +17,7 @@ from dq.writes.stage import Stage
 class Replace(WriteMode):
     name = "replace"
     replaces_rows = True
+    replaces_table = True
 
     def conform(self, stage: Stage, carried: str | None) -> Batch:
         return conform(stage, replacing=True, carried=carried)

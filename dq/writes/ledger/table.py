@@ -1,0 +1,124 @@
+"""`_dq_writes_<table>`: one entry for each commit that added rows to the table. Entries are never updated.
+
+Release 0.1.0 wrote the first three columns. The others are added to its tables, and are NULL in its entries.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, fields
+
+from sqlglot import exp
+
+from dq.backends.base.writer import Writer
+from dq.core.names import TableName
+from dq.sql import build
+from dq.sql.build import Sql
+from dq.sql.columns import Column
+from dq.writes.stage import Stage
+
+_COLUMNS = {
+    "write_id": exp.DType.TEXT,
+    "digest": exp.DType.TEXT,
+    "row_count": exp.DType.BIGINT,
+    "entry_number": exp.DType.BIGINT,
+    "details": exp.DType.TEXT,
+}
+
+
+@dataclass(frozen=True)
+class Entry:
+    write_id: str
+    """Empty for a write that cannot be retried. It is recorded because it changes the table's row count."""
+    digest: str
+    """Of the whole batch, with the rows that were held."""
+    rows: int
+    """How many rows the write has put in the table, over all its tries, that a rerun could double."""
+    number: int = 0
+    """Its place in the order of commits; 0 in an entry of release 0.1.0."""
+    added: int = 0
+    """The rows that this commit inserted, less those of an earlier try that it took back."""
+    found_deleted: int = 0
+    """The rows of an earlier try that this one found to have been deleted."""
+    table_rows: int | None = None
+    """The table's row count after the commit; None if it was not taken."""
+    witnesses: Sequence[str] = ()
+    """The fingerprints of a few of its rows, over `witness_columns`."""
+    witness_columns: Sequence[str] = ()
+    receipt: str | None = None
+    """The backend's own note of where the rows went. See `Writer.receipt`."""
+    report_id: str | None = None
+    """The run under which its bad rows were held."""
+
+
+_DETAILS = [field.name for field in fields(Entry)][4:]
+
+
+def ledger_name(writer: Writer, table: TableName) -> TableName:
+    return writer.beside(table, "", prefix="_dq_writes_")
+
+
+class Ledger:
+    def __init__(self, stage: Stage) -> None:
+        self._session = stage.session
+        self._writer = stage.writer
+        self.name = ledger_name(stage.writer, stage.destination)
+        self._table = stage.session.find(self.name)
+
+    @property
+    def exists(self) -> bool:
+        return self._table is not None
+
+    def latest(self, write_id: str) -> Entry | None:
+        own = self._read(exp.EQ(this=self._column("write_id"), expression=build.text(write_id)))
+        return own[-1] if own else None
+
+    def entries(self) -> list[Entry]:
+        """In the order of their commits."""
+        return self._read(None)
+
+    def make_ready(self) -> None:
+        """Create or upgrade the table. Called before the commit's transaction, which DDL would end on some engines."""
+        if self._table is None:
+            blank = [build.named(build.cast(exp.Null(), type), name) for name, type in _COLUMNS.items()]
+            self._writer.create_as(self.name, build.select(blank, limit=0), lasting=True)
+        elif self._table.find("details"):
+            return
+        else:
+            for name, like in (("entry_number", "row_count"), ("details", "digest")):
+                if not self._table.find(name) and (model := self._table.find(like)):
+                    self._writer.add_column(self.name, Column(name, model.type, model.kind))
+        self._table = self._session.find(self.name)
+
+    def clear(self) -> None:
+        """For a table that starts afresh."""
+        if self._table:
+            self._writer.delete(self.name)
+
+    def record(self, entry: Entry) -> None:
+        """Add the entry under the next number. The caller has the table's lock."""
+        details = {name: value for name, value in asdict(entry).items() if name in _DETAILS}
+        last = exp.Coalesce(this=exp.Max(this=self._column("entry_number")), expressions=[build.number(0)])
+        values = [
+            build.text(entry.write_id),
+            build.text(entry.digest),
+            build.number(entry.rows),
+            exp.Add(this=last, expression=build.number(1)),
+            build.text(json.dumps(details, separators=(",", ":"))),
+        ]
+        self._writer.insert(self.name, list(_COLUMNS), build.select(values, build.table(self.name)))
+
+    def _column(self, name: str) -> Sql:
+        found = self._table and self._table.find(name)
+        return found.sql if found else exp.Null()
+
+    def _read(self, condition: Sql | None) -> list[Entry]:
+        if self._table is None:
+            return []
+        query = build.select(map(self._column, _COLUMNS), build.table(self.name), condition)
+        entries = []
+        for write_id, digest, rows, number, details in self._session.query(query).rows:
+            known = {name: value for name, value in json.loads(details or "{}").items() if name in _DETAILS}
+            entries.append(Entry(write_id, digest, int(rows), int(number or 0), **known))
+        return sorted(entries, key=lambda entry: entry.number)

@@ -1,0 +1,191 @@
+"""A rerun's batch beside what its earlier tries left in the target and in quarantine.
+
+Equal rows cannot be told apart, so rows are counted by their fingerprint.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Literal
+
+from sqlglot import exp
+
+from dq.backends.base.writer import BATCH, TARGET, has_key
+from dq.core.names import unused
+from dq.sql import build
+from dq.sql.build import Sql
+from dq.sql.columns import Column, Relation
+from dq.writes.batch import Batch
+from dq.writes.row_ids import FINGERPRINT, fingerprint, fingerprint_as
+from dq.writes.stage import Stage
+
+Found = Literal["all", "none", "by key", "by content"]
+"""Which of the batch's rows an earlier try has put in the target."""
+
+HELD_STATE = "dq_state"
+IN_BATCH, ADDED, SETTLED = "dq_in_batch", "dq_added", "dq_settled"
+_AT_RISK, _HELD, _DISCARDED, _COPIES = "dq_at_risk", "dq_held", "dq_discarded", "dq_copies"
+_JOINABLE = ("text", "integer", "decimal", "date", "timestamp", "timestamptz")
+_ONE, _ZERO = build.number(1), build.number(0)
+
+
+class Tally:
+    def __init__(
+        self, stage: Stage, target: Relation, batch: Batch, key: Sequence[str], at_risk: Sql | None, held: Sql | None
+    ) -> None:
+        """Count the batch's rows, and those of them that were held.
+
+        Args:
+            stage: Where the scratch tables go.
+            target: The table that is written.
+            batch: The rerun's rows, before any is taken out.
+            key: The columns that identify a row, if any do.
+            at_risk: The condition on the rows that a second write would double; None if all would be.
+            held: A query for FINGERPRINT and HELD_STATE of the rows that earlier tries held.
+        """
+        self._stage = stage
+        self._target = target
+        self._batch = batch
+        self.key = key
+        self._table = stage.scratch(self._counted(at_risk, held))
+        self.unheld = self._total(self._unheld)
+        """How many of the rows at risk were not held by an earlier try."""
+
+    @cached_property
+    def has_key(self) -> bool:
+        """Whether each row of the batch can be looked up by its key."""
+        return bool(self.key) and set(self.key) <= set(self._complete_columns)
+
+    @cached_property
+    def found_by_key(self) -> int:
+        return self._total(self._at_most_unheld, self._key_matches)
+
+    @cached_property
+    def found_by_content(self) -> int:
+        return self._total(self._at_most_unheld, self._content_matches)
+
+    def has_no_trace(self) -> bool:
+        """Whether the batch has columns that tell its rows apart, and the target lacks most values of each.
+
+        An edited row would have kept one of them, such as its id.
+        """
+        session, source = self._stage.session, self._batch.source(BATCH)
+        distinct = [exp.Count(this=exp.Distinct(expressions=[build.column(n)])) for n in self._complete_columns]
+        [(rows, *counts)] = session.query(build.select([build.count_rows(), *distinct], source)).rows
+        telling = [name for name, count in zip(self._complete_columns, counts, strict=True) if count == rows]
+        target = build.table(self._target.name, TARGET)
+        found = (self._stage.writer.count(source, has_key(target, [name])) for name in telling)
+        return bool(telling) and all(2 * count <= rows for count in found)
+
+    def earlier_rows(self, found: Found, *, all_at_risk: bool) -> Relation:
+        """A scratch table with FINGERPRINT, IN_BATCH, ADDED and SETTLED. Rows not at risk are found by content."""
+        counts = {"all": self._unheld, "none": _ZERO}
+        added, matches = counts.get(found, self._at_most_unheld), None
+        if found == "by key":
+            matches = self._key_matches
+        elif found == "by content" or not all_at_risk:
+            matches = self._content_matches
+            added = build.when(_is_positive(_AT_RISK), added, self._at_most_unheld)
+        # A released row was deleted along with the rest, and may be published again.
+        settled = build.column(_DISCARDED if found == "none" else SETTLED)
+        values = [build.column(FINGERPRINT, "dq_tally"), build.column(IN_BATCH)]
+        values_of_tries = [build.named(added, ADDED), build.named(settled, SETTLED)]
+        return self._stage.scratch(self._select([*values, *values_of_tries], matches))
+
+    def _like_batch(self, alias: str) -> Sql | None:
+        """A quick test that every target row equal to one of the batch's meets, so that few need a fingerprint."""
+        names = self.key if self.has_key else self._complete_columns
+        pairs = [exp.EQ(this=build.column(name, BATCH), expression=build.column(name, alias)) for name in names]
+        return exp.Exists(this=build.select([_ONE], self._batch.source(BATCH), build.all_of(pairs))) if pairs else None
+
+    @property
+    def _unheld(self) -> Sql:
+        rest = exp.Sub(this=build.column(IN_BATCH), expression=build.column(_HELD))
+        return build.when(exp.GT(this=rest, expression=_ZERO), rest, _ZERO)
+
+    @property
+    def _at_most_unheld(self) -> Sql:
+        copies = _or_zero(build.column(_COPIES))
+        return build.when(exp.LT(this=copies, expression=self._unheld), copies, self._unheld)
+
+    @cached_property
+    def _complete_columns(self) -> list[str]:
+        """Those without a NULL in the batch, which a plain join can compare."""
+        usable = [c for c in self._batch.given if c.name in self.key or (c.kind in _JOINABLE and self._is_stored(c))]
+        counts = [build.count_rows(), *(exp.Count(this=column.sql) for column in usable)]
+        [(rows, *filled)] = self._stage.session.query(build.select(counts, self._batch.source())).rows
+        return [column.name for column, count in zip(usable, filled, strict=True) if count == rows]
+
+    def _is_stored(self, column: Column) -> bool:
+        stored = self._target.find(column.name)
+        return stored is not None and stored.kind == column.kind
+
+    @cached_property
+    def _key_matches(self) -> Sql:
+        known = has_key(build.table(self._target.name, TARGET), self.key)
+        return self._copies(build.select([self._fingerprint], self._batch.source(BATCH), known))
+
+    @cached_property
+    def _content_matches(self) -> Sql:
+        given, writer = self._batch.given, self._stage.writer
+        stored = [self._target.find(column.name) for column in given]
+        values = [
+            s.sql if s else build.named(writer.cast(exp.Null(), c), c.name) for c, s in zip(given, stored, strict=True)
+        ]
+        rows = build.select(values, build.table(self._target.name, TARGET), self._like_batch(TARGET))
+        columns = [s or c for c, s in zip(given, stored, strict=True)]
+        return self._copies(fingerprint_as(writer, build.derived(rows, "dq_alike"), columns, given))
+
+    @property
+    def _fingerprint(self) -> Sql:
+        return build.named(fingerprint(self._stage.writer, self._batch.given), FINGERPRINT)
+
+    def _copies(self, fingerprints: Sql) -> Sql:
+        value = build.column(FINGERPRINT)
+        counts = [value, build.named(build.count_rows(), _COPIES)]
+        counted = build.select(counts, build.derived(fingerprints, "dq_rows"), group_by=[value])
+        return build.table(self._stage.scratch(counted).name, "dq_matches")
+
+    def _counted(self, at_risk: Sql | None, held: Sql | None) -> Sql:
+        """One row for each fingerprint of the batch."""
+        flag = unused(_AT_RISK, self._batch.names)
+        rows = build.select([self._fingerprint, build.named(build.when(at_risk, _ONE), flag)], self._batch.source())
+        value = build.column(FINGERPRINT)
+        counts = [build.named(build.count_rows(), IN_BATCH), build.named(exp.Count(this=build.column(flag)), _AT_RISK)]
+        in_batch = build.select([value, *counts], build.derived(rows, "dq_rows"), group_by=[value])
+        values: list[Sql] = [build.column(name, "dq_tally") for name in (FINGERPRINT, IN_BATCH, _AT_RISK)]
+        states = {_HELD: None, SETTLED: ("released", "discarded"), _DISCARDED: ("discarded",)}
+        if held is None:
+            values += [build.named(_ZERO, name) for name in states]
+            return build.select(values, build.derived(in_batch, "dq_tally"))
+        by_state = [build.named(exp.Count(this=build.when(_in_state(s), _ONE)), name) for name, s in states.items()]
+        in_quarantine = build.select([value, *by_state], build.derived(held, "dq_rows"), group_by=[value])
+        values += [build.named(_or_zero(build.column(name, "dq_matches")), name) for name in states]
+        join = _by_fingerprint(build.derived(in_quarantine, "dq_matches"))
+        return build.select(values, build.derived(in_batch, "dq_tally"), joins=[join])
+
+    def _total(self, rows: Sql, matches: Sql | None = None) -> int:
+        total = exp.Sum(this=build.when(_is_positive(_AT_RISK), rows))
+        return int(self._stage.session.query(self._select([total], matches)).rows[0][0] or 0)
+
+    def _select(self, values: Sequence[Sql], matches: Sql | None) -> Sql:
+        joins = [] if matches is None else [_by_fingerprint(matches)]
+        return build.select(values, build.table(self._table.name, "dq_tally"), joins=joins)
+
+
+def _by_fingerprint(matches: Sql) -> exp.Join:
+    same = exp.EQ(this=build.column(FINGERPRINT, "dq_tally"), expression=build.column(FINGERPRINT, "dq_matches"))
+    return exp.Join(this=matches, side="LEFT", on=same)
+
+
+def _in_state(states: Sequence[str] | None) -> Sql | None:
+    return None if states is None else build.one_of(build.column(HELD_STATE), list(map(build.text, states)))
+
+
+def _is_positive(name: str) -> Sql:
+    return exp.GT(this=build.column(name), expression=_ZERO)
+
+
+def _or_zero(value: Sql) -> Sql:
+    return exp.Coalesce(this=value, expressions=[_ZERO])

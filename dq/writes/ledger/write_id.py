@@ -1,0 +1,25 @@
+"""What all tries of one write share. Ids are stored, so they must be the same in every release."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from dataclasses import dataclass
+
+from dq.core.run import RunContext
+
+
+@dataclass(frozen=True)
+class WriteId:
+    value: str
+    former: tuple[str, ...] = ()
+    """The ids that release 0.1.0, which knew a mapped write by its index, may have given it; likeliest first."""
+
+    @classmethod
+    def of(cls, *parts: object) -> WriteId:
+        return cls(hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32])
+
+    @classmethod
+    def of_task(cls, run: RunContext) -> WriteId | None:
+        """None outside Airflow, where no call is a retry of another."""
+        return cls.of(run.dag_id, run.run_id, run.task_id, run.map_index) if run.dag_id and run.run_id else None
