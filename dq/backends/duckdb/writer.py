@@ -28,14 +28,14 @@ _HAS_ONLY_COLUMNS = f"""
     FROM duckdb_tables() WHERE {_THIS}"""
 _VIEWS = "SELECT view_name, schema_name, database_name FROM duckdb_views() WHERE NOT internal AND NOT temporary"
 
-_turns: dict[str, threading.RLock] = {}
+_thread_locks: dict[str, threading.RLock] = {}
 
 
 class DuckDBWriter(Writer):
     @contextmanager
     def locked(self, key: str) -> Iterator[None]:
-        """The file's own lock keeps other processes out, and this one the other threads."""
-        with _turns.setdefault(self.session.backend.address, threading.RLock()):
+        """The file lock already keeps other processes out. This lock keeps out other threads."""
+        with _thread_locks.setdefault(self.session.backend.address, threading.RLock()):
             yield
 
     def sweep(self, table: TableName, key: str, age: timedelta) -> None:
@@ -117,7 +117,7 @@ class DuckDBWriter(Writer):
 
     def enforced_keys(self, target: Relation) -> list[list[str]]:
         listed = f"SELECT constraint_type, constraint_column_names FROM duckdb_constraints() WHERE {_THIS}"
-        constraints = self._about(target, listed)
+        constraints = self._catalog_rows(target, listed)
         never_null = {name for kind, names in constraints if kind == "NOT NULL" for name in names}
         return [names for kind, names in constraints if kind in ("PRIMARY KEY", "UNIQUE") and set(names) <= never_null]
 
