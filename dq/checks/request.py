@@ -17,6 +17,7 @@ from dq.metrics.baselines import EarlierRun
 from dq.rules.measures import BadRows
 from dq.rules.subject import Subject
 from dq.sql.build import Sql
+from dq.sql.columns import Column
 
 History = Callable[[Report, RunContext], Sequence[EarlierRun]]
 """Reads the runs that came before the one that a report describes. Only rules on whole runs ask for them."""
@@ -60,6 +61,8 @@ class ResolvedTable:
     """For a staging table: the table that the report is about."""
     existing: Sql | None = None
     """For a batch that joins a table: a query for that table's other rows, with the batch's columns in order."""
+    given: Sequence[Column] | None = None
+    """For a batch: the columns that its task supplied."""
     new_rows: Sql | None = None
     """For an incremental run: which rows the row rules judge."""
     position: str | None = None

@@ -187,6 +187,7 @@ def _subject(
         where=request.options.where,
         new_rows=own.new_rows,
         existing=own.existing,
+        given=own.given,
         history=lambda: history(replace(report, dataset=dataset.name, table=place), request.run),
         untrusted=request.untrusted,
         tuned=request.tuned,

@@ -151,4 +151,5 @@ class Sampler:
 
 
 def _can_share_a_pass(sample: SampleRequest) -> bool:
-    return isinstance(sample.source, BadRows) and not sample.duplicates and not sample.source.where().find(exp.Select)
+    rows = sample.source
+    return isinstance(rows, BadRows) and not (sample.duplicates or rows.ranking or rows.where().find(exp.Select))

@@ -12,7 +12,6 @@ from dq.rules.measures import BadRows, KeyLookup
 from dq.rules.subject import Subject
 from dq.sql import build
 from dq.sql.build import Sql
-from dq.sql.columns import Relation
 
 FAILED_CHECKS = "dq_failed_checks"
 """The column that names the checks. In a table it is a JSON list."""
@@ -20,27 +19,30 @@ FAILED_CHECKS = "dq_failed_checks"
 
 @dataclass(frozen=True)
 class Flags:
-    """For `build.select([..., *flags.values], subject.source, joins=flags.joins)`, which has each row once."""
+    """For `build.select([..., *flags.values], flags.source, joins=flags.joins)`, which has each row once."""
 
     values: list[Sql]
     """One for each check: 1 where the row broke it, else NULL."""
+    source: Sql
     joins: list[exp.Join]
 
 
-def flags_for(table: Relation, checks: Sequence[BadRows]) -> Flags:
+def flags_for(subject: Subject, checks: Sequence[BadRows], source: Sql) -> Flags:
     """Keys are looked up by joins: a subquery inside CASE would be run once for each row."""
     values: list[Sql] = []
     joins: list[exp.Join] = []
     for index, bad_rows in enumerate(checks):
         condition = bad_rows.test
-        if isinstance(condition, KeyLookup):
+        if ranking := bad_rows.ranking:
+            source, condition = ranking.numbered(source, f"_{index}"), ranking.is_duplicate(f"_{index}")
+        elif isinstance(condition, KeyLookup):
             listed = condition.listed if condition.listed.args.get("group") else condition.listed.distinct()
-            names = [column.name for column in table.columns]
+            names = [column.name for column in subject.relation.columns]
             keys, same, found = replace(condition, listed=listed).as_source(f"dq_keys_{index}", names)
             joins.append(exp.Join(this=keys, side="LEFT", on=same))
             condition = condition.bad_given(exp.Paren(this=build.not_null(found)))
         values.append(build.when(bad_rows.scope, build.when(condition, build.number(1))))
-    return Flags(values, joins)
+    return Flags(values, source, joins)
 
 
 def any_set(flags: Iterable[Sql]) -> Sql:
@@ -50,13 +52,23 @@ def any_set(flags: Iterable[Sql]) -> Sql:
 
 
 def with_failed_checks(
-    subject: Subject, bad_rows: Mapping[str, BadRows], suspects: BadRows | None = None, located: Collection[str] = ()
+    subject: Subject,
+    bad_rows: Mapping[str, BadRows],
+    suspects: BadRows | None = None,
+    located: Collection[str] = (),
+    position: str | None = None,
 ) -> tuple[exp.Select, Sql]:
     """A query for every row with FAILED_CHECKS, which is NULL for a good row, and the condition that a row is bad.
 
     To save time, that condition tries the checks named in `located` only on the rows that are `suspects`.
+    The pseudo-column `position` can be added to the query's columns.
     """
-    flags = flags_for(subject.relation, [*bad_rows.values(), *([suspects] if suspects else [])])
+    source = subject.source
+    if position and any(rows.ranking for rows in bad_rows.values()):
+        # A ranking reads the table through a subquery, which would hide it.
+        own = build.named(build.column(position, subject.alias), position)
+        source = build.derived(build.select([build.star(subject.alias), own], source), subject.alias)
+    flags = flags_for(subject, [*bad_rows.values(), *([suspects] if suspects else [])], source)
     by_name = dict(zip(bad_rows, flags.values, strict=False))
     parts = [
         build.when(build.not_null(flag), build.text(f", {_as_json(name)}"), build.text(""))
@@ -70,7 +82,7 @@ def with_failed_checks(
         others = (flag for name, flag in by_name.items() if name not in located)
         is_bad = any_set([build.when(build.not_null(flags.values[-1]), among_suspects), *others])
     values = [*(column.sql for column in subject.relation.columns), build.named(listed, FAILED_CHECKS)]
-    return build.select(values, subject.source, joins=flags.joins), is_bad
+    return build.select(values, flags.source, joins=flags.joins), is_bad
 
 
 def broke(check_name: str) -> Sql:

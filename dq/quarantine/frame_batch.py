@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from typing import Any, cast
 
+import numpy as np
+import pyarrow as pa
 from sqlglot import exp
 
 from dq.backends.base.backend import AttachedData
 from dq.backends.base.session import Session
-from dq.backends.duckdb.backend import DuckDBBackend
 from dq.backends.duckdb.session import DuckDBSession
 from dq.checks.request import CheckRequest, Evaluation, History, ResolvedTable
 from dq.checks.runner import evaluate
@@ -18,10 +20,20 @@ from dq.checks.samples import Sampler, SampleRequest
 from dq.core import options, settings
 from dq.core.file import File
 from dq.core.report import HeldRows
-from dq.quarantine.frame_split import split_frame
+from dq.quarantine.frame_split import bad_positions, good_rows, labelled_rows
 from dq.rules.measures import BadRows
 from dq.rules.subject import Subject
 from dq.sql import build
+
+
+@dataclass(frozen=True)
+class _Taken:
+    """The rows that one round took out."""
+
+    positions: Any
+    """In the whole frame."""
+    failed_checks: pa.Array
+    samples: list[HeldRows]
 
 
 class FrameBatch:
@@ -35,27 +47,56 @@ class FrameBatch:
         self._session = cast(DuckDBSession, session)
         self._table = table
         self._history = history
+        self._whole = rows
+        self._taken: list[_Taken] = []
+        self._stale_view: str | None = None
+        self._keeps_samples = False
         self.rows = rows
-        self.held: dict[str, HeldRows] = {}
+        """Those that are left."""
+
+    @property
+    def bad_rows(self) -> Any:
+        """Those that were taken out, with `dq_failed_checks`."""
+        names = pa.concat_arrays([pa.array([], pa.string()), *(taken.failed_checks for taken in self._taken)])
+        return labelled_rows(self._whole, self._bad_positions, names)
+
+    @property
+    def held(self) -> list[HeldRows]:
+        limit = settings.get(options.QUARANTINE_LIMIT)
+        by_check: dict[str, HeldRows] = {}
+        for more in (sample for taken in self._taken for sample in taken.samples):
+            before = by_check.get(more.check_name) or HeldRows(more.check_name, 0)
+            total, rows = before.total + more.total, [*before.rows, *more.rows][:limit]
+            by_check[more.check_name] = HeldRows(more.check_name, total, rows)
+        return list(by_check.values())
 
     def evaluate(self, request: CheckRequest) -> Evaluation:
+        if self._stale_view:
+            backend = self._session.backend.with_sources({self._stale_view: AttachedData(self.rows)})
+            self._session = cast(DuckDBSession, self._sessions.enter_context(backend.reading()))
+            self._stale_view = None
+        self._keeps_samples = request.samples
         return evaluate(self._session, request, self._table, self._history)
 
     def take_out(self, found: Evaluation, subject: Subject, bad_rows: Mapping[str, BadRows]) -> int:
-        session, limit = self._session, settings.get(options.QUARANTINE_LIMIT)
-        for more in sampled(session, found):
-            before = self.held.get(more.check_name) or HeldRows(more.check_name, 0)
-            total, rows = before.total + more.total, [*before.rows, *more.rows][:limit]
-            self.held[more.check_name] = HeldRows(more.check_name, total, rows)
+        session = self._session
+        samples = sampled(session, replace(found, bad_rows=bad_rows)) if self._keeps_samples else []
         if isinstance(self.rows, File):
             everything = session.dialect.render(build.select([exp.Star()], subject.source))
-            self.rows = session.watched(lambda: session.connection.sql(everything).to_arrow_table())
-        self.rows, bad = split_frame(session, subject, bad_rows, self.rows)
-        backend = cast(DuckDBBackend, session.backend).with_sources(
-            {subject.relation.name.name: AttachedData(self.rows)}
-        )
-        self._session = cast(DuckDBSession, self._sessions.enter_context(backend.reading()))
-        return len(bad)
+            self._whole = self.rows = session.watched(lambda: session.connection.sql(everything).to_arrow_table())
+        positions, names = bad_positions(session, subject, bad_rows, self.rows)
+        left = np.delete(np.arange(len(self._whole)), self._bad_positions)
+        self._taken.append(_Taken(left[positions], names, samples))
+        self.rows, self._stale_view = good_rows(self._whole, self._bad_positions), subject.relation.name.name
+        return len(positions)
+
+    def put_back(self, index: int) -> None:
+        del self._taken[index]
+        self.rows = good_rows(self._whole, self._bad_positions)
+
+    @property
+    def _bad_positions(self) -> Any:
+        return np.concatenate([np.empty(0, dtype=np.int64), *(taken.positions for taken in self._taken)])
 
 
 def sampled(session: Session, found: Evaluation) -> list[HeldRows]:

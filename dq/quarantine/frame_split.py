@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,44 +17,59 @@ from dq.quarantine.failed_checks import FAILED_CHECKS, any_set, flags_for
 from dq.rules.measures import BadRows
 from dq.rules.subject import Subject
 from dq.sql import build
+from dq.sql.build import Sql
 
 _NUMBERED = "dq_numbered"
 
 
-def split_frame(
-    session: DuckDBSession, subject: Subject, bad_rows: Mapping[str, BadRows], frame: Any
-) -> tuple[Any, Any]:
-    """`(good, bad)`, in the frame's order. `bad` gains `dq_failed_checks`, the names joined by commas."""
-    table = to_arrow(frame)
-    positions, names = _bad_positions(session, subject, bad_rows, table)
-    is_bad = np.zeros(table.num_rows, dtype=bool)
+def good_rows(frame: Any, bad_positions: Any) -> Any:
+    """The frame without the rows at these positions."""
+    is_good = np.ones(len(frame), dtype=bool)
+    is_good[bad_positions] = False
+    return _filtered(frame, is_good)
+
+
+def labelled_rows(frame: Any, positions: Any, names: pa.Array) -> Any:
+    """The rows at these positions, in the frame's order, with `names` as the column `dq_failed_checks`."""
+    is_bad = np.zeros(len(frame), dtype=bool)
     is_bad[positions] = True
+    bad, names = _filtered(frame, is_bad), names.take(np.argsort(positions))
     kind = frame_kind(frame)
     if kind == "pandas":
-        return frame.loc[~is_bad], frame.loc[is_bad].assign(**{FAILED_CHECKS: names.to_pandas().array})
+        return bad.assign(**{FAILED_CHECKS: names.to_pandas().array})
     if kind == "polars":
         import polars as pl
 
-        failed = pl.Series(FAILED_CHECKS, names)
-        return frame.filter(pl.Series(~is_bad)), frame.filter(pl.Series(is_bad)).with_columns(failed)
-    bad = frame.filter(is_bad)
+        return bad.with_columns(pl.Series(FAILED_CHECKS, names))
     kept = bad.select([name for name in bad.schema.names if name != FAILED_CHECKS])
-    return frame.filter(~is_bad), kept.append_column(FAILED_CHECKS, names)
+    return kept.append_column(FAILED_CHECKS, names)
 
 
-def _bad_positions(
-    session: DuckDBSession, subject: Subject, bad_rows: Mapping[str, BadRows], table: pa.Table
+def bad_positions(
+    session: DuckDBSession, subject: Subject, bad_rows: Mapping[str, BadRows], frame: Any
 ) -> tuple[Any, pa.Array]:
-    if not bad_rows:
-        return [], pa.array([], pa.string())
+    """Where the bad rows are in the frame, and for each the names of its failed checks, joined by commas."""
+    table = to_arrow(frame)
     counter = unused("dq_position", table.column_names)
     session.attach(_NUMBERED, AttachedData(table.append_column(counter, pa.array(np.arange(table.num_rows)))))
-    flags = flags_for(subject.relation, list(bad_rows.values()))
-    names = [build.when(build.not_null(f), build.text(name)) for f, name in zip(flags.values, bad_rows, strict=True)]
     position, source = build.column(counter), build.table(TableName(_NUMBERED), subject.alias)
-    marked = build.select(
-        [position, build.call("concat_ws", build.text(", "), *names)], source, any_set(flags.values), joins=flags.joins
-    )
-    sql = session.dialect.render(marked.order_by(position))
+    flags = flags_for(subject, [_ties_by(position, rows) for rows in bad_rows.values()], source)
+    names = [build.when(build.not_null(f), build.text(name)) for f, name in zip(flags.values, bad_rows, strict=True)]
+    values = [position, build.call("concat_ws", build.text(", "), *names)]
+    sql = session.dialect.render(build.select(values, flags.source, any_set(flags.values), joins=flags.joins))
     found = session.watched(lambda: pa.table(session.connection.sql(sql)))
     return found.column(0).to_numpy(), found.column(1).combine_chunks().cast(pa.string())
+
+
+def _ties_by(position: Sql, rows: BadRows) -> BadRows:
+    """Rows that are equal in every column still differ in a pandas index."""
+    return replace(rows, ranking=replace(rows.ranking, order=[*rows.ranking.order, position])) if rows.ranking else rows
+
+
+def _filtered(frame: Any, mask: Any) -> Any:
+    kind = frame_kind(frame)
+    if kind == "polars":
+        import polars as pl
+
+        return frame.filter(pl.Series(mask))
+    return frame.loc[mask] if kind == "pandas" else frame.filter(mask)

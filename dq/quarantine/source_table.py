@@ -17,7 +17,7 @@ from dq.rules.subject import Subject
 from dq.sql import build
 from dq.sql.build import Sql
 from dq.writes.batch import Batch
-from dq.writes.row_ids import CONTENT_ID, fingerprint, fingerprint_in
+from dq.writes.row_ids import CONTENT_ID, fingerprint, fingerprint_in, with_ids, without_run
 from dq.writes.stage import Stage
 
 
@@ -37,11 +37,19 @@ class EarlierHolds:
         """In an incremental run: the condition on rows that were held once, and are too old to be judged again."""
         if self._subject.new_rows is None:
             return None
-        prefix = f"{contract_id}@"
-        start = exp.Substring(this=build.column(CONTRACT), start=build.number(1), length=build.number(len(prefix)))
-        was_held = self._was_held(exp.EQ(this=start, expression=build.text(prefix)))
+        was_held = self._was_held(_under(contract_id))
         is_old = build.is_null(build.when(self._subject.new_rows, build.number(1)))
         return was_held and exp.Paren(this=build.all_of([is_old, was_held]))
+
+    def kept_among(self, rows: Sql, contract_id: str) -> Sql:
+        """A query for those of the rows that only equal a held one: of equal rows, `keep` holds all but one."""
+        columns = self._subject.relation.columns
+        names, any_run = [column.name for column in columns], "0" * 32
+        source = build.derived(build.select([exp.Star()], self._subject.source, rows), "dq_equal")
+        numbered = build.derived(with_ids(self._writer, source, names, columns, any_run), "dq_numbered")
+        own = without_run(build.column(CONTENT_ID))
+        was_held = exp.In(this=own, query=exp.Subquery(this=self._table.select([own], _under(contract_id))))
+        return build.select(map(build.column, names), numbered, build.negated(was_held))
 
     def new_or_held_by(self, report_id: str, new_rows: Sql) -> Sql:
         """An earlier try has moved an incremental run's mark past the rows that it held. A retry holds them too."""
@@ -55,10 +63,22 @@ class EarlierHolds:
         return exp.In(this=fingerprint(self._writer, self._subject.relation.columns), query=exp.Subquery(this=held))
 
 
-def stage_copy(stage: Stage, subject: Subject, left_out: Sql | None) -> None:
+def _under(contract_id: str) -> Sql:
+    """Whether a row was held under any version of the contract."""
+    prefix = f"{contract_id}@"
+    start = exp.Substring(this=build.column(CONTRACT), start=build.number(1), length=build.number(len(prefix)))
+    return exp.EQ(this=start, expression=build.text(prefix))
+
+
+def stage_copy(stage: Stage, subject: Subject, left_out: Sql | None, request: CheckRequest) -> None:
     """Fill the stage with the source's rows."""
     stage.session.use_utc()
-    stage.create_as(build.select([exp.Star()], subject.source, left_out and exp.Not(this=left_out)))
+    columns = [column.sql for column in subject.relation.columns]
+    rows: Sql = build.select(columns, subject.source, left_out and exp.Not(this=left_out))
+    if left_out and any(check.rule and check.rule.keeps_one_row for check in request.own_dataset.checks):
+        kept = EarlierHolds(stage.session, subject).kept_among(left_out, request.contract.id)
+        rows = exp.Union(this=rows, expression=kept, distinct=False)
+    stage.create_as(rows)
 
 
 def copy_bad_rows(stage: Stage, request: CheckRequest, found: Evaluation, subject: Subject, report: Report) -> Report:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from dq.checks.request import CheckRequest, Evaluation
 from dq.contracts.model import Check
 from dq.core.names import TableName
-from dq.core.report import Report, Result, worst
+from dq.core.report import Report, Result
 from dq.rules.measures import BadRows
 from dq.rules.subject import Subject
 
@@ -27,6 +27,18 @@ class Splittable(Protocol):
 
     def take_out(self, found: Evaluation, subject: Subject, bad_rows: Mapping[str, BadRows]) -> int:
         """Take these rows out, and return how many they were."""
+
+    def put_back(self, index: int) -> None:
+        """Undo one of the calls of `take_out` that still stand."""
+
+
+@dataclass(frozen=True)
+class _Round:
+    rows: int
+    results: Mapping[str, Result]
+    """Of the checks that took these rows out."""
+    is_provisional: bool
+    """Set for duplicates, which get another chance if a row that was kept in their place turns out to be bad."""
 
 
 def check_and_split(batch: Splittable, request: CheckRequest) -> Report:
@@ -54,7 +66,8 @@ def refusal_at_first_look(found: Evaluation, request: CheckRequest) -> Report | 
         return replace(report, published=False)
     if any(result.rule == "schema" or result.dataset != report.dataset for result in failed):
         return replace(report, published=False)
-    return _over_max_held(report, request, max(result.rows_failed or 0 for result in failed if result.row_level))
+    first = _first_to_go(found.bad_rows, request)
+    return _over_max_held(report, request, max(r.rows_failed or 0 for r in failed if r.check_name in first))
 
 
 def take_out_bad_rows(
@@ -64,22 +77,33 @@ def take_out_bad_rows(
     bad_rows_in: Callable[[Evaluation], Mapping[str, BadRows]] = lambda found: found.bad_rows,
 ) -> Report:
     """Take out the bad rows, then those that fail once these are gone, such as the children of a held parent."""
-    report, held = found.report, 0
+    report = latest = found.report
     ran = {result.check_name for result in report.results if result.row_level}
     again = [c.name for c in request.own_dataset.checks if c.name in ran and _may_change(c, request, batch)]
+    rounds: list[_Round] = []
     for _ in range(MAX_ROUNDS):
-        if not (found.subject and (bad_rows := bad_rows_in(found))):
-            return replace(report, rows_held=held, published=True)
-        held += batch.take_out(found, found.subject, bad_rows)
-        if refusal := _over_max_held(report, request, held):
+        if not (found.subject and (bad_rows := _first_to_go(bad_rows_in(found), request))):
+            return replace(report, rows_held=sum(taken.rows for taken in rounds), published=True)
+        rows = batch.take_out(found, found.subject, bad_rows)
+        is_provisional = any(bad.ranking for bad in bad_rows.values())
+        if rounds and rounds[-1].is_provisional:
+            batch.put_back(-2)
+            rounds.pop()
+            # Every other round, at least, takes rows out for good, so the rounds come to an end.
+            is_provisional = False
+        rounds.append(
+            _Round(rows, {r.check_name: r for r in latest.results if r.check_name in bad_rows}, is_provisional)
+        )
+        if refusal := _over_max_held(report, request, sum(taken.rows for taken in rounds)):
             return refusal
-        if not again:
-            return replace(report, rows_held=held, published=True)
-        found = batch.evaluate(replace(request, only="rows", options=replace(request.options, select=again)))
-        later = {result.check_name: result for result in found.report.results}
-        report = replace(report, results=[_combined(r, later.get(r.check_name)) for r in report.results])
-        if found.report.status == "error":
+        if again:
+            found = batch.evaluate(replace(request, only="rows", options=replace(request.options, select=again)))
+            latest = _with_results(latest, found.report, set(again))
+        report = replace(latest, results=[_over_rounds(result, rounds) for result in latest.results])
+        if report.status == "error":
             return replace(report, published=False)
+        if not again:
+            return replace(report, rows_held=rows, published=True)
     return _refused(
         report,
         f"Stopped after {MAX_ROUNDS} rounds: each round of held rows made more rows fail. "
@@ -87,31 +111,55 @@ def take_out_bad_rows(
     )
 
 
-def recheck_with_released_rows(batch: Splittable, request: CheckRequest, report: Report) -> Report:
-    """For a retry whose batch has gained released rows: it may have changed since those were checked against it."""
-    again = batch.evaluate(replace(request, only="rows", samples=False)).report
-    if again.status in ("pass", "warn"):
+def recheck(batch: Splittable, request: CheckRequest, report: Report, change: str) -> Report:
+    """For a batch that has changed since it was checked. `change` says how, and begins the refusal's sentence."""
+    again = batch.evaluate(replace(request, samples=False)).report
+    judged = _checks_of_good_rows(again, request) | {r.check_name for r in again.results if r.row_level}
+    failed = [r for r in again.problems if r.status == "error" or (r.status == "fail" and r.check_name in judged)]
+    if not failed:
         return report
-    failed = again.problems[0].check_name
-    return _refused(report, f"With the rows that were released from an earlier try, {failed} fails. Fix the batch.")
+    report = _with_results(report, again, {result.check_name for result in failed})
+    if request.options.on_fail == "warn" and report.status != "error":
+        return report
+    return _refused(report, f"{change}, {failed[0].check_name} fails. Fix the batch.")
+
+
+def _first_to_go(bad_rows: Mapping[str, BadRows], request: CheckRequest) -> Mapping[str, BadRows]:
+    """Duplicates go last, and for one key at a time, so that the row which is kept is a good one."""
+    keeping = [name for name, rows in bad_rows.items() if rows.ranking]
+    if not keeping:
+        return bad_rows
+    checks = {check.name: check for check in request.own_dataset.checks}
+
+    def waits(check: Check) -> bool:
+        """Keeping one row of a key also settles another rule on that key, such as a primary key's."""
+        on_that_key = any(set(checks[name].columns) <= set(check.columns) for name in keeping)
+        return bool(check.rule and check.rule.compares_keys and on_that_key)
+
+    others = {name: rows for name, rows in bad_rows.items() if not waits(checks[name])}
+    return others or {keeping[0]: bad_rows[keeping[0]]}
 
 
 def _may_change(check: Check, request: CheckRequest, batch: Splittable) -> bool:
-    """Whether a row that passed this check could fail it once other rows are taken out."""
-    if check.rule is None:
+    """Whether this check's verdict may change once other rows are taken out."""
+    rule, dataset = check.rule, request.own_dataset
+    if rule is None:
         return False
-    own = [TableName.parse(name) for name in (request.own_dataset.name, request.own_dataset.table)]
-    return (batch.updates_rows and check.rule.compares_keys) or check.rule.reads_other_rows(own)
+    if rule.compares_keys and (batch.updates_rows or any(c.rule and c.rule.keeps_one_row for c in dataset.checks)):
+        return True
+    own = [TableName.parse(name) for name in (dataset.name, dataset.table)]
+    return rule.judges_the_count or rule.reads_other_rows(own)
 
 
-def _combined(first: Result, later: Result | None) -> Result:
-    """One check's result over two rounds."""
-    if later is None or (later.status != "fail" and worst([first.status, later.status]) == first.status):
-        return first
-    if first.status == later.status == "fail":
-        failed = (first.rows_failed or 0) + (later.rows_failed or 0)
-        return replace(first, rows_failed=failed, observed_value=str(failed))
-    return replace(later, rows_scanned=first.rows_scanned)
+def _over_rounds(last: Result, rounds: Sequence[_Round]) -> Result:
+    """A check that took rows out reports them all. Any other reports on the rows that are left."""
+    taken = [result for one in rounds if (result := one.results.get(last.check_name))]
+    if not taken or last.status == "error":
+        return last
+    if len(taken) == 1:
+        return taken[0]
+    failed = sum(result.rows_failed or 0 for result in taken)
+    return replace(taken[0], rows_failed=failed, observed_value=str(failed))
 
 
 def _checks_of_good_rows(report: Report, request: CheckRequest) -> set[str]:

@@ -32,7 +32,9 @@ class StagedBatch:
         self._batch = pending.batch
         self._history = history
         self._position = self._writer.position_in(pending.batch.table)
-        self._table = replace(table, name=pending.batch.table.name, existing=pending.existing)
+        self._table = replace(
+            table, name=pending.batch.table.name, existing=pending.existing, given=pending.batch.given
+        )
         self._moved: list[Sql] = []
         self._queries: dict[str, Sql] = {}
         self.updates_rows = pending.mode.updates_rows
@@ -48,7 +50,8 @@ class StagedBatch:
         return found
 
     def take_out(self, found: Evaluation, subject: Subject, bad_rows: Mapping[str, BadRows]) -> int:
-        hints = dict(islice(found.row_hints.items(), subject.dialect.planner.max_columns))
+        wanted = ((name, hint) for name, hint in found.row_hints.items() if name in bad_rows)
+        hints = dict(islice(wanted, subject.dialect.planner.max_columns))
         moved = (hints and self._move_by_hints(subject, bad_rows, hints)) or self._move(subject, bad_rows, {})
         self._moved.append(moved)
         return self._writer.count(moved)
@@ -61,6 +64,9 @@ class StagedBatch:
             part = build.select(map(build.column, [*self._batch.names, FAILED_CHECKS]), table)
             rows = part if rows is None else exp.Union(this=rows, expression=part, distinct=False)
         return rows
+
+    def put_back(self, index: int) -> None:
+        self._put_back(self._moved.pop(index))
 
     def put_all_back(self) -> None:
         for table in self._moved:
@@ -107,7 +113,7 @@ class StagedBatch:
         if located and self._position:
             position = build.column(self._position, subject.alias)
             suspects = standing_at(dict.fromkeys(located.values()), position, self._writer.position_type)
-        every_row, is_bad = with_failed_checks(subject, tests, suspects, located)
+        every_row, is_bad = with_failed_checks(subject, tests, suspects, located, self._position)
         with self._stage.time_limited():
             self._writer.move_rows(self._batch.table, every_row, is_bad, into, FAILED_CHECKS)
         return build.table(into)

@@ -104,6 +104,16 @@ class Rule(Params):
         return any(_selects_from(text, own) for text in self.written_sql() if text)
 
     @property
+    def keeps_one_row(self) -> bool:
+        """Whether one row of each repeated key passes."""
+        return False
+
+    @property
+    def judges_the_count(self) -> bool:
+        """Whether it can pass with some bad rows. Holding other rows may then push their share over the bound."""
+        return self.tolerates_bad_rows
+
+    @property
     def tolerates_bad_rows(self) -> bool:
         return any(self.role_of(name) in TOLERANCES for name in self.effective_parameters())
 

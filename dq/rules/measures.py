@@ -109,11 +109,50 @@ class KeyLookup:
 
 
 @dataclass(frozen=True)
+class Ranking:
+    """Numbers the rows of each key, which tells apart even rows that are equal in every column."""
+
+    key: Sequence[Sql]
+    order: Sequence[Sql]
+    scope: Sql | None
+    """The rows that are numbered together."""
+    taken: exp.Select | None
+    """A query for the distinct keys that other rows have already, as in `KeyLookup.listed`. Those rows come first."""
+    alias: str
+    columns: Sequence[str]
+    """The table's alias and its columns' names."""
+
+    def number(self, tag: str = "") -> Sql:
+        """The column that `numbered` adds. It is NULL where the key has a NULL part."""
+        return build.column(unused(f"dq_copy{tag}", self.columns))
+
+    def is_duplicate(self, tag: str = "") -> Sql:
+        return exp.GT(this=self.number(tag), expression=build.number(1))
+
+    def numbered(self, source: Sql, tag: str = "") -> Sql:
+        """`source` with one more column. Several rankings of one table each need a `tag` of their own."""
+        in_scope = [] if self.scope is None else [build.when(self.scope, build.number(1))]
+        order = exp.Order(expressions=list(self.order))
+        number: Sql = exp.Window(this=exp.RowNumber(), partition_by=[*self.key, *in_scope], order=order)
+        joins = []
+        if self.taken is not None:
+            keys, same, found = KeyLookup(self.key, self.taken, bad_if_found=True).as_source("dq_taken", self.columns)
+            joins = [exp.Join(this=keys, side="LEFT", on=same)]
+            ahead = build.when(build.not_null(found), build.number(1), build.number(0))
+            number = exp.Add(this=number, expression=ahead)
+        number = build.when(build.all_of(map(build.not_null, self.key)), number)
+        values = [build.star(self.alias), build.named(number, self.number(tag).name)]
+        return build.derived(build.select(values, source, joins=joins), self.alias)
+
+
+@dataclass(frozen=True)
 class BadRows:
     """Which rows of the table break a rule. Counting, sampling and quarantine all derive from this."""
 
     test: Sql | KeyLookup
     scope: Sql | None
+    ranking: Ranking | None = None
+    """Set where one row of each key passes. The test then reads the table as the ranking numbers it."""
 
     @property
     def condition(self) -> Sql:

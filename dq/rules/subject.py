@@ -56,6 +56,8 @@ class Subject:
     """In an incremental run, the rows that row rules check."""
     existing: Sql | None = None
     """For a batch that is added to a table: a query for the rows that stay there, with the batch's columns in order."""
+    given: Sequence[Column] | None = None
+    """For a batch: the columns that its task supplied. The others, such as a serial id, may differ on a retry."""
     history: Callable[[], Sequence[EarlierRun]] = tuple
     """This contract's earlier runs on this table."""
     results: list[Result] = dataclasses.field(default_factory=list)
@@ -96,6 +98,8 @@ class Subject:
     def select(self, values: Sequence[Sql], rows: BadRows, source: Sql | None = None, **clauses: Any) -> exp.Select:
         """Select from the bad rows. A key lookup goes in WHERE or in a join, so it never runs once per row."""
         test, source = rows.test, self.source if source is None else source
+        if rows.ranking:
+            source = rows.ranking.numbered(source)
         if isinstance(test, KeyLookup) and self.tuned and self.dialect.planner.has_semi_joins:
             where = build.both(rows.scope, *map(build.not_null, test.key))
             return build.select(values, source, where, joins=[test.semi_join()], **clauses)

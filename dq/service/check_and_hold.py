@@ -82,7 +82,7 @@ def _publish_good_rows(
             # Rows that passed only part of the contract are good for this run alone.
             name = replace(name, name=session.dialect.stored_name(TEMP_PREFIX + first.id))
         with staged(session, name) as stage:
-            stage_copy(stage, subject, left_out)
+            stage_copy(stage, subject, left_out, request)
             report, _ = check_and_commit(
                 stage, Replace(), request, replace(table, name=source), Identity(), copy_of=source
             )
@@ -113,7 +113,7 @@ def _split_frame_or_file(data: CheckInput, request: CheckRequest) -> Outcome:
         report = check_and_split(batch, request)
     if not (report.published and report.rows_held):
         return Outcome(replace(report, rows_held=0), data.value)
-    report = replace(report, held=list(batch.held.values()))
+    report = replace(report, held=batch.held)
     if not isinstance(data.value, File):
         return Outcome(report, batch.rows)
 

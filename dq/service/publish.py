@@ -18,7 +18,7 @@ from dq.core.table import Table
 from dq.quarantine.hold import Hold
 from dq.quarantine.origin import Origin
 from dq.quarantine.refused import RefusedBatch
-from dq.quarantine.split import check_and_split, recheck_with_released_rows
+from dq.quarantine.split import check_and_split, recheck
 from dq.quarantine.staged_batch import StagedBatch
 from dq.quarantine.table import refuse_reserved_names
 from dq.service.inputs import CheckInput, history
@@ -118,11 +118,14 @@ def check_and_commit(
     batch = StagedBatch(pending, replace(table, reported_as=stage.session.backend.ref(about)), history)
     report = replace(check_and_split(batch, request), id=report_id, slice=within.text if within else None)
 
+    if report.published and pending.mode.drop_ignored_duplicates(stage, pending.batch):
+        report = recheck(batch, request, report, "Without the duplicates that the merge ignores")
+
     # Hold: make them ready for the quarantine table.
     if report.published and (bad_rows := batch.bad_rows) is not None:
         hold.stage_rows(bad_rows, pending.batch)
         if hold.restore_released(pending):
-            report = recheck_with_released_rows(batch, request, report)
+            report = recheck(batch, request, report, "With the rows that were released from an earlier try")
 
     if not report.published:
         report = replace(report, rows_held=0)

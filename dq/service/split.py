@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import replace
 from datetime import datetime
-from typing import Any, cast
+from typing import Any
 
-from dq.backends.duckdb.session import DuckDBSession
-from dq.checks.runner import evaluate
 from dq.core.check_options import CheckOptions
 from dq.core.errors import CheckError, ContractViolation, UsageError
 from dq.core.frames import frame_kind
 from dq.core.run import RunContext
-from dq.quarantine.frame_split import split_frame
+from dq.quarantine.frame_batch import FrameBatch
+from dq.quarantine.frame_split import good_rows
+from dq.quarantine.split import take_out_bad_rows
 from dq.service.inputs import CheckInput, history
 
 
@@ -22,6 +23,7 @@ def split(
 ) -> tuple[Any, Any]:
     """`(good, bad)` frames of the caller's kind. A row is bad if it broke a row check that ends in `fail`.
 
+    So is a row that turns bad once others are gone, as under quarantine.
     `bad` has the column `dq_failed_checks`. Nothing is recorded. Raises `CheckError` if a row check cannot be
     measured and `ContractViolation` if `schema` fails, since no row could then be called good.
 
@@ -33,12 +35,18 @@ def split(
     """
     if not frame_kind(frame):
         raise UsageError(f"dq.split takes a pandas, Polars or Arrow frame, not a {type(frame).__name__}.")
-    data = CheckInput.of(frame, contract, CheckOptions(tables=tables, as_of=as_of))
-    with data.backend.reading() as session:
-        request = replace(data.request(RunContext()), only="rows", samples=False)
-        found = evaluate(session, request, data.resolve(session), history)
+    data = CheckInput.of(frame, contract, CheckOptions(tables=tables, as_of=as_of, max_held="100%"))
+    request = replace(data.request(RunContext()), only="rows", samples=False)
+    with ExitStack() as sessions:
+        session = sessions.enter_context(data.backend.reading())
+        batch = FrameBatch(sessions, session, data.value, data.resolve(session), history)
+        found = batch.evaluate(request)
         if found.subject is None or found.report.status == "error":
             raise CheckError(found.report)
         if any(result.rule == "schema" for result in found.report.problems):
             raise ContractViolation(found.report)
-        return split_frame(cast(DuckDBSession, session), found.subject, found.bad_rows, data.value)
+        report = take_out_bad_rows(batch, request, found)
+    if not report.published:
+        raise (CheckError if report.status == "error" else ContractViolation)(report)
+    # Even with no bad row, `good` is not the caller's own frame.
+    return batch.rows if report.rows_held else good_rows(data.value, []), batch.bad_rows

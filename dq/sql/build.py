@@ -24,6 +24,10 @@ def column(name: str, of: str | None = None) -> exp.Column:
     return exp.Column(this=identifier(name), table=identifier(of) if of else None)
 
 
+def star(of: str) -> exp.Column:
+    return exp.Column(this=exp.Star(), table=identifier(of))
+
+
 def table(name: TableName, alias: str | None = None) -> exp.Table:
     return exp.Table(
         this=identifier(name.name),

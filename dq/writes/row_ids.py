@@ -46,6 +46,12 @@ def fingerprint_in(row_id: Sql) -> Sql:
     return exp.Substring(this=row_id, start=build.number(_RUN_DIGITS + 2), length=build.number(_FINGERPRINT_DIGITS))
 
 
+def without_run(row_id: Sql) -> Sql:
+    """The fingerprint and the number among equal rows."""
+    longest = _FINGERPRINT_DIGITS + len(f"-{2**63}")
+    return exp.Substring(this=row_id, start=build.number(_RUN_DIGITS + 2), length=build.number(longest))
+
+
 def with_ids(
     writer: Writer,
     source: Sql,

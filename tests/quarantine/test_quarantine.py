@@ -54,7 +54,7 @@ def test_held_rows_carry_their_checks_their_run_and_the_time(warehouse):
 def test_rows_that_warn_or_are_within_a_tolerance_are_published(warehouse):
     rules = (
         f"{UNIQUE}, severity: warning",
-        "rule: notNull, property: amount, params: {failIfPercentGreaterThan: 25}",
+        "rule: notNull, property: amount, params: {failIfPercentGreaterThan: 34}",
         POSITIVE,
     )
     hold(warehouse, [(1, 1), (1, 2), (2, None), (3, -1)], *rules)

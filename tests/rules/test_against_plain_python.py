@@ -29,6 +29,7 @@ from tests.support.random_rules import (
     random_check,
     random_table,
     unique,
+    unique_keeping_one,
 )
 
 SEEDS = range(10)
@@ -85,6 +86,7 @@ def test_every_rule_agrees_with_its_plain_reading_with_and_without_short_cuts(wa
         readings = [*READINGS, *([pattern] * 4 if large else [unique, unique, accepted_values, accepted_values])]
         cases = [random_check(chance, reading, rows, other) for reading in readings]
         cases += [random_check(chance, reading, rows, other, grouped=True) for reading in chance.sample(READINGS, 8)]
+        cases += [random_check(chance, unique_keeping_one, rows, other, grouped=n > 0) for n in range(2)]
         checks = tuple(check_of(index, entry) for index, (entry, _) in enumerate(cases))
 
         for tuned in (True, False):

@@ -19,6 +19,7 @@ def rule(name, **params):
         ("rowCount", {}, "table"),
         ("runAnomaly", {}, "run"),
         ("freshness", {}, "table"),
+        ("query", {"query": "SELECT * FROM t", "hold": "true"}, "row"),
         ("freshness", {"mode": "row_age"}, "row"),
         ("nullValues", {"mustBeLessThan": 3}, "row"),
         ("nullValues", {"mustBeGreaterThan": 3}, "table"),
@@ -32,6 +33,7 @@ def test_the_level_follows_the_parameters(name, params, level):
     ("name", "params", "reads"),
     [
         ("notNull", {}, False),
+        ("anomaly", {}, True),
         ("referentialIntegrity", {"refDataset": "shop.Orders", "refColumn": "id"}, True),
         ("referentialIntegrity", {"refDataset": "customers", "refColumn": "id"}, False),
         ("expression", {"expression": "v NOT IN (SELECT id FROM ORDERS)"}, True),

@@ -65,7 +65,7 @@ def random_table(chance, warehouse, name, *, constrained=False, large=False):
     if large or constrained:
         statements += [f"ANALYZE {name}"]
     warehouse.run("; ".join(statements))
-    return rows * COPIES if large else rows
+    return [dict(row) for row in rows * COPIES] if large else rows
 
 
 def _within_constraints(rows, required, key):
@@ -104,6 +104,27 @@ def unique(chance, rows, scope, other):
         return None not in key and counts[key] > 1
 
     return "unique", None, {"columns": columns, "across": across}, bad
+
+
+def unique_keeping_one(chance, rows, scope, other):
+    columns, across = chance.sample(["n", "d", "s", "g"], chance.randint(1, 2)), chance.choice(["scope", "table"])
+    keep, order_by = chance.choice(["first", "last"]), chance.sample(list(TYPES), chance.randint(0, 2))
+    in_scope = set(map(id, scope))
+    taken = {tuple(row[c] for c in columns) for row in rows if across == "table" and id(row) not in in_scope}
+
+    def place(row):
+        """NULL is neither first nor last, and NaN is above every number."""
+        values = [row[column] for column in (*order_by, *sorted(TYPES))]
+        return [((v is None) == (keep == "first"), v != v, 0 if v is None or v != v else v) for v in values]
+
+    duplicates = set()
+    for row in sorted(scope, key=place, reverse=keep == "last"):
+        key = tuple(row[c] for c in columns)
+        if None not in key and key in taken:
+            duplicates.add(id(row))
+        taken.add(key)
+    params = {"columns": columns, "across": across, "keep": keep, "orderBy": order_by or None}
+    return "unique", None, params, lambda row: id(row) in duplicates
 
 
 def value_range(chance, rows, scope, other):
@@ -205,7 +226,7 @@ def reconciliation(chance, rows, scope, other):
 
 def query(chance, rows, scope, other):
     if chance.random() < 0.5:
-        params = {"query": "SELECT * FROM {object} WHERE {property} > 1"}
+        params = {"query": "SELECT * FROM {object} WHERE {property} > 1", "hold": chance.random() < 0.5}
         return "query", "g", params, lambda row: row["g"] is not None and row["g"] > 1
     values, limit = [row["d"] for row in scope if row["d"] is not None], chance.choice(VALUES["d"])
     bound = chance.choice(list(BOUNDS))

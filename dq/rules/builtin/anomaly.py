@@ -7,6 +7,7 @@ from typing import ClassVar
 from pydantic import Field, model_validator
 from sqlglot import exp
 
+from dq.core.names import TableName
 from dq.rules import literals
 from dq.rules.base import RowRule
 from dq.rules.measures import BadRows, Measure, Values, Verdict
@@ -43,6 +44,9 @@ class Anomaly(RowRule):
 
     def written_sql(self) -> tuple[str | None, ...]:
         return self.where, self.baseline_where
+
+    def reads_other_rows(self, own: Sequence[TableName]) -> bool:
+        return True
 
     def requirement(self) -> str:
         return f"within {self.sigma:f} deviations of the baseline's mean"

@@ -10,9 +10,10 @@ from pydantic import AfterValidator, Field, WithJsonSchema, model_validator
 from sqlglot import exp
 
 from dq.core.names import TableName
-from dq.rules.base import Rule, Tolerances
+from dq.rules.base import Level, Rule, Tolerances
 from dq.rules.measures import Measure, Probe, Values, Verdict
 from dq.rules.operators import Operators
+from dq.rules.returned_rows import returned_rows
 from dq.rules.subject import Subject
 from dq.sql import build, guard, query_shape
 from dq.sql.build import Sql
@@ -44,6 +45,7 @@ class Query(Operators, Tolerances, Rule):
         description="The SELECT. `{object}` is the table and `{property}` the column."
     )
     returns: Literal["rows", "value"] = Field("rows", description="The bad rows themselves, or one number.")
+    hold: bool = Field(False, description="The table's rows that have the returned values are bad, and can be held.")
 
     @model_validator(mode="after")
     def _has_one_way_to_judge(self) -> Query:
@@ -57,13 +59,19 @@ class Query(Operators, Tolerances, Rule):
             )
         if self.has_operator and self.has_tolerance:
             raise ValueError("has both an operator and a tolerance. Keep one of the two")
+        if self.hold and self.has_operator:
+            raise ValueError("holds the rows that it returns, so it takes no operator. Use a tolerance, or drop `hold`")
         return self
+
+    @property
+    def level(self) -> Level:  # type: ignore[override]
+        return "row" if self.hold else "table"
 
     def written_sql(self) -> tuple[str | None, ...]:
         return self.where, self.query
 
     def reads_other_rows(self, own: Sequence[TableName]) -> bool:
-        return False  # It gives no row a verdict.
+        return self.hold
 
     def expected(self) -> str:
         if self.returns == "value":
@@ -72,6 +80,11 @@ class Query(Operators, Tolerances, Rule):
 
     def probe(self, subject: Subject, fields: Sequence[TableField]) -> Probe:
         query = self._filled_in(subject, fields)
+        if self.hold:
+            bad_rows, unmatched = returned_rows(subject, query, subject.scope(self.where, new_only=True))
+            failed = Measure(when=bad_rows.test, scope=bad_rows.scope)
+            of_table = {"scanned": Measure(scope=bad_rows.scope), "failed": failed, "unmatched": unmatched}
+            return Probe(of_table, self._of_table_rows, bad_rows)
         if self.returns == "rows":
             measures = {
                 "scanned": Measure(scope=subject.scope(self.where)),
@@ -102,6 +115,15 @@ class Query(Operators, Tolerances, Rule):
             return subject.redirected(tree, lambda alias: build.table(subject.relation.name, alias))
         in_scope = build.select([exp.Star()], subject.source, scope)
         return subject.redirected(tree, lambda alias: build.derived(in_scope, alias))
+
+    def _of_table_rows(self, values: Values) -> Verdict:
+        if values["unmatched"]:
+            raise Unmeasurable(
+                "The query returns rows that are not in the table, so they cannot be held. "
+                "Return the table's columns unchanged, and give computed ones other names."
+            )
+        failed, scanned = values["failed"], values["scanned"]
+        return Verdict(self.outcome(failed, scanned), str(failed), scanned, failed)
 
     def _of_rows(self, values: Values) -> Verdict:
         failed, scanned = values["failed"], values["scanned"]

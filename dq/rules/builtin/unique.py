@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 from sqlglot import exp
 
 from dq.rules import literals
 from dq.rules.base import RowRule, either_column_or_columns
+from dq.rules.keeping import Keep, ranking
 from dq.rules.measures import BadRows, KeyLookup, Measure, Probe
 from dq.rules.params import ColumnNames
 from dq.rules.roles import Role, Roles
@@ -21,7 +22,7 @@ COPIES = "dq_copies"
 
 
 class Unique(RowRule):
-    """A row fails when another has the same key; every such row counts. A key with a NULL part passes."""
+    """A row fails when another has the same key; with `keep`, one of them passes. A key with a NULL part passes."""
 
     rule_name = "unique"
     dimension = "uniqueness"
@@ -34,11 +35,25 @@ class Unique(RowRule):
         "scope", description="Compare the rows in `where` with each other, or with the whole table."
     )
 
+    keep: Keep | None = Field(None, description="Which row of each key passes. By default none does.")
+    order_by: ColumnNames | None = Field(None, description="The columns that say which row is first or last.")
+
+    @model_validator(mode="after")
+    def _orders_only_to_keep(self) -> Unique:
+        if self.order_by and not self.keep:
+            raise ValueError("has orderBy but no keep. Add `keep: first` or `keep: last`")
+        return self
+
+    @property
+    def keeps_one_row(self) -> bool:
+        return self.keep is not None
+
     def judged_columns(self, column: str | None) -> tuple[str, ...]:
         return either_column_or_columns(column, self.columns)
 
     def requirement(self) -> str:
-        return "no repeated key"
+        order = f" by {', '.join(self.order_by)}" if self.order_by else ""
+        return f"no repeated key but its {self.keep} row{order}" if self.keep else "no repeated key"
 
     def test(self, subject: Subject, fields: Sequence[TableField]) -> KeyLookup:
         checked = subject.scope(self.where, new_only=True)
@@ -50,6 +65,8 @@ class Unique(RowRule):
         return repeated_keys(subject, fields, self._compared_with(subject), among)
 
     def probe(self, subject: Subject, fields: Sequence[TableField]) -> Probe:
+        if self.keep:
+            return self._keeping_one_row(subject, fields, self.keep)
         probe = super().probe(subject, fields)
         if not probe.measures["failed"].examples:
             return probe
@@ -82,6 +99,16 @@ class Unique(RowRule):
             return {"failed": copies}
         screen = _fingerprint_collisions(subject, fields, bad_rows.scope)
         return {"failed": replace(copies, alone=True, screen=screen, examples=_examples(subject, fields))}
+
+    def _keeping_one_row(self, subject: Subject, fields: Sequence[TableField], keep: Keep) -> Probe:
+        checked = subject.scope(self.where, new_only=True)
+        order_by = [subject.field(name) for name in self.order_by or ()]
+        rows = ranking(subject, fields, keep, order_by, checked, self._compared_with(subject))
+        # The order says which rows are bad, not how many, and sorting by every column is slow.
+        counted = rows if self.group_by or not subject.tuned else replace(rows, order=rows.key)
+        failed = Measure(when=rows.is_duplicate(), scope=checked, source=counted.numbered(subject.source))
+        measures = self.per_group(subject, {"scanned": Measure(scope=checked), "failed": failed})
+        return Probe(measures, self.verdict, BadRows(rows.is_duplicate(), checked, rows))
 
     def _compared_with(self, subject: Subject) -> Sql | None:
         return subject.scope(self.where) if self.across == "scope" else None

@@ -20,6 +20,10 @@ class Metric(CountOperators, RowRule):
         # Where a count of 0 would fail too, the counted rows are not at fault, and holding them would fix nothing.
         return "row" if self.allows(0) else "table"
 
+    @property
+    def judges_the_count(self) -> bool:
+        return self.has_tolerance or self.has_operator
+
     def count(self, values: Values) -> int:
         return int(values["failed"] or 0)
 

@@ -50,6 +50,10 @@ class WriteMode(ABC):
     def existing(self, batch: Batch, target_rows: Sql | None) -> Sql | None:
         """The target's rows that will stand beside the batch's."""
 
+    def drop_ignored_duplicates(self, stage: Stage, batch: Batch) -> bool:
+        """Delete the rows of the batch that this mode passes over for another of its rows. Returns whether any were."""
+        return False
+
     def validated(self, stage: Stage, batch: Batch, target_rows: Sql | None) -> Batch:
         """The batch once its bad rows are out. Raises `UsageError` if it cannot be written in this mode."""
         return batch

@@ -55,6 +55,15 @@ class Merge(WriteMode):
         not_updated = exp.Not(this=has_key(batch.source(BATCH), self.keys))
         return build.select(map(build.column, batch.names), build.derived(target_rows, TARGET), not_updated)
 
+    def drop_ignored_duplicates(self, stage: Stage, batch: Batch) -> bool:
+        if self.if_conflicts != "ignore" or not self._repeated_keys(stage, batch):
+            return False
+        kept = stage.scratch(self._one_row_for_each_key(batch))
+        rows = build.select(map(build.column, batch.names), build.table(kept.name))
+        stage.writer.delete(batch.table.name)
+        stage.writer.insert(batch.table.name, batch.names, rows)
+        return True
+
     def validated(self, stage: Stage, batch: Batch, target_rows: Sql | None) -> Batch:
         key = "+".join(self.keys)
         if repeated := self._repeated_keys(stage, batch):
