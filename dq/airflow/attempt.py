@@ -6,6 +6,7 @@ import itertools
 import logging
 import signal
 import threading
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -37,6 +38,9 @@ class Attempt:
     """The above as OpenLineage's datasets and facets, once the task's work is over."""
     withheld_outlets: list[Any] = field(default_factory=list)
     calls: Iterator[int] = field(default_factory=itertools.count)
+    writes: dict[str, Iterator[int]] = field(default_factory=lambda: defaultdict(itertools.count))
+    """Numbers the calls of `dq.publish` for each table."""
+    temporary_tables: dict[str, Any] = field(default_factory=dict)
 
     @property
     def reports(self) -> list[Report]:

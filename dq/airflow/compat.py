@@ -80,6 +80,11 @@ def is_task_output(value: object) -> bool:
     return kind is not None and isinstance(value, kind)
 
 
+def is_late(value: object) -> bool:
+    """Whether Airflow supplies the value when the task runs: a task's output, or a mapped task group's argument."""
+    return is_task_output(value) or type(value).__name__ == "MappedArgument"
+
+
 def task_behind(value: object) -> Any:
     """The operator whose return value this stands for, else None."""
     is_return_value = is_task_output(value) and getattr(value, "key", None) == "return_value"

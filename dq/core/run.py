@@ -25,6 +25,8 @@ class RunContext:
     backfill: bool = False
     call_index: int = 0
     """Tells apart the checks of one contract that a single try of a task makes, in the order of their calls."""
+    write_id: str | None = None
+    """Of a write that is not known by its task's coordinates. Its tries share one report and its held rows."""
 
     @property
     def interval(self) -> tuple[datetime, datetime] | None:

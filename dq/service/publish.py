@@ -72,6 +72,7 @@ def publish(
     ):
         if stage.target:
             stage.writer.require_writable(stage.target, replacing=mode.replaces_rows)
+        run = _known_by(write_id, run, write, stage) if write_id else run
         fill(stage)
         with whole_table(stage):
             if data:
@@ -138,6 +139,13 @@ def check_and_commit(
 
     report = batch.with_queries_on(about, hold.described(report, batch.sensitive))
     return (report if copy_of else hold.with_queries_on_held_rows(report)), rows
+
+
+def _known_by(write_id: WriteId, run: RunContext, write: Write, stage: Stage) -> RunContext:
+    """One id may be used for several tables, and each has a report of its own."""
+    name = f"{stage.destination.schema}.{stage.destination.name}".casefold()
+    place = WriteId.of(write_id.value, stage.session.backend.description, write.table.metadata.database, name)
+    return replace(run, write_id=place.value)
 
 
 def _with_warning_of_where(report: Report, table: TableName) -> Report:

@@ -26,9 +26,11 @@ def digest(*parts: object) -> str:
 
 def stable_id(report: Report, run: RunContext) -> str:
     """The id that every try of a task gives this run. It needs no store, so links work during an outage too."""
+    dataset = _TEMPORARY_NAME.sub("", report.dataset)
+    if run.write_id:
+        return digest(run.write_id, report.contract, dataset)
     if not (run.dag_id and run.run_id):
         return report.id
-    dataset = _TEMPORARY_NAME.sub("", report.dataset)
     return digest(run.dag_id, run.run_id, run.task_id, run.map_index, run.call_index, report.contract, dataset)
 
 

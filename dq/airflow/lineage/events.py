@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
@@ -48,15 +48,18 @@ def with_own(task: Any, task_instance: Any, own_method: Callable[[Any], Any] | N
     return merged(ours, own)
 
 
-def send_inline(task: Any, report: Report, file: File | None) -> None:
-    """Report a check made inside someone else's task, on that task's run."""
+def send_inline(
+    task: Any, report: Report | None, file: File | None, *, read: Sequence[Any] = (), written: Sequence[Any] = ()
+) -> None:
+    """Report a check or a write made inside someone else's task, on that task's run."""
     with errors_logged():
         if not _is_on():
             return
         from dq.airflow.lineage.facets import describe
 
         if emit := compat.lineage_emitter():
-            emit(inputs=describe(Attempt(checks=[(report, file)])).inputs, raise_on_error=True)
+            lineage = describe(Attempt([(report, file)] if report else [], list(read), list(written)))
+            emit(inputs=lineage.inputs, outputs=lineage.outputs, raise_on_error=True)
             return
         # An older provider sends no event on request, so the check goes into the task's last one.
         own = getattr(type(task), "get_openlineage_facets_on_complete", None)

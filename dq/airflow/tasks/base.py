@@ -11,6 +11,8 @@ from dq.airflow import compat
 from dq.airflow.compat import DecoratedOperator
 from dq.airflow.contracts.bound_contract import Guard
 from dq.airflow.operator import DqOperator
+from dq.airflow.publication import ON_RERUN
+from dq.airflow.writing import leave_for_cleanup, write_table
 from dq.core.errors import UsageError, suggest
 from dq.core.file import File, as_file
 from dq.core.secrets import redact
@@ -20,37 +22,47 @@ from dq.service.xcom_frames import fingerprint, for_xcom
 if TYPE_CHECKING:
     from dq.airflow.compat import Context
     from dq.service.publish import Published
+    from dq.writes.ledger.write_id import WriteId
+    from dq.writes.request import Write
     from dq.writes.stage import Fill
 
 T = TypeVar("T")
 
-TEMPORARY_TABLES_KEY = "dq_temporary_tables"
 CAPITALIZATIONS = ("original", "lower", "upper")
 _RANDOM_NAME = re.compile(TEMP_PREFIX + "[0-9a-f]{32}")
 
 
 class Task(DqOperator):
     packs_frames = True
+    if_exists: str = "replace"
+    replace_where: Any = None
+    on_rerun: str = "refuse"
+    assume_schema_exists: bool | None = None
 
     def __init__(self, *, upstream_tasks: Iterable[Any] = (), **kwargs: Any) -> None:
+        choice("on_rerun", self.on_rerun, ON_RERUN)
+        if self.replace_where is not None and self.if_exists != "replace" and not compat.is_late(self.if_exists):
+            raise UsageError(
+                f"replace_where replaces rows, so it cannot go with if_exists={self.if_exists!r}. Drop one."
+            )
         super().__init__(**kwargs)
         # A mapped task is built again when it runs, outside any DAG's body.
         for task in upstream_tasks if compat.task_context() is None else ():
             self.set_upstream(task)
 
     def finish(self, result: Any, context: Context) -> Any:
-        self.leave_for_cleanup(as_table(result), context)
+        leave_for_cleanup(as_table(result), context)
         return for_xcom(result, self.run_context(context)) if self.do_xcom_push else result
 
-    def leave_for_cleanup(self, table: Table | None, context: Context) -> None:
-        """Record a temporary table for `dq.cleanup`. Call it before making the table, in case the task then fails."""
-        if table and table.temp:
-            left: dict[str, Table] = vars(self).setdefault("_temporary_tables", {})
-            left[table.name] = Table(table.name, table.conn_id, table.metadata, temp=True)
-            context["ti"].xcom_push(key=TEMPORARY_TABLES_KEY, value=list(left.values()))
+    def how(self) -> dict[str, Any]:
+        """The fields of `Write`, apart from the table."""
+        names = ("if_exists", "replace_where", "on_rerun", "assume_schema_exists")
+        return {name: getattr(self, name) for name in names}
 
-    def destination(self, table: Table, context: Context, *defaults: str | None) -> tuple[Table, Guard | None]:
-        """The table that this task writes, given defaults for its conn_id, schema and database; and its guard."""
+    def destination(self, table: Table, context: Context, *defaults: str | None) -> tuple[Write, Guard | None]:
+        """This task's write, given defaults for its table's conn_id, schema and database; and its guard."""
+        from dq.writes.request import Write
+
         conn_id, schema, database = (*defaults, None, None, None)[:3]
         guard = self.guard_for(table, context)
         instance: Any = context["ti"]
@@ -65,22 +77,13 @@ class Task(DqOperator):
             table.contract,
             check_options=table.check_options,
         )
-        self.leave_for_cleanup(table, context)
-        return table, guard
+        leave_for_cleanup(table, context)
+        return Write(table, **self.how()), guard
 
-    def write(self, table: Table, guard: Guard | None, fill: Fill, context: Context, **how: Any) -> Published:
-        """Publish what `fill` stages, under the guard's contract. `how` has the fields of `Write`."""
-        from dq.backends.resolve import resolve_backend
-        from dq.service.publish import publish
-        from dq.writes.request import Write
-
-        guard = guard or Guard(None)
-        backend = resolve_backend(table.conn_id)
-        run = self.run_context(context)
-        published = publish(backend, Write(table, **how), fill, contract=guard.contract, options=guard.options, run=run)
-        if published.report:
-            self.keep(published.report)
-        self.note_written(published.table, published.rows)
+    def write(
+        self, write: Write, guard: Guard | None, fill: Fill, context: Context, write_id: WriteId | None = None
+    ) -> Published:
+        published = write_table(write, guard, fill, context, write_id)
         context["ti"].xcom_push(key="output_table_conn_id", value=redact(published.table.conn_id))
         self.log.info("Wrote %s rows to %s.", published.rows, published.table.name)
         return published
@@ -95,7 +98,7 @@ class FunctionTask(Task, DecoratedOperator):
         own = inspect.signature(python_callable).parameters
         op_kwargs = dict(op_kwargs or {})
         for name in self.call_settings:
-            if name in op_kwargs and (name not in own or name == "output_table"):
+            if name in op_kwargs and (name not in own or name in ("output_table", "replace_where")):
                 setattr(self, name, op_kwargs[name] if name in own else op_kwargs.pop(name))
         if "upstream_tasks" in op_kwargs and "upstream_tasks" not in own:
             kwargs["upstream_tasks"] = op_kwargs.pop("upstream_tasks")
@@ -128,6 +131,11 @@ def table_argument(name: str, value: object) -> Table:
     if table := as_table(value):
         return table
     raise UsageError(f"{name} must be a dq.Table or the output of a task that writes one, not {type(value).__name__}.")
+
+
+def require_table_for_slice(task: Any) -> None:
+    if task.replace_where is not None and task.output_table is None:
+        raise UsageError("replace_where replaces rows of a table, so it needs an output_table.")
 
 
 def file_argument(name: str, value: object) -> File:

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 from dq.airflow.attempt import attempt_of
 from dq.airflow.compat import BaseOperator
 from dq.airflow.operator import DqOperator, class_of
-from dq.airflow.tasks.base import TEMPORARY_TABLES_KEY, Task, with_task_id
+from dq.airflow.tasks.base import Task, with_task_id
+from dq.airflow.writing import TEMPORARY_TABLES_KEY
 from dq.core.errors import BackendError, DqError
 from dq.core.secrets import redact
 from dq.core.table import Table, as_table
@@ -83,9 +84,10 @@ class CleanupOperator(BaseOperator):
     def _left_by_tasks(self, context: Context) -> Iterator[Any]:
         for task in self._others():
             kind = class_of(task)
-            if issubclass(kind, DqOperator):
-                key = TEMPORARY_TABLES_KEY if issubclass(kind, Task) else "return_value"
-                yield context["ti"].xcom_pull(task_ids=task.task_id, key=key)
+            # Any task may have called dq.publish.
+            yield context["ti"].xcom_pull(task_ids=task.task_id, key=TEMPORARY_TABLES_KEY)
+            if issubclass(kind, DqOperator) and not issubclass(kind, Task):
+                yield context["ti"].xcom_pull(task_ids=task.task_id, key="return_value")
 
 
 def _tables_in(value: Any) -> Iterator[Table]:

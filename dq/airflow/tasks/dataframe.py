@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from dq.airflow.compat import task_decorator_factory
-from dq.airflow.tasks.base import CAPITALIZATIONS, FunctionTask, choice, table_argument
+from dq.airflow.tasks.base import CAPITALIZATIONS, FunctionTask, choice, require_table_for_slice, table_argument
 from dq.core.backend_urls import unhidden
 from dq.core.errors import UsageError
 from dq.core.file import as_file
@@ -21,10 +21,10 @@ if TYPE_CHECKING:
 
 class DataframeOperator(FunctionTask):
     custom_operator_name = "@dq.dataframe"
-    template_fields: Sequence[str] = ("op_args", "op_kwargs", "output_table", "conn_id")
+    template_fields: Sequence[str] = ("op_args", "op_kwargs", "output_table", "conn_id", "replace_where")
     output_fields = ("output_table",)
     conn_id_is_backend = True
-    call_settings: Sequence[str] = ("output_table", "if_exists")
+    call_settings: Sequence[str] = ("output_table", "if_exists", "replace_where", "on_rerun")
 
     def __init__(
         self,
@@ -36,6 +36,8 @@ class DataframeOperator(FunctionTask):
         if_exists: str = "replace",
         output_table: Any = None,
         assume_schema_exists: bool | None = None,
+        replace_where: str | None = None,
+        on_rerun: str = "refuse",
         **kwargs: Any,
     ) -> None:
         self.conn_id = conn_id
@@ -47,11 +49,14 @@ class DataframeOperator(FunctionTask):
         self.if_exists = if_exists
         self.output_table = output_table
         self.assume_schema_exists = assume_schema_exists
+        self.replace_where = replace_where
+        self.on_rerun = on_rerun
         super().__init__(**kwargs)
+        require_table_for_slice(self)
         choice("if_exists", self.if_exists, ("replace", "append"))
 
     def run(self, context: Context) -> Any:
-        from dq.writes.load import from_frame
+        from dq.service.sources import frame_fill
 
         arguments = self.arguments(context)
         tables = filter(None, map(as_table, (*arguments.args, *arguments.kwargs.values())))
@@ -67,10 +72,8 @@ class DataframeOperator(FunctionTask):
                 f"{self.task_id} has an output_table, so it must return a frame, not {type(result).__name__}."
             )
         output = table_argument("output_table", self.output_table)
-        table, guard = self.destination(output, context, conn_id, self.schema, self.database)
-        fill = from_frame(result, table, appending=self.if_exists == "append")
-        how = {"if_exists": self.if_exists, "assume_schema_exists": self.assume_schema_exists}
-        return self.write(table, guard, fill, context, **how).table
+        write, guard = self.destination(output, context, conn_id, self.schema, self.database)
+        return self.write(write, guard, frame_fill(result, write), context).table
 
     def _as_frame(self, value: Any, library: str) -> Any:
         from dq.core.frames import to_frame
@@ -125,6 +128,9 @@ def dataframe(
     schema: str | None = None,
     columns_names_capitalization: str = "original",
     if_exists: str = "replace",
+    *,
+    replace_where: str | None = None,
+    on_rerun: str = "refuse",
     **kwargs: Any,
 ) -> Any:
     """Make a task of a function that gets a frame for each table or file whose parameter is annotated as one.
@@ -141,6 +147,8 @@ def dataframe(
         columns_names_capitalization: "original", "lower" or "upper": the case of the column names in the frames that go
             in and out.
         if_exists: "replace" the output table's rows, or "append" to them.
+        replace_where: A templated SQL condition. Only the table's rows that meet it are replaced.
+        on_rerun: What to do if a rerun cannot tell whether its earlier rows are still there: "refuse", "add" or "skip".
         **kwargs: Airflow's arguments for the task, such as `task_id` and `retries`, and `upstream_tasks`.
     """
     return task_decorator_factory(
@@ -152,5 +160,7 @@ def dataframe(
         schema=schema,
         columns_names_capitalization=columns_names_capitalization,
         if_exists=if_exists,
+        replace_where=replace_where,
+        on_rerun=on_rerun,
         **kwargs,
     )

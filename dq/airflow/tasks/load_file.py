@@ -6,7 +6,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from dq.airflow.tasks.base import CAPITALIZATIONS, Task, choice, file_argument, table_argument, with_task_id
+from dq.airflow.tasks.base import (
+    CAPITALIZATIONS,
+    Task,
+    choice,
+    file_argument,
+    require_table_for_slice,
+    table_argument,
+    with_task_id,
+)
 from dq.core import options, settings
 from dq.core.errors import UsageError
 from dq.core.file import File
@@ -36,10 +44,12 @@ class LoadFileOperator(Task):
         load_options: A `dq.PandasLoadOptions` or a dict, or a list of them, that says how to read the file.
         assume_schema_exists: True skips looking up and creating the schema. By default, the setting of that name.
         chunk_size: Accepted for DAGs written for the Astro SDK. It has no effect.
+        replace_where: A templated SQL condition. Only the table's rows that meet it are replaced.
+        on_rerun: What to do if a rerun cannot tell whether its earlier rows are still there: "refuse", "add" or "skip".
         **kwargs: Airflow's arguments for the task, such as `task_id` and `retries`, and `upstream_tasks`.
     """
 
-    template_fields: Sequence[str] = ("input_file", "output_table")
+    template_fields: Sequence[str] = ("input_file", "output_table", "replace_where")
     input_fields = ("input_file",)
     output_fields = ("output_table",)
 
@@ -57,6 +67,8 @@ class LoadFileOperator(Task):
         load_options: Any = None,
         assume_schema_exists: bool | None = None,
         chunk_size: int | None = None,
+        replace_where: str | None = None,
+        on_rerun: str = "refuse",
         **kwargs: Any,
     ) -> None:
         self.input_file = input_file
@@ -71,6 +83,9 @@ class LoadFileOperator(Task):
         self.load_options = load_options
         self.native_support_kwargs = native_support_kwargs
         self.chunk_size = chunk_size
+        self.replace_where = replace_where
+        self.on_rerun = on_rerun
+        require_table_for_slice(self)
         self._file_options = _file_options(load_options, native_support_kwargs)
         self.ndjson_normalize_sep = self._file_options.pop("normalize_sep", ndjson_normalize_sep)
         super().__init__(**kwargs)
@@ -79,7 +94,7 @@ class LoadFileOperator(Task):
         from dq.files.reader import ReadOptions
         from dq.service.inputs import declared_by
         from dq.service.reading import file_rows
-        from dq.writes.load import from_file
+        from dq.service.sources import file_fill
 
         file = replace(file_argument("input_file", self.input_file), **self._file_options)
         self.note_read(file)
@@ -93,12 +108,8 @@ class LoadFileOperator(Task):
             declared = declared_by(self.guards[0].contract, "") if self.guards else {}
             return to_frame(file_rows(file, replace(how, declared=declared), fallback=fallback))
 
-        table, guard = self.destination(table_argument("output_table", self.output_table), context)
-        how = replace(how, declared=declared_by(guard.contract, table.name) if guard else {})
-        fill = from_file(file, table, how, appending=self.if_exists == "append", fallback=fallback)
-        written = self.write(
-            table, guard, fill, context, if_exists=self.if_exists, assume_schema_exists=self.assume_schema_exists
-        )
+        write, guard = self.destination(table_argument("output_table", self.output_table), context)
+        written = self.write(write, guard, file_fill(file, write, guard and guard.contract, how, fallback), context)
         context["ti"].xcom_push(key="output_table_name", value=written.table.name)
         return written.table
 
@@ -129,6 +140,9 @@ def load_file(
     columns_names_capitalization: str = "original",
     enable_native_fallback: bool | None = None,
     load_options: Any = None,
+    *,
+    replace_where: str | None = None,
+    on_rerun: str = "refuse",
     **kwargs: Any,
 ) -> XComArg:
     """Load CSV, JSON, JSON lines or Parquet files into `output_table`; with none, the task's output is a frame.
@@ -148,6 +162,8 @@ def load_file(
         enable_native_fallback: Whether a failed load is tried again through pandas. By default, the setting
             `load_file_enable_native_fallback`.
         load_options: A `dq.PandasLoadOptions` or a dict, or a list of them, that says how to read the file.
+        replace_where: A templated SQL condition. Only the table's rows that meet it are replaced.
+        on_rerun: What to do if a rerun cannot tell whether its earlier rows are still there: "refuse", "add" or "skip".
         **kwargs: Airflow's arguments for the task, `upstream_tasks`, and `assume_schema_exists`.
     """
     return LoadFileOperator(
@@ -160,5 +176,7 @@ def load_file(
         columns_names_capitalization=columns_names_capitalization,
         enable_native_fallback=enable_native_fallback,
         load_options=load_options,
+        replace_where=replace_where,
+        on_rerun=on_rerun,
         **with_task_id("load_file", kwargs | {"task_id": task_id}),
     ).output

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 
 class MergeOperator(AppendOperator):
+    if_exists = "merge"
+
     def __init__(self, *, target_conflict_columns: Sequence[str], if_conflicts: str, **kwargs: Any) -> None:
         if isinstance(target_conflict_columns, str) or not target_conflict_columns:
             raise UsageError("target_conflict_columns must be a list of the target's key columns, as in ['id'].")
@@ -23,7 +25,7 @@ class MergeOperator(AppendOperator):
 
     def how(self) -> dict[str, Any]:
         key = tuple(self.target_conflict_columns)
-        return {"if_exists": "merge", "keys": key, "if_conflicts": self.if_conflicts}
+        return super().how() | {"keys": key, "if_conflicts": self.if_conflicts}
 
 
 def merge(
@@ -33,6 +35,7 @@ def merge(
     columns: Columns,
     target_conflict_columns: Sequence[str],
     if_conflicts: str,
+    on_rerun: str = "refuse",
     **kwargs: Any,
 ) -> XComArg:
     """Add one table's rows to another, matching them with the target's rows by a key.
@@ -44,6 +47,7 @@ def merge(
         target_conflict_columns: The target's columns that make up the key. They need no unique constraint.
         if_conflicts: For a row whose key the target already has: "update" the old row, "ignore" the new one, or fail
             with "exception".
+        on_rerun: What to do if a rerun cannot tell whether its earlier rows are still there: "refuse", "add" or "skip".
         **kwargs: Airflow's arguments for the task, such as `task_id` and `retries`, and `upstream_tasks`.
     """
     return MergeOperator(
@@ -52,5 +56,6 @@ def merge(
         columns=columns,
         target_conflict_columns=target_conflict_columns,
         if_conflicts=if_conflicts,
+        on_rerun=on_rerun,
         **with_task_id("merge", kwargs),
     ).output

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from dq.airflow.compat import task_decorator_factory
 from dq.airflow.tasks.base import choice, with_task_id
 from dq.airflow.tasks.sql.task import SqlTask, no_function
+from dq.airflow.writing import leave_for_cleanup
 from dq.core import options, settings
 from dq.core.errors import UsageError
 
@@ -49,7 +50,7 @@ class RawSQLOperator(SqlTask):
         finally:
             self.note_script(script)
             for table in script.read:
-                self.leave_for_cleanup(table, context)
+                leave_for_cleanup(table, context)
         if handler and not rows.names and self.fail_on_empty:
             raise UsageError("The SQL's last statement is not one that gives rows, and fail_on_empty is set.")
         if not handler or not rows.names:

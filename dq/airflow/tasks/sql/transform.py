@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from dq.airflow.compat import task_decorator_factory
-from dq.airflow.tasks.base import table_argument, with_task_id
+from dq.airflow.tasks.base import choice, require_table_for_slice, table_argument, with_task_id
 from dq.airflow.tasks.sql.task import SqlTask, no_function
 from dq.core.table import Table
 
@@ -17,25 +17,40 @@ if TYPE_CHECKING:
 
 class TransformOperator(SqlTask):
     custom_operator_name = "@dq.transform"
-    template_fields: Sequence[str] = (*SqlTask.template_fields, "output_table")
+    template_fields: Sequence[str] = (*SqlTask.template_fields, "output_table", "replace_where")
     output_fields = ("output_table",)
-    call_settings: Sequence[str] = (*SqlTask.call_settings, "output_table", "assume_schema_exists")
+    call_settings: Sequence[str] = (
+        *SqlTask.call_settings,
+        *("output_table", "assume_schema_exists", "if_exists", "replace_where", "on_rerun"),
+    )
 
-    def __init__(self, *, output_table: Any = None, assume_schema_exists: bool | None = None, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        *,
+        output_table: Any = None,
+        assume_schema_exists: bool | None = None,
+        if_exists: str = "replace",
+        replace_where: str | None = None,
+        on_rerun: str = "refuse",
+        **kwargs: Any,
+    ) -> None:
         self.output_table = output_table
         self.assume_schema_exists = assume_schema_exists
+        self.if_exists = if_exists
+        self.replace_where = replace_where
+        self.on_rerun = on_rerun
         super().__init__(**kwargs)
+        choice("if_exists", self.if_exists, ("replace", "append"))
+        require_table_for_slice(self)
 
     def run(self, context: Context) -> Table:
         from dq.airflow.tasks.sql.statements import from_query
 
         script = self.script(context)
         output = Table() if self.output_table is None else table_argument("output_table", self.output_table)
-        table, guard = self.destination(output, context, self.backend_of(script), self.schema, self.database)
+        write, guard = self.destination(output, context, self.backend_of(script), self.schema, self.database)
         try:
-            written = self.write(
-                table, guard, from_query(script), context, assume_schema_exists=self.assume_schema_exists
-            )
+            written = self.write(write, guard, from_query(script), context)
         finally:
             self.note_script(script)
         context["ti"].xcom_push(key="output_table_row_count", value=str(written.rows))
@@ -49,6 +64,10 @@ def transform(
     database: str | None = None,
     schema: str | None = None,
     assume_schema_exists: bool | None = None,
+    *,
+    if_exists: str = "replace",
+    replace_where: str | None = None,
+    on_rerun: str = "refuse",
     **kwargs: Any,
 ) -> Any:
     """Make a task of a function that returns a SELECT. Its rows go to the call's `output_table`, or a temporary one.
@@ -63,6 +82,9 @@ def transform(
         database: The output table's database, if the table names none.
         schema: The output table's schema, if the table names none.
         assume_schema_exists: True skips looking up and creating the schema. By default, the setting of that name.
+        if_exists: "replace" the output table's rows, or "append" to them.
+        replace_where: A templated SQL condition. Only the table's rows that meet it are replaced.
+        on_rerun: What to do if a rerun cannot tell whether its earlier rows are still there: "refuse", "add" or "skip".
         **kwargs: Airflow's arguments for the task, `upstream_tasks`, and `query_modifier`.
     """
     return task_decorator_factory(
@@ -74,6 +96,9 @@ def transform(
         database=database,
         schema=schema,
         assume_schema_exists=assume_schema_exists,
+        if_exists=if_exists,
+        replace_where=replace_where,
+        on_rerun=on_rerun,
         **kwargs,
     )
 
@@ -85,6 +110,10 @@ def transform_file(
     database: str | None = None,
     schema: str | None = None,
     assume_schema_exists: bool | None = None,
+    *,
+    if_exists: str = "replace",
+    replace_where: str | None = None,
+    on_rerun: str = "refuse",
     **kwargs: Any,
 ) -> XComArg:
     """Like `transform`, for a SELECT in a `.sql` file.
@@ -97,6 +126,9 @@ def transform_file(
         database: The output table's database, if the table names none.
         schema: The output table's schema, if the table names none.
         assume_schema_exists: True skips looking up and creating the schema. By default, the setting of that name.
+        if_exists: "replace" the output table's rows, or "append" to them.
+        replace_where: A templated SQL condition. Only the table's rows that meet it are replaced.
+        on_rerun: What to do if a rerun cannot tell whether its earlier rows are still there: "refuse", "add" or "skip".
         **kwargs: Airflow's arguments for the task, `upstream_tasks`, `output_table` and `query_modifier`.
     """
     given = dict(kwargs.pop("op_kwargs", None) or {})
@@ -106,6 +138,9 @@ def transform_file(
         "database": database,
         "schema": schema,
         "assume_schema_exists": assume_schema_exists,
+        "if_exists": if_exists,
+        "replace_where": replace_where,
+        "on_rerun": on_rerun,
     }
     return TransformOperator(
         sql=os.fspath(file_path),
