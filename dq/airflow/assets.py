@@ -103,7 +103,8 @@ def settle(
     """
     task: Any = context["task"]
     broken = {report.contract_id for report in reports if not _met(report)}
-    met = {asset_uri(each.contract_id): each for each in reports if each.contract_id not in broken and not each.select}
+    whole = (report for report in reports if report.contract_id not in broken and not report.is_partial)
+    met = {asset_uri(report.contract_id): report for report in whole}
     withheld = {*map(asset_uri, promised), *(asset_uri(report.contract_id) for report in reports)} - set(met)
     # A task's later check may yet verify what an earlier one left open.
     outlets = [*task.outlets, *attempt_of(task).withheld_outlets]
@@ -128,6 +129,7 @@ def _extra(report: Report) -> dict[str, Any]:
         "ref": report.contract,
         "status": report.status,
         "counts": report.counts,
+        "skipped": len(report.skipped),
         "rows": report.row_count,
         "rows_held": report.rows_held,
         "scope": report.scope,

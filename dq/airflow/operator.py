@@ -142,7 +142,7 @@ class DqOperator(BaseOperator):
     def promises(cls, task: Any) -> list[Any]:
         """The contracts whose Assets the task fires when all is well."""
         guards = [*guards_of(task), *filter(None, map(guard_of, cls.products(task)))]
-        return [guard.contract for guard in guards if guard.options.select is None]
+        return [guard.contract for guard in guards if not guard.options.is_partial]
 
     def get_openlineage_facets_on_complete(self, task_instance: Any) -> Any:
         return events.with_own(self, task_instance, getattr(super(), "get_openlineage_facets_on_complete", None))

@@ -69,7 +69,7 @@ class Incident(BaseModel):
         statuses = {result.check_name: result.status for result in report.results}
         skipped = {item.name for item in report.skipped}
         # A check that is missing from a report was removed from the contract only if all checks ran and passed.
-        all_passed = not report.select and not broken(report)
+        all_passed = not report.is_partial and not broken(report)
         announced = {
             (failure.check, failure.trouble): failure.announced_at
             for failure in sorted(self.failures, key=lambda failure: failure.announced_at or failure.seen_at)

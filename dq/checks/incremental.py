@@ -49,7 +49,9 @@ class IncrementalColumn:
         # Rows that passed a narrower run, or an earlier edit of the contract, are not verified for this one.
         scopes = [subject.scope(check.rule.where) for check in dataset.checks if check.rule and check.rule.where]
         stated = [subject.dialect.render(scope) for scope in (subject.scope(None), *scopes) if scope is not None]
-        variant = repr((contract.checksum, backend.address, request.options.globs, stated))
+        variant = repr(
+            (contract.checksum, backend.address, request.options.globs, stated, *request.options.excluded_globs)
+        )
         return MarkKey(contract.id, contract.version, dataset.name, place, request.options.incremental or "", variant)
 
     def all_rows(self, reason: str) -> Increment:

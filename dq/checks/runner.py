@@ -5,7 +5,6 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 from functools import cache
 
 from dq.backends.base.backend import Backend
@@ -13,9 +12,10 @@ from dq.backends.base.session import Session
 from dq.checks.request import BY_NAME, CheckRequest, Evaluation, History, ResolvedTable, no_history
 from dq.checks.results import unmeasured
 from dq.checks.schema_check import schema_check_name, unmeasured_schema
+from dq.checks.selection import chosen_checks, with_unchecked
 from dq.checks.table_run import TableRun
 from dq.contracts.model import Check, Dataset
-from dq.core.errors import BackendError, FileError, UsageError, suggest
+from dq.core.errors import BackendError, FileError
 from dq.core.names import TableName
 from dq.core.report import Report, Result, Skipped, TableRef
 from dq.core.run import in_utc
@@ -52,7 +52,7 @@ def run_contract(
 def unreadable(backend: Backend, request: CheckRequest, table: ResolvedTable, message: str) -> Report:
     """The report of a run whose table could not be found."""
     errors = [error for selection in _select(request, table) for error in selection.errors(request, message)]
-    return _finished(_blank_report(backend, request, table), errors)
+    return _finished(_blank_report(backend, request, table), errors, request)
 
 
 def evaluate(
@@ -78,7 +78,7 @@ def evaluate(
         if selection.dataset is request.own_dataset:
             own = run
     duration_ms = round(1000 * (time.perf_counter() - started))
-    report = replace(_finished(report, results), duration_ms=duration_ms)
+    report = replace(_finished(report, results, request), duration_ms=duration_ms)
     if own is None:
         return Evaluation(report, queries=queries)
     report = replace(report, row_count=own.row_count, table=report.table or _place(session, own.subject.relation))
@@ -107,25 +107,12 @@ def own_subject(session: Session, request: CheckRequest, table: ResolvedTable) -
 
 def _select(request: CheckRequest, table: ResolvedTable) -> list[_Selection]:
     datasets = [dataset for dataset in request.contract.datasets if _is_run(request, table, dataset)]
-    globs = request.options.globs
-    names = [schema_check_name(d) for d in datasets if d.properties] + [c.name for d in datasets for c in d.checks]
-    wanted = set(names) if globs is None else _matching_checks(globs, names, request.contract.ref)
+    wanted = chosen_checks(request, datasets)
     selections = (
         _Selection(d, [c for c in d.checks if c.name in wanted], bool(d.properties) and schema_check_name(d) in wanted)
         for d in datasets
     )
     return [selection for selection in selections if selection.checks or selection.with_schema]
-
-
-def _matching_checks(globs: list[str], names: list[str], contract: str) -> set[str]:
-    wanted = set()
-    # An empty list selects nothing, which is refused like a glob that matches nothing.
-    for glob in globs or [""]:
-        matched = [name for name in names if name == glob or fnmatchcase(name, glob)]
-        if not matched:
-            raise UsageError(f"select {glob!r} matches no check of {contract}. {suggest(glob, names)}")
-        wanted.update(matched)
-    return wanted
 
 
 def _is_run(request: CheckRequest, table: ResolvedTable, dataset: Dataset) -> bool:
@@ -147,14 +134,16 @@ def _blank_report(backend: Backend, request: CheckRequest, table: ResolvedTable)
         table=table.reported_as,
         scope=request.options.where,
         select=request.options.globs or [],
+        exclude=request.options.excluded_globs,
         as_of=in_utc(request.options.as_of or request.run.clock()),
     )
 
 
-def _finished(report: Report, results: list[Result]) -> Report:
-    message = "Nothing was checked. Give the contract a rule that dq can run, or declare its columns."
+def _finished(report: Report, results: list[Result], request: CheckRequest) -> Report:
+    fix = "Give the contract a rule that dq can run, or declare its columns."
+    message = f"Nothing was checked. {'`exclude` leaves out every check. Narrow it.' if report.exclude else fix}"
     nothing = Result(f"{report.dataset}.contract", report.dataset, "schema", "blocking", "error", message, "a check")
-    return replace(report, results=results or [nothing])
+    return with_unchecked(replace(report, results=results or [nothing]), request)
 
 
 def _subject(

@@ -22,6 +22,12 @@ class Format(str, Enum):
     JUNIT = "junit"
 
 
+class OnSkipped(str, Enum):
+    ALLOW = "allow"
+    WARN = "warn"
+    FAIL = "fail"
+
+
 def command(
     contract: target.ContractArgument,
     backend: target.Backend = None,
@@ -31,6 +37,10 @@ def command(
     other_files: target.OtherFiles = None,
     where: target.Where = None,
     select: target.Select = None,
+    exclude: target.Exclude = None,
+    on_skipped: Annotated[
+        OnSkipped, typer.Option(help="What to do if part of the contract is not checked.")
+    ] = OnSkipped.ALLOW,
     as_of: target.AsOf = None,
     logical_date: target.LogicalDate = None,
     incremental: Annotated[str | None, typer.Option(help="A column that only grows: check just the new rows.")] = None,
@@ -42,6 +52,8 @@ def command(
         backend,
         on_fail="warn",
         select=select or None,
+        exclude=exclude,
+        on_skipped=on_skipped.value,
         where=where,
         as_of=target.moment_of("--as-of", as_of),
         record=record,

@@ -24,6 +24,7 @@ OtherFiles = Annotated[
 ]
 Where = Annotated[str | None, typer.Option(help="A SQL condition that scopes the whole contract.")]
 Select = Annotated[list[str] | None, typer.Option(help="A glob over check names. May be repeated.")]
+Exclude = Annotated[list[str] | None, typer.Option(help="A glob over the checks to leave out. May be repeated.")]
 AsOf = Annotated[str | None, typer.Option(help="The clock for ages, such as 2026-01-31T12:00:00Z.")]
 LogicalDate = Annotated[str | None, typer.Option(help="The day for {{ ds }} and the other date templates.")]
 

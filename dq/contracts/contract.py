@@ -95,7 +95,10 @@ class Contract:
 def read_contract(text: str, source: str | Path = "contract") -> Contract:
     """`source` names the text in messages. Raises `ContractRefused` with every problem and its line."""
     parsed = parse_document(text, str(source))
-    return Contract(**parsed._asdict(), text=text, path=source if isinstance(source, Path) else None)
+    path = source if isinstance(source, Path) else None
+    return Contract(
+        parsed.id, parsed.version, parsed.datasets, parsed.owner, parsed.skipped, parsed.document, text, path
+    )
 
 
 def load_ref(ref: str) -> Contract:

@@ -10,6 +10,7 @@ from dq.contracts import folder
 from dq.contracts.contract import Contract, load_file, load_path
 from dq.contracts.edit.to_odcs import listed
 from dq.contracts.parse import odcs_schema, yaml_text
+from dq.contracts.parse.document import parse_document
 from dq.contracts.parse.notes import ContractRefused, Problem
 from dq.contracts.parse.references import MEASURABLE_SLAS
 from dq.core.errors import ContractError, nearest
@@ -24,9 +25,15 @@ def problems_in(path: Path) -> list[Problem]:
         return refusal.problems
     except ContractError as error:
         return [Problem(1, str(error))]
-    return sorted(
-        {*_misnamed(path), *_not_checked(contract), *_likely_mistakes(contract), *_odcs_violations(contract.document)}
-    )
+    violations = _odcs_violations(contract.document)
+    found = (_misnamed(path), _not_checked(contract), _likely_mistakes(contract), _unread_keys(contract, violations))
+    return sorted(set(violations).union(*found))
+
+
+def _unread_keys(contract: Contract, reported: list[Problem]) -> Iterator[Problem]:
+    for key, problem in parse_document(contract.text, contract.ref).unread:
+        if not any(other.line == problem.line and f"{key}: " in other.message for other in reported):
+            yield problem
 
 
 def _odcs_violations(document: object) -> list[Problem]:

@@ -10,8 +10,9 @@ from dq.core.report import Severity
 from dq.rules.base import Rule
 from dq.sql.fields import FieldPath
 
-Origin = Literal["rule", "implied", "standard", "sla"]
-"""Where a check comes from: a dq rule; `required`, `unique` or `primaryKey`; an ODCS rule or option; an SLA."""
+Origin = Literal["rule", "implied", "standard", "shorthand", "sla"]
+"""Where a check comes from: a dq rule; `required`, `unique` or `primaryKey`; an ODCS rule or option; a constraint
+written straight on a column; an SLA."""
 
 
 @dataclass(frozen=True)

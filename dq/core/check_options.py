@@ -13,6 +13,7 @@ from dq.core.errors import UsageError, suggest
 from dq.core.report import Severity
 
 Policy = Literal["fail", "warn", "quarantine"]
+OnSkipped = Literal["allow", "warn", "fail"]
 
 _PERCENTAGE = re.compile(r"(\d+(?:\.\d+)?) ?%")
 
@@ -33,10 +34,17 @@ class CheckOptions:
     unstated_severity: Severity = "blocking"
     copy_only: bool = False
     """Quarantine as airflow-dq did: copy the bad rows of each check that fails or warns, and leave the table as is."""
+    exclude: Sequence[str] | str | None = None
+    on_skipped: OnSkipped = "allow"
 
     def __post_init__(self) -> None:
         if self.on_fail not in get_args(Policy):
             raise UsageError(f"on_fail cannot be {self.on_fail!r}. {suggest(str(self.on_fail), get_args(Policy))}")
+        if self.on_skipped not in get_args(OnSkipped):
+            choices = suggest(str(self.on_skipped), get_args(OnSkipped))
+            raise UsageError(f"on_skipped cannot be {self.on_skipped!r}. {choices}")
+        if not isinstance(self.exclude or "", Sequence) or not all(isinstance(g, str) for g in self.excluded_globs):
+            raise UsageError(f"exclude must be a glob over check names, or a list of them, not {self.exclude!r}.")
         if self.as_of is not None and not isinstance(self.as_of, datetime):
             raise UsageError(f"as_of must be a datetime, not {self.as_of!r}.")
         if self.lookback is not None and not self.incremental:
@@ -48,6 +56,15 @@ class CheckOptions:
         if self.select is None:
             return None
         return [self.select] if isinstance(self.select, str) else list(self.select)
+
+    @property
+    def excluded_globs(self) -> list[str]:
+        return [self.exclude] if isinstance(self.exclude, str) else list(self.exclude or ())
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether checks are left out, so that a pass does not stand for the whole contract."""
+        return self.select is not None or bool(self.excluded_globs)
 
     def max_held_rows(self, rows: int) -> int:
         """How many of `rows` quarantine may hold before the run fails instead."""

@@ -121,6 +121,7 @@ class Report:
         as_of: The time that ages were measured from.
         duration_ms: How long the run took, in milliseconds.
         slice: The `replace_where` of a write that replaced only part of its table.
+        exclude: The globs that left checks out. Those checks are listed under `skipped`.
     """
 
     contract_id: str
@@ -146,6 +147,7 @@ class Report:
     as_of: datetime = field(default_factory=now)
     duration_ms: int = 0
     slice: str | None = None
+    exclude: list[str] = field(default_factory=list)
 
     @property
     def contract(self) -> str:
@@ -154,6 +156,11 @@ class Report:
     @property
     def status(self) -> Status:
         return worst(result.status for result in self.results)
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether `select` or `exclude` left checks out, so that a pass does not stand for the whole contract."""
+        return bool(self.select or self.exclude)
 
     @property
     def counts(self) -> dict[Status, int]:

@@ -29,6 +29,7 @@ class Origin:
     moments: Mapping[str, str] = field(default_factory=dict)
     """The run's logical date and data interval."""
     replace_where: str | None = None
+    exclude: Sequence[str] = ()
 
     @classmethod
     def of(cls, request: CheckRequest, sensitive: frozenset[str], write: PendingWrite | None = None) -> Origin:
@@ -37,6 +38,7 @@ class Origin:
             table=write.stage.destination.name if write else None,
             contract_path=str(request.contract.path) if request.contract.path else None,
             select=request.options.globs or (),
+            exclude=request.options.excluded_globs,
             sensitive=sorted(sensitive),
             moments={name: moment for name, moment in request.run.tokens().items() if name != "ds"},
             replace_where=write.batch.slice.text if write and write.batch.slice else None,

@@ -97,6 +97,6 @@ def _contract(ref: str, origin: Origin) -> Contract:
 
 def _request(contract: Contract, origin: Origin) -> CheckRequest:
     moments: dict[str, Any] = {name: datetime.fromisoformat(text) for name, text in origin.moments.items()}
-    options = CheckOptions(on_fail="quarantine", select=origin.select or None, max_held="100%")
+    options = CheckOptions(on_fail="quarantine", select=origin.select or None, exclude=origin.exclude, max_held="100%")
     dataset = dataset_for(contract, origin.dataset)
     return CheckRequest(contract, options, RunContext(**moments), dataset=dataset, only="rows", samples=False)

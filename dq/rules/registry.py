@@ -30,7 +30,7 @@ class BadRule(ValueError):
 
 @cache
 def rules() -> Mapping[str, type[Rule]]:
-    """The rules that a contract may name. A plugin that fails to load is logged and left out."""
+    """dq's own rules and the plugins'. A plugin that fails to load is logged and left out."""
     added = {}
     for point in entry_points(group=ENTRY_POINT_GROUP):
         try:
@@ -42,7 +42,7 @@ def rules() -> Mapping[str, type[Rule]]:
 
 @cache
 def shipped_rules() -> Mapping[str, type[Rule]]:
-    """Every rule that comes with dq, including those that a contract can only write the ODCS way."""
+    """Every rule that comes with dq, including the standard's, for which the editor has no form."""
     return _built_in() | {rule.rule_name: rule for rule in _defined_in("dq.rules.odcs")}
 
 
@@ -58,7 +58,7 @@ def why_not_loaded(name: str) -> str | None:
 
 def find(name: str) -> type[Rule] | None:
     # Entry points are slow to list, and most contracts need none.
-    return _built_in().get(name) or rules().get(name)
+    return _built_in().get(name) or rules().get(name) or shipped_rules().get(name)
 
 
 def parameters(rule: type[Rule]) -> list[str]:
@@ -71,7 +71,10 @@ def build(rule: str | type[Rule], params: Mapping[str, Any], column: str | None)
     if rule == "schema":
         raise BadRule("The check `schema` comes from the columns under `properties`. Declare those, and remove this.")
     if kind is None:
-        raise BadRule(why_not_loaded(str(rule)) or f"There is no rule {rule!r}. {suggest(str(rule), rules())}")
+        raise BadRule(
+            why_not_loaded(str(rule))
+            or f"There is no rule {rule!r}. {suggest(str(rule), {**rules(), **shipped_rules()})}"
+        )
     try:
         built = kind.model_validate(params)
         built.judged_columns(column)

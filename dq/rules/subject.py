@@ -27,6 +27,8 @@ from dq.sql.errors import Unmeasurable, UnsafeSql
 from dq.sql.fields import FieldPath, TableField
 
 ALWAYS_COUNTED = 1_000_000
+SCHEMA_MARKER = "dq__schema"
+"""In a rule's SQL, this name stands for the schema of the table under check."""
 _RUN_TOKENS = ("ds", "logical_date", "data_interval_start", "data_interval_end")
 
 
@@ -176,6 +178,10 @@ class Subject:
         tables = [table for table in tree.find_all(exp.Table) if isinstance(table.this, exp.Identifier)]
         if not tables:
             return tree
+        for named in [node for node in tree.find_all(exp.Table, exp.Column) if node.text("db") == SCHEMA_MARKER]:
+            schema = self.stated.schema if named.name == self.alias else None
+            schema = (schema or self.relation.name.schema) if isinstance(named, exp.Table) else None
+            named.set("db", build.identifier(schema) if schema else None)
         written_names = {(table.db, table.name) for table in tables}
         # A redirected table gets an alias, and an alias cannot have a schema in front.
         for column in tree.find_all(exp.Column):

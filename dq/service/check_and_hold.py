@@ -78,7 +78,7 @@ def _publish_good_rows(
     source, options = subject.relation.name, request.options
     with data.backend.writing() as session:
         name = session.writer.beside(source, f"__good_{request.contract.id}"[:40])
-        if options.where or options.select is not None:
+        if options.where or options.is_partial:
             # Rows that passed only part of the contract are good for this run alone.
             name = replace(name, name=session.dialect.stored_name(TEMP_PREFIX + first.id))
         with staged(session, name) as stage:

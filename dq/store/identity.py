@@ -53,7 +53,7 @@ class Coverage:
         reached = table or any(result.status != "error" for result in report.results) or not report.results
         return cls(
             digest(_shape(_TEMPORARY_NAME.sub("", report.dataset)), place or None, name) if reached else None,
-            digest(sorted(report.select)) if report.select else "",
+            _selection(report),
             digest(_shape(report.scope)) if report.scope else "",
         )
 
@@ -72,6 +72,11 @@ def series_of(report: Report, run: RunContext) -> str:
 def data_time(report: Report, run: RunContext) -> int:
     """The time that the data is for, so that a backfilled Sunday is compared with Sundays."""
     return int(in_utc(run.logical_date or report.as_of).timestamp())
+
+
+def _selection(report: Report) -> str:
+    excluded = [sorted(report.exclude)] if report.exclude else []
+    return digest(sorted(report.select), *excluded) if report.is_partial else ""
 
 
 def _shape(text: str) -> str:

@@ -42,7 +42,7 @@ class RunSummary:
     anomalous: bool
     anomalies: list[Anomaly]
     partial: bool
-    """Whether `select` left checks out."""
+    """Whether `select` or `exclude` left checks out."""
 
 
 @dataclass(frozen=True)

@@ -50,7 +50,7 @@ class ContractSummary:
     """When the next run is overdue; None outside a DAG, and until the pace is known."""
     status: Status
     partial: bool
-    """Whether every standing run had a `select`, so that some checks have no verdict."""
+    """Whether every standing run had a `select` or an `exclude`, so that some checks have no verdict."""
     total: int
     passed: int
     warned: int

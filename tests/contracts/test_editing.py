@@ -7,6 +7,7 @@ from dq.contracts.contract import read_contract
 from dq.contracts.diff.changes import compare
 from dq.contracts.edit.draft import Draft, DraftCheck, DraftColumn
 from dq.contracts.edit.editing import from_draft, to_draft
+from dq.contracts.parse.keys import UNREAD
 from dq.contracts.parse.odcs_schema import violations
 from dq.core.errors import ContractError
 from tests.support.lossless import meaning, scalars, through_the_editor
@@ -89,9 +90,9 @@ def test_the_short_form_loses_only_its_shorthand():
     lost = set(scalars(contract.document)) - set(scalars(saved.document))
     assert lost == {"v3", "yes", "library", "error", "sql", "airflow_dq"}
     assert saved.document["domain"] == "sales"
-    assert {"property": "costCentre", "value": "0470"} in saved.document["customProperties"]
+    assert {"property": "costCentre", "value": "0470", "description": UNREAD} in saved.document["customProperties"]
     key, state, _ = saved.document["schema"][0]["properties"]
-    assert key["customProperties"] == [{"property": "x-source", "value": "erp"}]
+    assert key["customProperties"] == [{"property": "x-source", "value": "erp", "description": UNREAD}]
     assert "logicalType" not in state
 
 

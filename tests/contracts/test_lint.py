@@ -8,7 +8,7 @@ INDENT = " " * 8
 @pytest.mark.parametrize(
     "text",
     [
-        "id: t\nteam-notes: free\nquality: [{rule: notNull, property: a}]",
+        "id: t\ndescription: free\nquality: [{rule: notNull, property: a}]",
         COLUMN + "slaProperties: [{property: latency, value: 4, unit: d, element: elsewhere.at}]",
         COLUMN + INDENT + "quality: [{type: custom, engine: soda, implementation: x}, {metric: nullValues, mustBe: 0}]",
         COLUMN.replace("v3.1.0", "v3.0.2")
@@ -29,6 +29,10 @@ def test_a_sound_contract_has_no_problem(dq, save_contract, text):
         ("id: t\nversion: 2\nquality: [{rule: rowCount}]", 2, "named t@v1"),
         ("id: t\nschema:\n  - properties:\n      - {name: a, logicalType: nubmer}", 4, "Did you mean 'number'"),
         (COLUMN + "slaProperties:\n  - {property: latency, value: 6, unit: hous, element: a}", 11, "span of time"),
+        ("id: t\nteam-notes: free\nquality: [{rule: rowCount}]", 2, "`team-notes` is not read"),
+        ("id: t\nschema:\n  - properties:\n      - {name: a, nullable: false}", 4, "`nullable` is not read"),
+        ("dataContractSpecification: 1.1.0\nid: t\nmodels: {t: {fields: {}}}", 1, "older Data Contract Specification"),
+        (COLUMN + INDENT + "minimum: 0", 10, "other tools need it under `logicalTypeOptions`"),
         ("id: t", 1, "gives no check"),
         (COLUMN + "ownr: ann", 10, "at ownr: there is no such key"),
         (COLUMN.replace("1.0.0", "1"), 4, "must be of type string"),

@@ -10,7 +10,7 @@ from typing import Any
 from dq.airflow import compat
 from dq.airflow.contracts.bound_contract import Guard, guard_of
 from dq.airflow.contracts.running import building_dag, check_now, enclosing_guard, refuse_while_parsing
-from dq.core.check_options import CheckOptions, Policy
+from dq.core.check_options import CheckOptions, OnSkipped, Policy
 from dq.core.errors import UsageError, suggest
 
 
@@ -21,6 +21,8 @@ def check(
     backend: str | None = None,
     on_fail: Policy = "fail",
     select: Sequence[str] | str | None = None,
+    exclude: Sequence[str] | str | None = None,
+    on_skipped: OnSkipped = "allow",
     where: str | None = None,
     as_of: datetime | None = None,
     record: bool = True,
@@ -46,6 +48,9 @@ def check(
         on_fail: What a failed check does: "fail" raises, "warn" records it and goes on, and "quarantine" holds the bad
             rows and goes on with the rest.
         select: Globs over check names, to run only those checks. One that matches nothing is an error.
+        exclude: Globs over check names, to leave those checks out. One that matches nothing is an error.
+        on_skipped: What to do if something in the contract is not checked, other than by `exclude`: "allow" only lists
+            it, while "warn" and "fail" add the check `<dataset>.skipped` with that status.
         where: A SQL condition that limits which rows are checked. It may use templates such as `{{ ds }}`.
         as_of: The time that ages are measured from. By default now, or the end of the data interval in a backfill.
         record: False writes nothing to the results store and sends no alert.
@@ -56,7 +61,20 @@ def check(
         lookback: How far before the last checked value an incremental check starts, to catch late rows.
         **task_arguments: Only in a DAG's body: Airflow's arguments for the task, such as `task_id` and `retries`.
     """
-    options = CheckOptions(backend, on_fail, select, where, as_of, record, max_held, tables, incremental, lookback)
+    options = CheckOptions(
+        backend,
+        on_fail,
+        select,
+        where,
+        as_of,
+        record,
+        max_held,
+        tables,
+        incremental,
+        lookback,
+        exclude=exclude,
+        on_skipped=on_skipped,
+    )
     if compat.is_task_output(target) or "dag" in task_arguments or building_dag():
         from dq.airflow.contracts.gate import gate
 

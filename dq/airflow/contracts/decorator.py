@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from dq.airflow import assets, compat
 from dq.airflow.contracts.bound_contract import GUARD_DECORATORS, GUARDED_FUNCTIONS, Guard
 from dq.airflow.contracts.running import check_produced, enclosed_by, refuse_while_parsing
-from dq.core.check_options import CheckOptions, Policy
+from dq.core.check_options import CheckOptions, OnSkipped, Policy
 from dq.core.errors import UsageError
 from dq.core.table import Table, as_table
 
@@ -25,6 +25,8 @@ def contract(
     backend: str | None = None,
     on_fail: Policy = "fail",
     select: Sequence[str] | str | None = None,
+    exclude: Sequence[str] | str | None = None,
+    on_skipped: OnSkipped = "allow",
     where: str | None = None,
     as_of: datetime | None = None,
     record: bool = True,
@@ -45,6 +47,9 @@ def contract(
         on_fail: What a failed check does: "fail" raises, "warn" records it and goes on, and "quarantine" holds the bad
             rows and goes on with the rest.
         select: Globs over check names, to run only those checks. One that matches nothing is an error.
+        exclude: Globs over check names, to leave those checks out. One that matches nothing is an error.
+        on_skipped: What to do if something in the contract is not checked, other than by `exclude`: "allow" only lists
+            it, while "warn" and "fail" add the check `<dataset>.skipped` with that status.
         where: A SQL condition that limits which rows are checked. It may use templates such as `{{ ds }}`.
         as_of: The time that ages are measured from. By default now, or the end of the data interval in a backfill.
         record: False writes nothing to the results store and sends no alert.
@@ -56,7 +61,20 @@ def contract(
     """
     if not (isinstance(ref, str | PathLike) or hasattr(ref, "checksum")):
         raise UsageError(f'dq.contract takes a contract first, as in @dq.contract("payments@v1"), not {ref!r}.')
-    options = CheckOptions(backend, on_fail, select, where, as_of, record, max_held, tables, incremental, lookback)
+    options = CheckOptions(
+        backend,
+        on_fail,
+        select,
+        where,
+        as_of,
+        record,
+        max_held,
+        tables,
+        incremental,
+        lookback,
+        exclude=exclude,
+        on_skipped=on_skipped,
+    )
     return partial(_applied, Guard(ref, options))
 
 

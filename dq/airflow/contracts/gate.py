@@ -51,7 +51,7 @@ class CheckOperator(DqOperator):
 
     @classmethod
     def promises(cls, task: Any) -> list[Any]:
-        return [task.guard.contract] if task.guard.options.select is None else []
+        return [] if task.guard.options.is_partial else [task.guard.contract]
 
     def reports_on_product(self, reports: list[Report]) -> list[Report]:
         return reports

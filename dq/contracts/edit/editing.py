@@ -74,12 +74,16 @@ def exact_json(value: Any) -> Any:
     return _to_json(value, str)
 
 
+def _has_a_form(rule: Entry) -> bool:
+    return rule.get("engine") == ENGINES[0] and rule["implementation"]["rule"] in registry.rules()
+
+
 def _dq_rules(parent: Entry) -> list[Entry]:
-    return [rule for rule in listed(parent, "quality") if rule.get("engine") == ENGINES[0]]
+    return [rule for rule in listed(parent, "quality") if _has_a_form(rule)]
 
 
 def _other_rules(parent: Entry) -> list[Entry]:
-    return [rule for rule in listed(parent, "quality") if rule.get("engine") != ENGINES[0]]
+    return [rule for rule in listed(parent, "quality") if not _has_a_form(rule)]
 
 
 def _check(rule: Entry, column: str | None) -> DraftCheck:

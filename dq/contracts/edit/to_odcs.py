@@ -7,6 +7,8 @@ from typing import Any
 
 from dq.contracts.contract import Contract
 from dq.contracts.model import Check
+from dq.contracts.parse import keys
+from dq.contracts.parse.constraints import SHORTHAND, shorthand_rules
 from dq.contracts.parse.document import major_version, own_first
 from dq.contracts.parse.notes import Entry, Reading
 from dq.contracts.parse.objects import LOGICAL_TYPES
@@ -18,6 +20,12 @@ Document = dict[str, Any]
 
 DEFAULTS = {"apiVersion": "v3.1.0", "kind": "DataContract", "status": "active"}
 _SHORT_FORM_KEYS = ("dataset", "owner", "quality", "sla")
+_READ_KEYS = {
+    None: keys.DOCUMENT,
+    "SchemaObject": keys.OBJECT,
+    "SchemaProperty": keys.PROPERTY,
+    "ServiceLevelAgreementProperty": keys.SLA,
+}
 _RULE_KEYS = frozenset(
     [
         "type",
@@ -111,6 +119,7 @@ class _Rewriter:
         by_name = {column["name"]: column for column in columns}
         placed = [self._rule(rule, column["name"]) for column in columns for rule in _take_rules(column)]
         placed += [self._rule(rule, None) for rule in listed(entry, "quality")]
+        placed += [(column["name"], rule) for column in columns for rule in _take_shorthand(column)]
         table_rules = []
         for name, rule in placed:
             if name is not None and name not in by_name and rule.get("engine") != ENGINES[0]:
@@ -131,7 +140,8 @@ class _Rewriter:
         if not checks:
             return parent, {"type": "custom", **entry} if "engine" in entry else dict(entry)
         check = checks.get(parent) or next(iter(checks.values()))
-        if check.rule and registry.find(check.rule_name) and not self._is_standard(entry):
+        is_library_rule = check.rule_name in METRICS and "engine" not in entry
+        if check.rule and registry.find(check.rule_name) and not (is_library_rule or self._is_standard(entry)):
             body = entry.get("implementation")
             written = {**body, **entry} if isinstance(body, dict) else entry
             rest = {k: v for k, v in written.items() if k not in _RULE_KEYS and (k not in check.params or k == "name")}
@@ -161,6 +171,12 @@ def _library_rule(entry: Entry, check: Check) -> Document:
 
 def _take_rules(column: Document) -> list[Entry]:
     return [rule for rule in column.pop("quality", None) or () if rule is not None]
+
+
+def _take_shorthand(column: Document) -> list[Document]:
+    """ODCS has no such keys, and allows a type option only with some types, so each becomes a rule."""
+    stated = shorthand_rules({key: column.pop(key) for key in SHORTHAND if key in column})
+    return [our_rule(rule.rule_name, None, params, "blocking", {}) for rule, params in stated]
 
 
 def _column(entry: Entry) -> Document:
@@ -195,6 +211,11 @@ def _each(entry: Entry, key: str, change: Callable[[Entry], Document]) -> Docume
 
 def _relocated(entry: Entry, definition: str | None) -> Document:
     known = {key: value for key, value in entry.items() if key in keys_of(definition)}
-    moved = [{"property": key, "value": value} for key, value in entry.items() if key not in known]
+    moved = [
+        {"property": key, "value": value}
+        | ({} if key in _READ_KEYS.get(definition, ()) else {"description": keys.UNREAD})
+        for key, value in entry.items()
+        if key not in known
+    ]
     nested = {key: known.pop(key) for key in ("properties", "quality") if key in known}
     return known | ({"customProperties": [*listed(entry, "customProperties"), *moved]} if moved else {}) | nested

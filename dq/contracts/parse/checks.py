@@ -45,7 +45,8 @@ def deduplicated(checks: Iterable[Check], columns: Iterable[Property], taken: Co
     def subject(check: Check) -> tuple[str, frozenset[str]]:
         return check.rule_name, frozenset(physical_name(name, declared) for name in check.columns)
 
-    ordered = sorted(checks, key=lambda check: check.line)
+    # Shorthand comes last, so that it takes no name from a rule whose history is stored under it.
+    ordered = sorted(checks, key=lambda check: (check.origin == "shorthand", check.line))
     covered = {subject(check) for check in ordered if check.origin != "implied" and check.rule}
     for check in ordered:
         if check.origin == "implied":

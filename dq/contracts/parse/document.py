@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from dq.contracts.model import Dataset
-from dq.contracts.parse import yaml_text
-from dq.contracts.parse.checks import deduplicated
+from dq.contracts.parse import keys, yaml_text
+from dq.contracts.parse.checks import broken_check, deduplicated
 from dq.contracts.parse.notes import ContractRefused, Entry, Problem, Reading
 from dq.contracts.parse.objects import SchemaObject, read_object
 from dq.contracts.parse.quality import read_rule
@@ -21,6 +21,10 @@ from dq.core.report import Skipped
 _VERSION = re.compile(r"[vV]?(\d{1,9})(?:[.-].*)?")
 _KEYS = ("dataset", "schema", "quality", "slaProperties")
 _HARMLESS_KEYS = ("$schema", "customProperties")
+_OLDER_FORMAT = (
+    "This file is in the older Data Contract Specification, whose `models` dq does not read. Convert it to ODCS, "
+    "for example with `datacontract export --format odcs`."
+)
 
 
 class ParsedDocument(NamedTuple):
@@ -30,6 +34,7 @@ class ParsedDocument(NamedTuple):
     owner: str | None
     skipped: tuple[Skipped, ...]
     document: Entry
+    unread: tuple[tuple[str, Problem], ...]
 
 
 def parse_document(text: str, source: str) -> ParsedDocument:
@@ -52,8 +57,10 @@ def parse_document(text: str, source: str) -> ParsedDocument:
     if sum(len(dataset.checks) for dataset in datasets) > limits.CONTRACT_CHECKS:
         reading.refuse(f"The contract is past the limit of {limits.CONTRACT_CHECKS:,} checks. Split it.", document)
     if reading.problems:
+        if _is_older_format(document):
+            reading.refuse(_OLDER_FORMAT, document)
         raise ContractRefused(source, reading.problems)
-    return ParsedDocument(id or "", version, datasets, owner, tuple(reading.skipped), document)
+    return ParsedDocument(id or "", version, datasets, owner, tuple(reading.skipped), document, tuple(reading.unread))
 
 
 def major_version(text: str) -> int | None:
@@ -69,6 +76,12 @@ def own_first(objects: Iterable[Entry], dataset: str | None) -> list[Entry]:
         return bool(names) and not any(TableName.parse(dataset or "").could_be(TableName.parse(n)) for n in names)
 
     return (sorted(objects, key=is_other) if dataset else list(objects)) or [{}]
+
+
+def _is_older_format(document: Entry) -> bool:
+    return "dataContractSpecification" in document or (
+        {"models", "info"} <= document.keys() and "schema" not in document
+    )
 
 
 def _version(reading: Reading, document: Entry, custom: Entry) -> int:
@@ -92,7 +105,7 @@ def _owner(reading: Reading, document: Entry, custom: Entry) -> str | None:
 
 
 def _datasets(reading: Reading, document: Entry, dataset: str | None, id: str) -> tuple[Dataset, ...]:
-    reading.catch_typos(document, _KEYS, _HARMLESS_KEYS, id)
+    reading.refuse_typos(document, _KEYS, _HARMLESS_KEYS)
     for key, right_key in (
         ("checks", "quality"),
         ("rules", "quality"),
@@ -110,6 +123,10 @@ def _datasets(reading: Reading, document: Entry, dataset: str | None, id: str) -
         read_relationships(reading, owner, objects)
     for entry in reading.entries(document, "slaProperties") + reading.entries(document, "sla"):
         read_sla(reading, entry, objects, reading.text(document, "slaDefaultElement"))
+    if _is_older_format(document) and not any(item.checks or item.columns for item in objects):
+        objects[0].checks.append(broken_check(objects[0].name, "contract", _OLDER_FORMAT, None))
+    else:
+        reading.note_unread(document, keys.DOCUMENT, id)
     taken: Counter[str] = Counter()
     return tuple(
         Dataset(item.name, item.table, item.properties, tuple(deduplicated(item.checks, item.properties, taken)))

@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from dq.contracts.parse.keys import UNREAD
 from dq.contracts.parse.yaml_text import line_of
 from dq.core.errors import ContractError, nearest, suggest
 from dq.core.report import Severity, Skipped
@@ -45,6 +46,8 @@ class Reading:
     """Whether the document says that it is ODCS, and so may have been written for another tool."""
     problems: list[Problem] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
+    unread: list[tuple[str, Problem]] = field(default_factory=list)
+    """The keys that dq does not act on, for `dq lint`."""
 
     def refuse(self, message: str, entry: Entry, key: str | None = None) -> None:
         self.problems.append(Problem(line_of(entry, key), message))
@@ -93,15 +96,29 @@ class Reading:
         # ODCS allows any word, and one that is not understood must not soften a failure.
         return _SEVERITIES.get(word.lower(), "blocking") if word else None
 
-    def catch_typos(self, entry: Entry, meant: Collection[str], harmless: Collection[str], where: str) -> None:
-        """Unknown keys are kept, but a typo in a key that gives checks would silently lose those checks."""
-        for key in entry:
+    def refuse_typos(self, entry: Entry, meant: Collection[str], harmless: Collection[str]) -> None:
+        """In the short form, a near miss of a key that gives checks is refused. ODCS is loaded leniently."""
+        for key in () if self.standard else entry:
             if key not in meant and key not in harmless and (match := nearest(key, meant, cutoff=0.8)):
-                message = f"`{key}` is not read. Did you mean `{match}`?"
-                if self.standard:
-                    self.skip(f"{where}.{key}", message)
-                else:
-                    self.refuse(message, entry, key)
+                self.refuse(f"`{key}` is not read. Did you mean `{match}`?", entry, key)
+
+    def note_unread(self, entry: Entry, known: Collection[str], where: str) -> None:
+        """List every other key as not checked: it may have been meant as a rule."""
+        for key in entry:
+            if key not in known:
+                match = nearest(key, [other for other in known if other not in entry], cutoff=0.8)
+                fix = f"Did you mean `{match}`?" if match else "If it is only a note, move it to customProperties."
+                self._note_unread(where, key, line_of(entry, key), fix)
+        custom = entry.get("customProperties")
+        for item in custom if isinstance(custom, list) else ():
+            if isinstance(item, dict) and item.get("description") == UNREAD:
+                fix = "If it is only a note, remove its description."
+                self._note_unread(where, str(item.get("property")), line_of(item), fix)
+
+    def _note_unread(self, where: str, key: str, line: int, fix: str) -> None:
+        reason = f"`{key}` is not read. {fix}"
+        self.skip(check_name(where, key), reason)
+        self.unread.append((key, Problem(line, reason)))
 
 
 def check_name(*parts: str | None) -> str:

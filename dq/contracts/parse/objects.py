@@ -4,16 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from dq.contracts.model import Check, Property
+from dq.contracts.parse import constraints, keys
 from dq.contracts.parse.checks import lenient_check
 from dq.contracts.parse.notes import Entry, Reading, check_name
 from dq.contracts.parse.quality import read_rule
 from dq.core.errors import suggest
-from dq.rules.base import Rule
-from dq.rules.odcs.length import Length
-from dq.rules.odcs.multiple_of import MultipleOf
 
 _TYPE_ALIASES = {
     "string": "text varchar char str uuid",
@@ -36,18 +33,6 @@ _PROPERTY_KEYS = (
     "relationships", "physicalName",
 )  # fmt: skip
 _HARMLESS_KEYS = ("logical_type", "physicalType", "primaryKeyPosition", "properties")
-_BOUNDS = {
-    "minimum": "mustBeGreaterOrEqualTo",
-    "maximum": "mustBeLessOrEqualTo",
-    "exclusiveMinimum": "mustBeGreaterThan",
-    "exclusiveMaximum": "mustBeLessThan",
-}
-_OPTION_RULES: tuple[tuple[str | type[Rule], tuple[str, ...]], ...] = (
-    (Length, ("minLength", "maxLength")),
-    ("pattern", ("pattern",)),
-    (MultipleOf, ("multipleOf",)),
-)
-_CHECKED_OPTIONS = {*_BOUNDS, *(option for _, options in _OPTION_RULES for option in options)}
 
 
 @dataclass
@@ -67,7 +52,8 @@ class SchemaObject:
 
 def read_object(reading: Reading, entry: Entry, name: str, table: str) -> SchemaObject:
     found = SchemaObject(entry, name, table)
-    reading.catch_typos(entry, _OBJECT_KEYS, _HARMLESS_KEYS, name)
+    reading.refuse_typos(entry, _OBJECT_KEYS, _HARMLESS_KEYS)
+    reading.note_unread(entry, keys.OBJECT, name)
     if "columns" in entry and "properties" not in entry:
         reading.refuse("An object's columns go under `properties`. Rename `columns`.", entry, "columns")
     for described in reading.entries(entry, "properties"):
@@ -90,7 +76,8 @@ def _property(reading: Reading, entry: Entry, dataset: str) -> Property | None:
         reading.refuse("This property has no `name`. Add one; a column called null needs quotes.", entry)
         return None
     label = check_name(dataset, name)
-    reading.catch_typos(entry, _PROPERTY_KEYS, _HARMLESS_KEYS, label)
+    reading.refuse_typos(entry, _PROPERTY_KEYS, _HARMLESS_KEYS)
+    reading.note_unread(entry, keys.PROPERTY | constraints.SHORTHAND, label)
     stated = reading.text(entry, "logicalType", "logical_type")
     logical_type = LOGICAL_TYPES.get((stated or "").lower().partition("(")[0])
     if stated and not logical_type:
@@ -120,35 +107,15 @@ def _column_checks(reading: Reading, entry: Entry, dataset: str, column: Propert
         if implied:
             yield lenient_check(dataset, rule, {}, column.name, origin="implied", entry=entry)
     options = reading.mapping(entry, "logicalTypeOptions")
-    stated: list[tuple[str | type[Rule], dict[str, Any]]] = [("valueRange", _bounds(options))]
-    stated += [
-        (rule, {key: options[key] for key in keys if options.get(key) is not None}) for rule, keys in _OPTION_RULES
-    ]
-    if (enum := entry.get("enum")) is not None:
-        values = (
-            [item.get("value") if isinstance(item, dict) else item for item in enum] if isinstance(enum, list) else 0
-        )
-        stated.append(("acceptedValues", {"allowedValues": values}))
-    for kind, params in stated:
-        if params:
-            yield lenient_check(dataset, kind, params, column.name, origin="standard", entry=entry)
+    for kind, params in [*constraints.option_rules(options), *constraints.enum_rules(entry)]:
+        yield lenient_check(dataset, kind, params, column.name, origin="standard", entry=entry)
+    for kind, params in constraints.shorthand_rules(entry):
+        yield lenient_check(dataset, kind, params, column.name, origin="shorthand", entry=entry)
     for option in options:
-        if option not in _CHECKED_OPTIONS:
+        if option not in constraints.OPTIONS:
             reading.skip(check_name(dataset, column.name, option), "dq has no check for this type option.")
     yield from _rules(reading, entry, dataset, column.name, [column])
     _skip_nested(reading, entry, check_name(dataset, column.name))
-
-
-def _bounds(options: Entry) -> dict[str, Any]:
-    stated = {key: options[key] for key in _BOUNDS if options.get(key) is not None}
-    # In v3.0, `exclusiveMinimum: true` makes `minimum` strict.
-    for strict, inclusive in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
-        switch = str(stated.get(strict)).lower()
-        if switch in ("true", "false"):
-            del stated[strict]
-        if switch == "true" and inclusive in stated:
-            stated[strict] = stated.pop(inclusive)
-    return {_BOUNDS[key]: value for key, value in stated.items()}
 
 
 def _rules(

@@ -14,6 +14,7 @@ from typing import Any
 from jsonschema import Draft201909Validator, ValidationError
 from jsonschema.validators import extend
 
+from dq.contracts.parse.constraints import SHORTHAND
 from dq.contracts.parse.notes import Entry, Problem
 from dq.contracts.parse.yaml_text import Block, line_of, resolved
 from dq.core.errors import nearest
@@ -63,6 +64,9 @@ def _unknown_keys(validator: Any, allowed: Any, value: Any, part: dict[str, Any]
     for key in [key for key in value if key not in fitting]:
         if key in _keys(part):
             fix = "it cannot go with this `type` or `logicalType`"
+        elif key in SHORTHAND and "logicalTypeOptions" in _keys(part):
+            place = "enum" if key == "allowedValues" else "logicalTypeOptions"
+            fix = f"dq runs it, but other tools need it under `{place}`"
         elif intended := nearest(key, fitting, cutoff=0.8):
             fix = f"there is no such key; `{intended}` may be meant"
         else:

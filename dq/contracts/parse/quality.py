@@ -11,6 +11,7 @@ from sqlglot import exp
 
 from dq.contracts.model import Check, Property
 from dq.contracts.parse.checks import broken_check, lenient_check, strict_check
+from dq.contracts.parse.keys import RULE_DESCRIPTION
 from dq.contracts.parse.notes import Entry, Reading, check_name
 from dq.core.errors import nearest, suggest
 from dq.core.names import TableName
@@ -21,6 +22,7 @@ from dq.rules.odcs.duplicate_values import DuplicateValues
 from dq.rules.odcs.invalid_values import InvalidValues
 from dq.rules.odcs.missing_values import MissingValues
 from dq.rules.odcs.null_values import NullValues
+from dq.rules.subject import SCHEMA_MARKER
 from dq.sql import build, guard, query_shape
 from dq.sql.columns import physical_name
 from dq.sql.errors import UnreadableSql, UnsafeSql
@@ -33,25 +35,10 @@ METRICS: dict[str, type[Rule]] = {
 }
 _TYPES = ("library", "sql", "custom", "text")
 _KEYS = ("rule", "metric", "type", "property", "column", "params", "arguments", "severity", "engine", "query")
-# ODCS's keys that say nothing about what is measured.
-_DESCRIPTIVE = frozenset(
-    [
-        "id",
-        "name",
-        "description",
-        "dimension",
-        "tags",
-        "method",
-        "businessImpact",
-        "schedule",
-        "scheduler",
-        "customProperties",
-        "authoritativeDefinitions",
-        "implementation",
-    ]
-)
 _OPERATOR = re.compile(r"must(Not)?Be.*")
 _TEXT_OR_PLACEHOLDER = re.compile(rf"""'[^']*'|(?P<quote>"?){query.PLACEHOLDER.pattern}(?P=quote)""")
+# `{object}` is filled in with its schema already.
+_SCHEMA_OF_OBJECT = re.compile(r'"?\$?\{schema\}"?\.(?="?\$?\{(?:object|model|table)\})')
 
 
 def read_rule(
@@ -84,7 +71,7 @@ class _RuleEntry:
             return self._sql()
         if kind not in ("", "library"):
             return self._unknown(kind, f"There is no rule type {kind!r}. {suggest(kind, _TYPES)}")
-        if not rule and _DESCRIPTIVE.issuperset(self.entry):
+        if not rule and RULE_DESCRIPTION.issuperset(self.entry):
             return self._skip("text", "It has a description, but nothing to run.")
         if not rule:
             return self._unknown("rule", "This entry names no rule. Add `rule: <name>`, or ODCS's `metric`.")
@@ -95,6 +82,9 @@ class _RuleEntry:
     def _custom(self) -> Check | None:
         body = self.reading.mapping(self.entry, "implementation") or self.entry
         self.column = self.reading.text(body, "property", "column") or self.column
+        if body is not self.entry:
+            beside = {*RULE_DESCRIPTION, "type", "engine", "severity", "property", "column"}
+            self.reading.note_unread(self.entry, beside, check_name(self.dataset, self.column))
         if rule := self.reading.text(body, "rule"):
             return self._dq_rule(rule, body, default_severity="warning")
         self.reading.refuse("A rule for airflow-dq needs `implementation: {rule: <name>}`.", self.entry)
@@ -154,24 +144,28 @@ class _RuleEntry:
         column = physical_name(self.column or "", {each.name: each.column for each in self.declared})
 
         def written(match: re.Match[str]) -> str:
-            if match[0].startswith("'") or not (match["object"] or column):
+            if match[0].startswith("'") or not (match["object"] or match["schema"] or column):
                 return match[0]
+            if match["schema"]:
+                return SCHEMA_MARKER
             parts = TableName.parse(self.dataset).parts if match["object"] else [column]
             return ".".join(exp.to_identifier(part, quoted=bool(match["quote"]) or None).sql() for part in parts)
 
-        return _TEXT_OR_PLACEHOLDER.sub(written, condition)
+        return _TEXT_OR_PLACEHOLDER.sub(written, _SCHEMA_OF_OBJECT.sub("", condition))
 
     def _params(self, body: Entry, rule: type[Rule] | None) -> dict[str, Any]:
         """Those under `params` or `arguments`, and those beside the rule's name, where ODCS puts its operators."""
         known = set(registry.parameters(rule)) if rule else set()
         params = {**self.reading.mapping(body, "arguments"), **self.reading.mapping(body, "params")}
         for key, value in body.items():
-            if key in _DESCRIPTIVE or key in _KEYS or value is None:
+            if key in RULE_DESCRIPTION or key in _KEYS or value is None:
                 continue
             # A likely typo is passed on to be refused, since ignoring it would lose a bound or a filter.
             if key in known or key == "unit" or _OPERATOR.fullmatch(key) or nearest(key, known, cutoff=0.8):
                 params.setdefault(key, value)
-        self.reading.catch_typos(body, _KEYS, {*_DESCRIPTIVE, *params}, check_name(self.dataset, self.column))
+        self.reading.refuse_typos(body, _KEYS, {*RULE_DESCRIPTION, *params})
+        read = {*_KEYS, *RULE_DESCRIPTION, *params} - (set() if rule is query.Query else {"query"})
+        self.reading.note_unread(body, read | known, check_name(self.dataset, self.column))
         return params
 
     def _lenient(self, rule: str | type[Rule], params: dict[str, Any], *, standard: bool) -> Check:

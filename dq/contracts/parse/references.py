@@ -11,6 +11,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from dq.contracts.model import Property
+from dq.contracts.parse import keys
 from dq.contracts.parse.checks import lenient_check, strict_check
 from dq.contracts.parse.notes import Entry, Reading, check_name
 from dq.contracts.parse.objects import SchemaObject
@@ -31,16 +32,17 @@ def read_relationships(reading: Reading, owner: SchemaObject, objects: Sequence[
     parents: list[tuple[Property | None, Entry]] = [(None, owner.entry), *owner.columns]
     for column, parent in parents:
         for entry in reading.entries(parent, "relationships"):
+            label = check_name(owner.name, column.name if column else None, "relationship")
             sources = [(owner, column.name)] if column else [_located(t, objects, owner) for t in _texts(entry, "from")]
             targets = [_target(text, objects) for text in _texts(entry, "to")]
             found, tables = [s for s in sources if s], {target[0] for target in targets if target}
             if not found or None in sources or None in targets or len(tables) != 1:
-                name = check_name(owner.name, column.name if column else None, "relationship")
                 reading.skip(
-                    name, "Its `from` and `to` must each be columns of one table, and not in another contract's file."
+                    label, "Its `from` and `to` must each be columns of one table, and not in another contract's file."
                 )
                 continue
             source = found[0][0]
+            reading.note_unread(entry, keys.RELATIONSHIP, label)
             names, theirs = [name for _, name in found], [target[1] for target in targets if target]
             params = {"refDataset": tables.pop()} | (
                 {"columns": names, "refColumns": theirs}
@@ -69,6 +71,7 @@ def read_sla(reading: Reading, entry: Entry, objects: Sequence[SchemaObject], de
     if elements is None:
         reading.skip(name, "It names no `element`, the date or timestamp column to measure.")
         return
+    reading.note_unread(entry, keys.SLA, name)
     severity = reading.severity(entry if "severity" in entry else terms, ours=not reading.standard)
     for element in map(str.strip, elements.split(",")):
         if not (located := _located(element, objects, objects[0])):

@@ -14,19 +14,21 @@ from dq.rules.base import Level, Rule, Tolerances
 from dq.rules.measures import Measure, Probe, Values, Verdict
 from dq.rules.operators import Operators
 from dq.rules.returned_rows import returned_rows
-from dq.rules.subject import Subject
+from dq.rules.subject import SCHEMA_MARKER, Subject
 from dq.sql import build, guard, query_shape
 from dq.sql.build import Sql
 from dq.sql.errors import Unmeasurable
 from dq.sql.fields import TableField
 
 _OBJECT, _PROPERTY = "dq__object", "dq__property"
-PLACEHOLDER = re.compile(r"\$?\{(?:(?P<object>object|model|table)|property|field|column)\}")
+PLACEHOLDER = re.compile(r"\$?\{(?:(?P<object>object|model|table)|(?P<schema>schema)|property|field|column)\}")
 
 
 def parseable(text: str) -> str:
-    """The query with plain names for `{object}` and `{property}`, including other tools' names for them."""
-    return PLACEHOLDER.sub(lambda match: _OBJECT if match["object"] else _PROPERTY, text)
+    """The query with plain names for `{object}`, `{schema}` and `{property}`, including other tools' names for them."""
+    return PLACEHOLDER.sub(
+        lambda match: _OBJECT if match["object"] else SCHEMA_MARKER if match["schema"] else _PROPERTY, text
+    )
 
 
 def _query(text: str) -> str:
@@ -42,7 +44,7 @@ class Query(Operators, Tolerances, Rule):
     takes_column = "optional"
 
     query: Annotated[str, AfterValidator(_query), WithJsonSchema({"type": "string", "format": "sql"})] = Field(
-        description="The SELECT. `{object}` is the table and `{property}` the column."
+        description="The SELECT. `{object}` is the table, `{schema}` its schema and `{property}` the column."
     )
     returns: Literal["rows", "value"] = Field("rows", description="The bad rows themselves, or one number.")
     hold: bool = Field(False, description="The table's rows that have the returned values are bad, and can be held.")
@@ -98,6 +100,7 @@ class Query(Operators, Tolerances, Rule):
         if not fields and _PROPERTY in parseable(self.query):
             raise Unmeasurable("The query uses {property}, but the rule is on no column. Put it under a property.")
         names = {_OBJECT: subject.alias, _PROPERTY: fields[0].name if fields else ""}
+        texts = names | {SCHEMA_MARKER: subject.relation.name.schema or ""}
         for table in [table for table in tree.find_all(exp.Table) if table.name == _OBJECT]:
             stated = build.table(subject.stated)
             table.set("db", stated.args["db"])
@@ -107,7 +110,7 @@ class Query(Operators, Tolerances, Rule):
                 reference.replace(fields[0].sql.copy())
         for node in list(tree.find_all(exp.Identifier, exp.Literal)):
             if isinstance(node, exp.Literal):
-                node.set("this", re.sub(f"{_OBJECT}|{_PROPERTY}", lambda match: names[match[0]], node.name))
+                node.set("this", re.sub("|".join(texts), lambda match: texts[match[0]], node.name))
             elif node.name in names:
                 node.replace(build.identifier(names[node.name]))
         scope = subject.scope(self.where)

@@ -3,6 +3,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import ClassVar
 
+from pydantic import model_validator
 from sqlglot import exp
 
 from dq.rules.base import RowRule
@@ -22,6 +23,12 @@ class Length(RowRule):
 
     min_length: Amount | None = None
     max_length: Amount | None = None
+
+    @model_validator(mode="after")
+    def _needs_a_bound(self) -> Length:
+        if self.min_length is None and self.max_length is None:
+            raise ValueError("needs minLength or maxLength")
+        return self
 
     def requirement(self) -> str:
         bounds = (("at least", self.min_length), ("at most", self.max_length))

@@ -46,6 +46,7 @@ class RunDetail(runs.RunSummary):
     task_url: str | None
     scope: str | None
     select: list[str]
+    exclude: list[str]
     published: bool | None
     table: TableRef | None
     quarantine_table: TableRef | None

@@ -1315,6 +1315,8 @@ export interface components {
             scope: string | null;
             /** Select */
             select: string[];
+            /** Exclude */
+            exclude: string[];
             /** Published */
             published: boolean | null;
             table: components["schemas"]["TableRef"] | null;

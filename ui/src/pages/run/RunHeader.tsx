@@ -44,6 +44,7 @@ export function RunHeader({ run }: { run: Run }) {
           Outcome: outcome(run),
           Scope: run.scope,
           "Only these checks": run.select.join(", "),
+          "Without these checks": run.exclude.join(", "),
           "Airflow task": run.dag_id && <TaskLink run={run} />,
           Anomalies: run.learning,
           Backend: run.backend,
