@@ -16,7 +16,7 @@ from dq.core.errors import UsageError
 from dq.core.report import TableRef
 from dq.quarantine.export import export as export
 from dq.quarantine.failed_checks import broke
-from dq.quarantine.release import release_rows
+from dq.quarantine.release import Release
 from dq.quarantine.selection import Part, Which, backend_of, parts, quarantine_table
 from dq.quarantine.table import REPORT_ID, ROW_ID, SETTLED_BY, STATE, QuarantineTable, equals
 from dq.sql import build
@@ -63,7 +63,11 @@ def _release(part: Part, ref: TableRef, by: str, backend: str | None, against: A
         table = quarantine_table(session, ref)
         if table.first(part.condition) is None:
             raise UsageError(f"These rows are no longer in {table.name}. Discard them.")
-        counts = release_rows(session, table, part.condition, by, against)
+        batches = table.batches(part.condition, equals(STATE, "open"))
+        if any(batch.origin.table is None for batch in batches):
+            return None
+        verdicts = [Release(session, table, batch, against).run(part.condition, by) for batch in batches]
+        counts = sum(verdict.passed for verdict in verdicts), sum(verdict.failed for verdict in verdicts)
         _tell_store(session, table, ref, part, "released")
     return counts
 

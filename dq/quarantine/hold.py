@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import secrets
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from sqlglot import exp
 
+from dq.checks.request import CheckRequest
 from dq.checks.samples import as_row, shown
 from dq.core import options, settings
 from dq.core.names import TableName
 from dq.core.report import HeldRows, Report
-from dq.core.run import RunContext
+from dq.quarantine.earlier_tries import earlier_tries
 from dq.quarantine.failed_checks import FAILED_CHECKS, broke
 from dq.quarantine.origin import Origin
+from dq.quarantine.supersede import Superseded
 from dq.quarantine.table import (
     CONTRACT,
     HELD_AT,
@@ -22,8 +25,12 @@ from dq.quarantine.table import (
     REPORT_ID,
     ROW_ID,
     RUN_COLUMNS,
+    SETTLED_AT,
+    SETTLED_BY,
     STATE,
+    HeldBatch,
     QuarantineTable,
+    among_values,
     data_columns,
     equals,
 )
@@ -37,9 +44,10 @@ from dq.writes.row_ids import (
     CONTENT_ID,
     FINGERPRINT,
     among,
+    fingerprint,
     fingerprint_as,
     fingerprint_in,
-    fingerprint_of_converted,
+    in_run,
     with_ids,
 )
 from dq.writes.stage import Stage
@@ -48,19 +56,37 @@ from dq.writes.stage import Stage
 class Hold:
     """`stage_rows` comes before the write's transaction, `put` inside it, and `described` after it."""
 
-    def __init__(self, stage: Stage, table: TableName, report_id: str) -> None:
+    def __init__(
+        self, stage: Stage, table: TableName, request: CheckRequest, report_id: str, write_id: str | None = None
+    ) -> None:
         """`table` is the one that the rows are held back from."""
         self._stage = stage
         self._writer = stage.writer
+        self._request = request
         self._report_id = report_id
+        self._write_id = write_id
+        self._in_ledger: str | None = None
         self._of_run = equals(REPORT_ID, report_id)
+        self._own = self._of_run
         self.table = QuarantineTable.beside(stage.session, table)
         self.rows: Relation | None = None
 
+    @cached_property
+    def _tries(self) -> list[HeldBatch]:
+        """Release 0.1.0 left one for each version of the contract. The last is the one that this try follows."""
+        destination = None if self._request.options.copy_only else self._stage.destination
+        return earlier_tries(self.table, self._request, destination, self._write_id, self._in_ledger)
+
     def held_by(self, report_id: str) -> Sql | None:
         """For the ledger: a query for the fingerprint and the state of each row that an earlier try held."""
+        self._in_ledger = report_id
+        if not self._tries:
+            return None
         values = [build.named(fingerprint_in(build.column(CONTENT_ID)), FINGERPRINT), build.column(STATE)]
-        return self.table.select(values, equals(REPORT_ID, report_id)) if self.table.relation else None
+        # A copy, so that the planner knows how many they are.
+        held = self._stage.scratch(self.table.select(values, self._tries[-1].condition))
+        self._writer.analyze(held.name)
+        return build.select([exp.Star()], build.table(held.name))
 
     def stage_rows(self, bad_rows: Sql, batch: Batch) -> None:
         """Give the rows their ids. `bad_rows` has the batch's columns and FAILED_CHECKS."""
@@ -73,33 +99,70 @@ class Hold:
 
         They are added to the batch. Returns whether there were any.
         """
-        if not (self.rows and self.table.relation and pending.attempt.starts_afresh):
+        attempt, batch, target = pending.attempt, pending.batch, self._stage.target
+        if not (self.rows and self._tries and (attempt.starts_afresh or attempt.earlier is None)):
             return False
-        batch, target = pending.batch, self._stage.target
-        stored = {column.name.casefold(): column for column in data_columns(self.table.relation)}
-        released = [self._of_run, equals(STATE, "released"), self._is_held_again(self.rows)]
-        if target and not pending.mode.replaces_rows:
+        released = [self._tries[-1].condition, equals(STATE, "released"), self._is_held_again(self.rows)]
+        values = [build.named(self.table.as_type_of(column), column.name) for column in batch.table.columns]
+        with self._stage.session.joining_by_hash():
+            if not self.table.count(*released):
+                return False
+            rows = build.table(self._stage.scratch(self.table.select(values, *released)).name, "dq_released")
             # The DELETE that took the earlier try's rows may have spared a released one.
-            own = fingerprint_of_converted(self._writer, [stored[c.name.casefold()] for c in batch.given], batch.given)
-            in_target = [target.find(column.name) or column for column in batch.given]
-            present = fingerprint_as(self._writer, build.table(target.name), in_target, batch.given)
-            released.append(build.negated(exp.In(this=own, query=exp.Subquery(this=present))))
-        pending.attempt.restored = self.table.count(*released)
-        if not pending.attempt.restored:
-            return False
-        values = [as_type_of(self._writer, stored[column.name.casefold()], column) for column in batch.table.columns]
-        self._writer.insert(batch.table.name, batch.names, self.table.select(values, *released))
-        return True
+            missing = self._missing_from(target, batch) if target and not pending.mode.replaces_rows else None
+            attempt.restored = self._writer.count(rows, missing)
+            restored = build.select(map(build.column, batch.names), rows, missing)
+            self._writer.insert(batch.table.name, batch.names, restored)
+        return attempt.restored > 0
 
-    def put(self, report: Report, run: RunContext, origin: Origin) -> None:
-        """Make the staged rows this run's held rows. One that an earlier try held stays as it is, fixed or settled."""
-        rows, stored = self.rows, self.table.relation
-        if not (rows and stored):
-            self.table.delete_open(self._report_id)
+    def superseding(self, pending: PendingWrite, spared: Sql | None) -> Superseded:
+        newly_held = None
+        if self.rows:
+            ids = [build.named(in_run(self._report_id, build.column(CONTENT_ID)), CONTENT_ID)]
+            settled = among_values(STATE, ("released", "discarded"))
+            dealt_with = self._tries and among(self.table.select(ids, self._tries[-1].condition, settled), "dq_new")
+            still_held = exp.Not(this=dealt_with) if dealt_with else None
+            newly_held = build.select([exp.Star()], build.table(self.rows.name, "dq_new"), still_held)
+        return Superseded(self.table, pending, self._tries, newly_held, spared)
+
+    def put(self, report: Report, origin: Origin, superseded: Superseded | None = None) -> None:
+        """Make the staged rows this run's held rows. One that an earlier try held keeps its fixes and its state."""
+        own = HeldBatch(self._report_id, report.contract, origin.to_json())
+        self._own = own.condition
+        if superseded:
+            superseded.mark(self._request.run, self._report_id)
+        if not (self.rows or self._tries):
             return
-        self.table.delete_open(self._report_id, exp.Not(this=self._is_held_again(rows)))
+        with self._stage.session.joining_by_hash():
+            if self._tries:
+                self._adopt(self._tries[-1], own)
+            if self.rows and self.table.relation:
+                self._add(self.rows, self.table.relation, own, report)
+
+    def _adopt(self, earlier: HeldBatch, own: HeldBatch) -> None:
+        rows, name = self.rows, self.table.name
+        self.table.delete_unsettled([earlier], exp.Not(this=self._is_held_again(rows)) if rows else None)
+        if earlier != own:
+            texts = {REPORT_ID: own.report_id, CONTRACT: own.contract, ORIGIN: own.stored_origin}
+            values: dict[str, Sql] = {column: build.text(text) for column, text in texts.items()}
+            values[CONTENT_ID] = in_run(own.report_id, build.column(CONTENT_ID))
+            self._writer.update(name, values, earlier.condition)
+        if rows is None:
+            return
+        # This try is the latest write now.
+        reopened: dict[str, Sql] = {STATE: build.text("open"), SETTLED_BY: exp.Null(), SETTLED_AT: exp.Null()}
+        self._writer.update(name, reopened, build.all_of([own.condition, equals(STATE, "superseded")]))
+        before, after = build.column(FAILED_CHECKS, "dq_put"), build.column(FAILED_CHECKS, "dq_new")
+        changed = self._joined(rows, [after]).where(exp.NEQ(this=before, expression=after)).distinct()
+        for (checks,) in self._stage.session.query(changed).rows:
+            ids = build.select([build.column(CONTENT_ID)], build.table(rows.name), equals(FAILED_CHECKS, checks))
+            which = build.all_of([own.condition, among(ids, name.name)])
+            self._writer.update(name, {FAILED_CHECKS: build.text(checks)}, which)
+
+    def _add(self, rows: Relation, stored: Relation, own: HeldBatch, report: Report) -> None:
+        run = self._request.run
         pairs = [(column, stored.find(column.name) or column) for column in data_columns(rows)]
-        texts = {STATE: "open", CONTRACT: report.contract, REPORT_ID: self._report_id, ORIGIN: origin.to_json()}
+        texts = {STATE: "open", CONTRACT: report.contract, REPORT_ID: own.report_id, ORIGIN: own.stored_origin}
         task = zip(RUN_COLUMNS, (run.dag_id, run.run_id, run.task_id), strict=True)
         texts |= {name: text for name, text in task if text}
         values = {theirs.name: as_type_of(self._writer, column, theirs) for column, theirs in pairs}
@@ -107,7 +170,7 @@ class Hold:
         values |= {name: build.column(name) for name in (FAILED_CHECKS, CONTENT_ID)}
         values[ROW_ID] = exp.MD5(this=build.concatenated(build.text(secrets.token_hex(16)), build.column(CONTENT_ID)))
         values[HELD_AT] = self._stage.session.dialect.timestamp(report.executed_at)
-        is_new = exp.Not(this=among(self.table.select([build.column(CONTENT_ID)], self._of_run), "dq_new"))
+        is_new = exp.Not(this=among(self.table.select([build.column(CONTENT_ID)], own.condition), "dq_new"))
         new_rows = build.select(values.values(), build.table(rows.name, "dq_new"), is_new)
         self._writer.insert(self.table.name, list(values), new_rows)
 
@@ -115,7 +178,9 @@ class Hold:
         """The report with where the held rows are, and with each check's total and masked sample for the store."""
         if self.rows is None:
             return report
-        rows = self._stage.scratch(self._with_row_ids(self.rows))
+        values = [build.column(column.name, "dq_new") for column in self.rows.columns]
+        with self._stage.session.joining_by_hash():
+            rows = self._stage.scratch(self._joined(self.rows, [*values, build.column(ROW_ID, "dq_put")]))
         checks = [result.check_name for result in report.problems if result.row_level]
         samples = [self._sample(rows, check, sensitive) for check in checks]
         return replace(
@@ -137,14 +202,23 @@ class Hold:
         return replace(report, results=results)
 
     def _is_held_again(self, rows: Relation) -> Sql:
-        return among(build.select([build.column(CONTENT_ID)], build.table(rows.name)), self.table.name.name)
+        own = in_run(self._report_id, build.column(CONTENT_ID, self.table.name.name))
+        same = exp.EQ(this=build.column(CONTENT_ID, "dq_new"), expression=own)
+        return exp.Exists(this=build.select([build.number(1)], build.table(rows.name, "dq_new"), same))
 
-    def _with_row_ids(self, rows: Relation) -> Sql:
-        """The rows as they were held, before anyone fixed them, with the ids that `put` gave them."""
+    def _missing_from(self, target: Relation, batch: Batch) -> Sql:
+        in_target = [target.find(column.name) or column for column in batch.given]
+        present = fingerprint_as(self._writer, build.table(target.name), in_target, batch.given)
+        same = exp.EQ(this=build.column(FINGERPRINT, "dq_present"), expression=fingerprint(self._writer, batch.given))
+        return exp.Not(
+            this=exp.Exists(this=build.select([build.number(1)], build.derived(present, "dq_present"), same))
+        )
+
+    def _joined(self, rows: Relation, values: Sequence[Sql]) -> exp.Select:
+        """The staged rows as `dq_new`, each with its row of the quarantine table as `dq_put`."""
         same = exp.EQ(this=build.column(CONTENT_ID, "dq_new"), expression=build.column(CONTENT_ID, "dq_put"))
-        values = [*(build.column(column.name, "dq_new") for column in rows.columns), build.column(ROW_ID, "dq_put")]
         put = exp.Join(this=build.table(self.table.name, "dq_put"), on=same)
-        return build.select(values, build.table(rows.name, "dq_new"), joins=[put])
+        return build.select(values, build.table(rows.name, "dq_new"), self._own, joins=[put])
 
     def _sample(self, rows: Relation, check: str, sensitive: Collection[str]) -> HeldRows:
         session, source, limit = self._stage.session, build.table(rows.name), settings.get(options.QUARANTINE_LIMIT)

@@ -4,23 +4,34 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import asdict, astuple, dataclass, field, fields, replace
+from datetime import datetime
+from typing import Any
 
 from dq.checks.request import CheckRequest
+from dq.core.check_options import CheckOptions
 from dq.core.errors import UsageError
+from dq.core.names import TableName
+from dq.core.run import RunContext
 from dq.writes.commit import PendingWrite
 from dq.writes.modes.append import Append
 from dq.writes.modes.base import WriteMode
 from dq.writes.modes.merge import IfConflicts, Merge
 
-FORMAT = 1
+FORMAT = 2
+# The other options of a run apply to its releases too. `select` and `tables` have fields of their own.
+_NOT_REMEMBERED = {
+    *("backend", "on_fail", "record", "max_held", "incremental", "lookback", "copy_only", "select", "tables")
+}
 
 
 @dataclass(frozen=True)
 class Origin:
+    """The fields from `replace_where` on are empty in rows of format 1."""
+
     dataset: str
     table: str | None = None
-    """Where the good rows went, in the quarantine table's schema. None if the bad ones were only copied."""
+    """Where the good rows went. None if the bad ones were only copied."""
     keys: Sequence[str] = ()
     if_conflicts: IfConflicts | None = None
     contract_path: str | None = None
@@ -29,23 +40,60 @@ class Origin:
     moments: Mapping[str, str] = field(default_factory=dict)
     """The run's logical date and data interval."""
     replace_where: str | None = None
-    exclude: Sequence[str] = ()
+    schema: str | None = None
+    columns: Sequence[str] = ()
+    """Those that the batch had."""
+    write_id: str | None = None
+    backfill: bool = False
+    options: Mapping[str, Any] = field(default_factory=dict)
+    tables: Mapping[str, Sequence[str | None]] = field(default_factory=dict)
+    """The name, schema and catalog of each table that `tables=` gave. Empty for a frame or a file."""
 
     @classmethod
-    def of(cls, request: CheckRequest, sensitive: frozenset[str], write: PendingWrite | None = None) -> Origin:
-        origin = cls(
+    def of(cls, request: CheckRequest, sensitive: frozenset[str]) -> Origin:
+        stated = {known.name: getattr(request.options, known.name) for known in fields(CheckOptions)}
+        return cls(
             request.own_dataset.name,
-            table=write.stage.destination.name if write else None,
             contract_path=str(request.contract.path) if request.contract.path else None,
             select=request.options.globs or (),
-            exclude=request.options.excluded_globs,
             sensitive=sorted(sensitive),
             moments={name: moment for name, moment in request.run.tokens().items() if name != "ds"},
-            replace_where=write.batch.slice.text if write and write.batch.slice else None,
+            backfill=request.run.backfill,
+            options={
+                name: value.isoformat() if isinstance(value, datetime) else value
+                for name, value in stated.items()
+                if name not in _NOT_REMEMBERED and value != getattr(CheckOptions(), name)
+            },
         )
-        if write and isinstance(write.mode, Merge):
+
+    def written_by(self, write: PendingWrite, write_id: str | None, others: Mapping[str, TableName]) -> Origin:
+        backend, destination = write.stage.session.backend, write.stage.destination
+        origin = replace(
+            self,
+            table=destination.name,
+            schema=destination.schema,
+            replace_where=write.batch.slice.text if write.batch.slice else None,
+            columns=[column.name for column in write.batch.given],
+            write_id=write_id,
+            tables={
+                name: () if backend.capabilities.attaches_frames and not table.schema else astuple(table)
+                for name, table in others.items()
+            },
+        )
+        if isinstance(write.mode, Merge):
             return replace(origin, keys=write.mode.keys, if_conflicts=write.mode.if_conflicts)
         return origin
+
+    def destination(self, quarantine_table: TableName) -> TableName | None:
+        if self.table is None:
+            return None
+        return TableName(self.table, self.schema or quarantine_table.schema, quarantine_table.catalog)
+
+    def is_for(self, table: TableName) -> bool:
+        return self.table is not None and table.could_be(TableName(self.table, self.schema))
+
+    def had(self, column: str) -> bool:
+        return not self.columns or column.casefold() in map(str.casefold, self.columns)
 
     @property
     def release_mode(self) -> WriteMode:
@@ -53,6 +101,18 @@ class Origin:
             Merge(tuple(self.keys), self.if_conflicts or "exception") if self.keys else Append(self.replace_where)
         )
         return held_from.for_release()
+
+    @property
+    def release_options(self) -> CheckOptions:
+        stated = {known.name: self.options[known.name] for known in fields(CheckOptions) if known.name in self.options}
+        if "as_of" in stated:
+            stated["as_of"] = datetime.fromisoformat(stated["as_of"])
+        return CheckOptions(on_fail="quarantine", select=self.select or None, max_held="100%", **stated)
+
+    @property
+    def run(self) -> RunContext:
+        moments: dict[str, Any] = {name: datetime.fromisoformat(text) for name, text in self.moments.items()}
+        return RunContext(backfill=self.backfill, **moments)
 
     def to_json(self) -> str:
         stated = {name: value for name, value in asdict(self).items() if value}

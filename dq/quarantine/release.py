@@ -1,74 +1,188 @@
-"""Checking one run's held rows again, and publishing those that now pass."""
+"""Checking the held rows of one write again, and publishing those that now pass."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Collection, Mapping
-from contextlib import suppress
-from dataclasses import replace
-from datetime import datetime
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from dq.backends.base.session import Session
 from dq.checks.implied import with_slice_check
+from dq.checks.masking import without_values
 from dq.checks.request import CheckRequest, Evaluation, ResolvedTable, dataset_for
 from dq.contracts.contract import Contract, load_ref
-from dq.core.check_options import CheckOptions
-from dq.core.errors import CheckError, ContractError, ContractViolation, UsageError
-from dq.core.run import RunContext
+from dq.core.errors import BackendError, CheckError, ContractError, ContractViolation, DqError, UsageError
+from dq.core.names import TableName
 from dq.quarantine.failed_checks import FAILED_CHECKS
-from dq.quarantine.origin import Origin
+from dq.quarantine.masking import masked_columns
 from dq.quarantine.split import take_out_bad_rows
 from dq.quarantine.staged_batch import StagedBatch
-from dq.quarantine.table import STATE, QuarantineTable, data_columns, equals
+from dq.quarantine.table import IS_OPEN, ROW_ID, HeldBatch, QuarantineTable, among_values, data_columns
 from dq.rules.measures import BadRows
 from dq.sql import build
 from dq.sql.build import Sql
 from dq.writes.commit import PendingWrite, commit, prepare
-from dq.writes.row_ids import CONTENT_ID, among
 from dq.writes.stage import staged
 
+# Finding one rejected row among n takes about 2 log n tries.
+_MAX_TRIES = 120
 
-def release_rows(
-    session: Session, table: QuarantineTable, chosen: Sql, by: str, against: Any = None
-) -> tuple[int, int] | None:
-    """How many of the chosen open rows, all of one run, were published, and how many still fail.
 
-    None for rows that were only copied, and so were never kept out of any table.
-    """
-    waiting = build.all_of([chosen, equals(STATE, "open")])
-    if not (table.relation and (first := table.first(waiting))):
-        return 0, 0
-    ref, origin = first
-    if origin.table is None:
-        return None
-    request = _request(Contract.load(against) if against else _contract(ref, origin), origin)
-    with staged(session, replace(table.name, name=origin.table)) as stage:
-        if stage.target is None:
-            raise UsageError(f"{stage.destination} is gone, so there is nothing to release into. Discard the rows.")
-        shared = [column.sql for column in data_columns(table.relation) if stage.target.find(column.name)]
-        stage.create_as(table.select([*shared, build.column(CONTENT_ID)], waiting))
-        pending = prepare(stage, origin.release_mode, carried=CONTENT_ID)
+@dataclass
+class Verdict:
+    """What became of the rows, or in a dry run what would."""
+
+    passed: int = 0
+    failed: int = 0
+    by_check: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """How many rows break each check, by its name and what it expects."""
+    rejected: dict[str, str] = field(default_factory=dict)
+    """By a row's id, why the table did not take it."""
+    untried: int = 0
+    """How many of the failed rows were left when too many others had been rejected."""
+
+
+class Release:
+    def __init__(self, session: Session, table: QuarantineTable, batch: HeldBatch, against: Any = None) -> None:
+        """`against` is a contract to use in place of the one that held the rows."""
+        origin = batch.origin
+        if not (destination := origin.destination(table.name)):
+            raise no_table_to_release_into()
+        if not against and (local := [name for name, parts in origin.tables.items() if not parts]):
+            raise UsageError(
+                f"These rows were checked against a frame or a file, tables[{local[0]!r}], which dq did not keep. "
+                "Clear the task that held them, or release them against a contract that needs only tables."
+            )
+        contract = Contract.load(against) if against else contract_of(batch)
+        dataset = dataset_for(contract, origin.dataset)
+        self._request = CheckRequest(contract, origin.release_options, origin.run, dataset, only="rows", samples=False)
+        self._session = session
+        self._table = table
+        self._batch = batch
+        self._destination = destination
+        self._verdict = Verdict()
+        self._failed_ids: set[str] = set()
+        self._tries = 0
+
+    def run(self, chosen: Sql, by: str | None) -> Verdict:
+        """Publish the chosen open rows that pass, in the name of `by`. With None it is a dry run."""
+        try:
+            self._try(chosen, by)
+        except DqError as error:
+            if not _may_be_about_a_row(error):
+                raise
+            # If it fails with no rows too, no row is to blame.
+            self._try(build.never(), by)
+            query = self._table.select([build.column(ROW_ID)], self._waiting(chosen))
+            self._halve([id for (id,) in self._session.query(query).rows], error, by)
+        return self._verdict
+
+    def _halve(self, row_ids: list[str], error: DqError, by: str | None) -> None:
+        """The table rejected these rows together, as a constraint does. Find the ones that it objects to."""
+        row_ids = sorted(set(row_ids) - self._failed_ids)
+        if len(row_ids) == 1:
+            self._verdict.failed += 1
+            self._verdict.rejected[row_ids[0]] = self._without_masked_values(str(error))
+            return
+        for half in filter(None, (row_ids[: len(row_ids) // 2], row_ids[len(row_ids) // 2 :])):
+            if self._tries >= _MAX_TRIES:
+                self._verdict.failed += len(half)
+                self._verdict.untried += len(half)
+                continue
+            try:
+                self._try(among_values(ROW_ID, half), by)
+            except DqError as again:
+                if not _may_be_about_a_row(again):
+                    raise
+                self._halve(half, again, by)
+
+    def _try(self, chosen: Sql, by: str | None) -> None:
+        self._tries += 1
+        waiting = self._waiting(chosen)
+        with self._staged(waiting) as pending:
+            self._take_out_failing(pending, waiting)
+            if by is None:
+                batch = pending.mode.validated(pending.stage, pending.batch, pending.target_rows)
+                self._verdict.passed += self._session.writer.count(batch.source())
+            else:
+                self._verdict.passed += commit(pending, after=lambda: self._mark_released(pending, by))
+
+    def _waiting(self, chosen: Sql) -> Sql:
+        return build.all_of([self._batch.condition, IS_OPEN, chosen])
+
+    @contextmanager
+    def _staged(self, waiting: Sql) -> Iterator[PendingWrite]:
+        origin = self._batch.origin
+        with staged(self._session, self._destination) as stage:
+            if not (stage.target and self._table.relation):
+                raise UsageError(f"{stage.destination} is gone, so there is nothing to release into. Discard the rows.")
+            own = [
+                c.sql for c in data_columns(self._table.relation) if origin.had(c.name) and stage.target.find(c.name)
+            ]
+            stage.create_as(self._table.select([*own, build.column(ROW_ID)], waiting))
+            yield prepare(stage, origin.release_mode, carried=ROW_ID)
+
+    def _take_out_failing(self, pending: PendingWrite, waiting: Sql) -> None:
+        request, stage = self._request, pending.stage
         if within := pending.batch.slice:
             request = with_slice_check(request, within.text, within.outside)
-        failing = _take_out_failing(pending, request, _held_for(session, table, waiting))
-        passed = among(build.select([build.column(CONTENT_ID)], pending.batch.source()), table.name.name)
-        released = commit(pending, after=lambda: table.settle(build.all_of([chosen, passed]), "released", by))
-    return released, failing
+        others = {name: TableName(str(t[0]), *t[1:]) for name, t in self._batch.origin.tables.items() if t}
+        about = stage.session.backend.ref(stage.destination)
+        batch = StagedBatch(pending, ResolvedTable(others=others, reported_as=about))
+        found = batch.evaluate(request)
+        report = found.report
+        if report.status != "error" and not any(result.rule == "schema" for result in report.problems):
+            report = take_out_bad_rows(batch, request, found, partial(_still_bad, request, self._held_for(waiting)))
+        if not report.published:
+            raise (CheckError if report.status == "error" else ContractViolation)(report)
+        if (bad_rows := batch.bad_rows) is None:
+            return
+        expected = {result.check_name: result.expected for result in report.results}
+        failed = build.select(map(build.column, (ROW_ID, FAILED_CHECKS)), build.derived(bad_rows, "dq_bad"))
+        for row_id, checks in self._session.query(failed).rows:
+            self._failed_ids.add(row_id)
+            self._verdict.failed += 1
+            self._verdict.by_check.update((name, expected[name]) for name in json.loads(checks))
+
+    def _held_for(self, waiting: Sql) -> set[str]:
+        labels = self._session.query(self._table.select([build.column(FAILED_CHECKS)], waiting).distinct()).rows
+        return {name for (label,) in labels for name in json.loads(label)}
+
+    def _mark_released(self, pending: PendingWrite, by: str) -> None:
+        with self._session.joining_by_hash():
+            self._table.settle(self._table.among(pending.batch.table, ROW_ID), "released", by)
+
+    def _without_masked_values(self, message: str) -> str:
+        columns = self._table.relation.columns if self._table.relation else ()
+        if not masked_columns(self._batch.contract_id, columns, self._batch.origin):
+            return message
+        return without_values(message, [self._destination.name, *(column.name for column in columns)])
 
 
-def _take_out_failing(pending: PendingWrite, request: CheckRequest, held_for: Collection[str]) -> int:
-    stage = pending.stage
-    batch = StagedBatch(pending, ResolvedTable(reported_as=stage.session.backend.ref(stage.destination)))
-    found = batch.evaluate(request)
-    report = found.report
-    if report.status != "error" and not any(result.rule == "schema" for result in report.problems):
-        report = take_out_bad_rows(batch, request, found, partial(_still_bad, request, held_for))
-    if not report.published:
-        raise (CheckError if report.status == "error" else ContractViolation)(report)
-    return report.rows_held
+def no_table_to_release_into() -> UsageError:
+    return UsageError(
+        "These rows have no table to be released into: they are from a frame or a file, or were only copied "
+        "by dq.build_contract_checks. Fix them at their source, and discard them here."
+    )
+
+
+def contract_of(batch: HeldBatch) -> Contract:
+    path = batch.origin.contract_path
+    if path and Path(path).is_file():
+        with suppress(ContractError):
+            if (contract := Contract.load(Path(path))).ref == batch.contract:
+                return contract
+    return load_ref(batch.contract)
+
+
+def _may_be_about_a_row(error: DqError) -> bool:
+    """A lost connection or a time-out, which are subclasses, is not."""
+    return type(error) in (BackendError, UsageError)
 
 
 def _still_bad(request: CheckRequest, held_for: Collection[str], found: Evaluation) -> Mapping[str, BadRows]:
@@ -80,23 +194,3 @@ def _still_bad(request: CheckRequest, held_for: Collection[str], found: Evaluati
             rows = check.rule.probe(subject, list(map(subject.field, check.paths))).bad_rows
             bad_rows |= {check.name: rows} if rows else {}
     return bad_rows
-
-
-def _held_for(session: Session, table: QuarantineTable, waiting: Sql) -> set[str]:
-    labels = session.query(table.select([build.column(FAILED_CHECKS)], waiting).distinct()).rows
-    return {name for (label,) in labels for name in json.loads(label)}
-
-
-def _contract(ref: str, origin: Origin) -> Contract:
-    if origin.contract_path and Path(origin.contract_path).is_file():
-        with suppress(ContractError):
-            if (contract := Contract.load(Path(origin.contract_path))).ref == ref:
-                return contract
-    return load_ref(ref)
-
-
-def _request(contract: Contract, origin: Origin) -> CheckRequest:
-    moments: dict[str, Any] = {name: datetime.fromisoformat(text) for name, text in origin.moments.items()}
-    options = CheckOptions(on_fail="quarantine", select=origin.select or None, exclude=origin.exclude, max_held="100%")
-    dataset = dataset_for(contract, origin.dataset)
-    return CheckRequest(contract, options, RunContext(**moments), dataset=dataset, only="rows", samples=False)

@@ -2,23 +2,28 @@
 
 from __future__ import annotations
 
+import hashlib
 from dataclasses import replace
 
 from sqlglot import exp
 
 from dq.backends.base.session import Session
 from dq.checks.request import CheckRequest, Evaluation
+from dq.core.names import TableName
 from dq.core.report import Report
+from dq.quarantine.earlier_tries import earlier_tries
 from dq.quarantine.failed_checks import with_failed_checks
 from dq.quarantine.hold import Hold
 from dq.quarantine.origin import Origin
-from dq.quarantine.table import CONTRACT, REPORT_ID, QuarantineTable, equals, refuse_reserved_names
+from dq.quarantine.table import CONTRACT, QuarantineTable, refuse_reserved_names
 from dq.rules.subject import Subject
 from dq.sql import build
 from dq.sql.build import Sql
 from dq.writes.batch import Batch
-from dq.writes.row_ids import CONTENT_ID, fingerprint, fingerprint_in, with_ids, without_run
+from dq.writes.row_ids import CONTENT_ID, FINGERPRINT, fingerprint, fingerprint_in, with_ids, without_run
 from dq.writes.stage import Stage
+
+_MAX_ID_BYTES = 33
 
 
 class EarlierHolds:
@@ -29,9 +34,21 @@ class EarlierHolds:
         self._subject = subject
         self._table = QuarantineTable.beside(session, subject.relation.name)
 
-    def of_run(self, report_id: str) -> Sql | None:
+    def of_run(self, request: CheckRequest) -> Sql | None:
         """The condition on the source's rows that an earlier try of this run held; None if it held none."""
-        return self._was_held(equals(REPORT_ID, report_id))
+        tries = earlier_tries(self._table, request, None)
+        return self._was_held(tries[-1].condition) if tries else None
+
+    def forget_run(self, request: CheckRequest) -> None:
+        """For a retry that finds no bad rows."""
+        self._table.delete_unsettled(earlier_tries(self._table, request, None))
+
+    def copies_of(self, rows: Sql, stage: Stage) -> Sql:
+        """The condition on held rows that they are among these rows of the source."""
+        own = build.named(fingerprint(self._writer, self._subject.relation.columns), FINGERPRINT)
+        listed = build.table(stage.scratch(build.select([own], self._subject.source, rows)).name)
+        same = exp.EQ(this=build.column(FINGERPRINT), expression=fingerprint_in(build.column(CONTENT_ID)))
+        return exp.Exists(this=build.select([build.number(1)], listed, same))
 
     def before_the_mark(self, contract_id: str) -> Sql | None:
         """In an incremental run: the condition on rows that were held once, and are too old to be judged again."""
@@ -51,13 +68,13 @@ class EarlierHolds:
         was_held = exp.In(this=own, query=exp.Subquery(this=self._table.select([own], _under(contract_id))))
         return build.select(map(build.column, names), numbered, build.negated(was_held))
 
-    def new_or_held_by(self, report_id: str, new_rows: Sql) -> Sql:
+    def new_or_held_by(self, request: CheckRequest, new_rows: Sql) -> Sql:
         """An earlier try has moved an incremental run's mark past the rows that it held. A retry holds them too."""
-        held = self.of_run(report_id)
+        held = self.of_run(request)
         return build.any_of([new_rows, held]) if held else new_rows
 
     def _was_held(self, condition: Sql) -> Sql | None:
-        if self._table.first(condition) is None:
+        if not self._table.batches(condition):
             return None
         held = self._table.select([fingerprint_in(build.column(CONTENT_ID))], condition)
         return exp.In(this=fingerprint(self._writer, self._subject.relation.columns), query=exp.Subquery(this=held))
@@ -68,6 +85,14 @@ def _under(contract_id: str) -> Sql:
     prefix = f"{contract_id}@"
     start = exp.Substring(this=build.column(CONTRACT), start=build.number(1), length=build.number(len(prefix)))
     return exp.EQ(this=start, expression=build.text(prefix))
+
+
+def good_rows_table(session: Session, source: TableName, contract_id: str) -> TableName:
+    """A long id is cut, with a hash to keep it unique."""
+    id = contract_id.encode()
+    if len(id) > _MAX_ID_BYTES:
+        contract_id = f"{id[: _MAX_ID_BYTES - 9].decode(errors='ignore')}_{hashlib.sha256(id).hexdigest()[:8]}"
+    return session.writer.beside(source, f"__good_{contract_id}")
 
 
 def stage_copy(stage: Stage, subject: Subject, left_out: Sql | None, request: CheckRequest) -> None:
@@ -85,13 +110,13 @@ def copy_bad_rows(stage: Stage, request: CheckRequest, found: Evaluation, subjec
     """airflow-dq's quarantine: the bad rows are copied to the quarantine table, and nothing is published."""
     refuse_reserved_names(subject.relation)
     stage.session.use_utc()
-    hold = Hold(stage, subject.relation.name, report.id)
+    hold = Hold(stage, subject.relation.name, request, report.id)
     if found.bad_rows:
         every_row, is_bad = with_failed_checks(subject, found.bad_rows)
         with stage.time_limited():
             hold.stage_rows(every_row.where(is_bad), Batch.of(subject.relation))
     with stage.writer.atomically():
-        hold.put(report, request.run, Origin.of(request, found.sensitive))
+        hold.put(report, Origin.of(request, found.sensitive))
     if hold.rows:
         report = replace(report, rows_held=stage.writer.count(build.table(hold.rows.name)))
     return hold.described(report, found.sensitive)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 from sqlglot import exp
 
@@ -15,14 +17,14 @@ from dq.quarantine.origin import Origin
 from dq.sql import build
 from dq.sql.build import Sql
 from dq.sql.columns import Column, Relation
-from dq.writes.conform import fits_unchanged
+from dq.writes.conform import as_type_of, fits_unchanged
 from dq.writes.row_ids import CONTENT_ID
 
 SUFFIX = "__quarantine"
 STATE = "dq_state"
 HELD_AT = "dq_held_at"
 CONTRACT = "dq_contract"
-RUN_COLUMNS = ("dq_dag_id", "dq_run_id", "dq_task_id")
+RUN_COLUMNS = DAG_ID, RUN_ID, TASK_ID = "dq_dag_id", "dq_run_id", "dq_task_id"
 SETTLED_BY = "dq_settled_by"
 SETTLED_AT = "dq_settled_at"
 ROW_ID = "dq_row_id"
@@ -36,6 +38,43 @@ DQ_COLUMNS = (
 
 def equals(column: str, value: str) -> Sql:
     return exp.EQ(this=build.column(column), expression=build.text(value))
+
+
+def among_values(column: str, values: Iterable[str]) -> Sql:
+    return build.one_of(build.column(column), list(map(build.text, sorted(values))))
+
+
+def mentions_write(write_id: str) -> Sql:
+    found_at = exp.StrPosition(this=build.column(ORIGIN), substr=build.text(write_id))
+    return exp.GT(this=found_at, expression=build.number(0))
+
+
+IS_OPEN = equals(STATE, "open")
+
+
+@dataclass(frozen=True)
+class HeldBatch:
+    """The rows that one write held."""
+
+    report_id: str
+    contract: str
+    stored_origin: str
+
+    @cached_property
+    def origin(self) -> Origin:
+        return Origin.from_json(self.stored_origin)
+
+    @property
+    def contract_id(self) -> str:
+        return self.contract.rpartition("@v")[0]
+
+    @property
+    def version(self) -> int:
+        return int(self.contract.rpartition("@v")[2])
+
+    @property
+    def condition(self) -> Sql:
+        return build.all_of([equals(REPORT_ID, self.report_id), equals(ORIGIN, self.stored_origin)])
 
 
 def data_columns(table: Relation) -> list[Column]:
@@ -74,6 +113,25 @@ class QuarantineTable:
         rows = self._session.query(query).rows if self.relation else []
         return (rows[0][0], Origin.from_json(rows[0][1])) if rows else None
 
+    def batches(self, *conditions: Sql | None) -> list[HeldBatch]:
+        """Those that have such rows, oldest first."""
+        if self.relation is None:
+            return []
+        keys = list(map(build.column, (REPORT_ID, CONTRACT, ORIGIN)))
+        held_at = exp.Max(this=build.column(HELD_AT))
+        query = build.select([*keys, held_at], build.table(self.name), build.both(*conditions), group_by=keys)
+        return [HeldBatch(*row[:-1]) for row in self._session.query(query.order_by(build.number(4))).rows]
+
+    def among(self, rows: Relation, column: str) -> Sql:
+        """Whether a held row has one of the values that another table has in this column."""
+        same = exp.EQ(this=build.column(column, "dq_ids"), expression=build.column(column, self.name.name))
+        return exp.Exists(this=build.select([build.number(1)], build.table(rows.name, "dq_ids"), same))
+
+    def as_type_of(self, like: Column) -> Sql:
+        """A held row's value for that column, in that column's type."""
+        stored = self.relation and self.relation.find(like.name)
+        return as_type_of(self._writer, stored, like) if stored else self._writer.cast(exp.Null(), like)
+
     def make_room_for(self, rows: Relation) -> None:
         """Columns are only ever added. One whose type cannot take the new values becomes text, which takes both."""
         if self._name_is_taken:
@@ -89,10 +147,11 @@ class QuarantineTable:
                     self._widen(stored)
         self.relation = self._session.find(self.name)
 
-    def delete_open(self, report_id: str, condition: Sql | None = None) -> None:
-        """Remove rows that an earlier try of this run held, and that nobody has released or discarded."""
-        if self.relation:
-            self._writer.delete(self.name, build.both(equals(REPORT_ID, report_id), equals(STATE, "open"), condition))
+    def delete_unsettled(self, batches: Iterable[HeldBatch], condition: Sql | None = None) -> None:
+        """Remove rows that an earlier try held, and that nobody has released or discarded."""
+        for batch in batches:
+            unsettled = among_values(STATE, ("open", "superseded"))
+            self._writer.delete(self.name, build.both(batch.condition, unsettled, condition))
 
     def settle(self, which: Sql, state: str, by: str) -> None:
         values = {
@@ -100,7 +159,7 @@ class QuarantineTable:
             SETTLED_BY: build.text(by),
             SETTLED_AT: self._session.dialect.timestamp(now()),
         }
-        self._writer.update(self.name, values, build.both(which, equals(STATE, "open")))
+        self._writer.update(self.name, values, build.both(which, IS_OPEN))
 
     def _create(self, rows: Relation) -> None:
         types = dict.fromkeys(DQ_COLUMNS, exp.DType.TEXT) | dict.fromkeys((HELD_AT, SETTLED_AT), exp.DType.TIMESTAMPTZ)

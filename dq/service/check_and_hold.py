@@ -12,15 +12,15 @@ from dq.core.errors import BackendError, UsageError
 from dq.core.file import File
 from dq.core.report import Report
 from dq.core.table import TEMP_PREFIX, Metadata, Table
+from dq.quarantine.earlier_tries import report_id_of
 from dq.quarantine.frame_batch import FrameBatch, sampled
-from dq.quarantine.source_table import EarlierHolds, copy_bad_rows, stage_copy
+from dq.quarantine.source_table import EarlierHolds, copy_bad_rows, good_rows_table, stage_copy
 from dq.quarantine.split import check_and_split, refusal_at_first_look
-from dq.quarantine.table import QuarantineTable
 from dq.rules.subject import Subject
 from dq.service.incremental import IncrementalRun
 from dq.service.inputs import CheckInput, history
 from dq.service.outcome import Outcome
-from dq.service.publish import check_and_commit, report_id_of
+from dq.service.publish import check_and_commit
 from dq.sql.build import Sql
 from dq.writes.ledger.attempt import Identity
 from dq.writes.modes.replace import Replace
@@ -42,7 +42,7 @@ def check_and_hold(data: CheckInput, request: CheckRequest, incremental: Increme
             return Outcome(replace(report, published=False), data.value)
         earlier = EarlierHolds(session, subject)
         held_before = earlier.before_the_mark(request.contract.id)
-        is_retry = earlier.of_run(report_id) is not None
+        is_retry = earlier.of_run(request) is not None
         if request.options.copy_only:
             report = replace(report, held=sampled(session, found))
     name = subject.relation.name
@@ -60,7 +60,7 @@ def check_and_hold(data: CheckInput, request: CheckRequest, incremental: Increme
         return _publish_good_rows(data, request, table, subject, report, held_before)
     if is_retry:
         with data.backend.writing() as session:
-            QuarantineTable.beside(session, name).delete_open(report_id)
+            EarlierHolds(session, subject).forget_run(request)
     return Outcome(replace(report, published=True), source)
 
 
@@ -68,7 +68,7 @@ def _with_earlier_try(session: Session, request: CheckRequest, table: ResolvedTa
     if table.new_rows is None or not (subject := own_subject(session, request, table)):
         return table
     earlier = EarlierHolds(session, subject)
-    return replace(table, new_rows=earlier.new_or_held_by(report_id_of(request), table.new_rows))
+    return replace(table, new_rows=earlier.new_or_held_by(request, table.new_rows))
 
 
 def _publish_good_rows(
@@ -77,14 +77,15 @@ def _publish_good_rows(
     """The source may change at any moment, so a copy is made and checked again. A view would block its owner's DDL."""
     source, options = subject.relation.name, request.options
     with data.backend.writing() as session:
-        name = session.writer.beside(source, f"__good_{request.contract.id}"[:40])
+        name = good_rows_table(session, source, request.contract.id)
         if options.where or options.is_partial:
             # Rows that passed only part of the contract are good for this run alone.
             name = replace(name, name=session.dialect.stored_name(TEMP_PREFIX + first.id))
         with staged(session, name) as stage:
             stage_copy(stage, subject, left_out, request)
+            copies = left_out and EarlierHolds(session, subject).copies_of(left_out, stage)
             report, _ = check_and_commit(
-                stage, Replace(), request, replace(table, name=source), Identity(), copy_of=source
+                stage, Replace(), request, replace(table, name=source), Identity(), copy_of=source, left_out=copies
             )
     conn_id = getattr(data.value, "conn_id", None) or data.backend.name
     good = Table(name.name, conn_id, Metadata(source.schema, source.catalog))

@@ -15,15 +15,17 @@ from dq.core.names import TableName
 from dq.core.report import Report
 from dq.core.run import RunContext
 from dq.core.table import Table
+from dq.quarantine.earlier_tries import report_id_of
 from dq.quarantine.hold import Hold
 from dq.quarantine.origin import Origin
 from dq.quarantine.refused import RefusedBatch
 from dq.quarantine.split import check_and_split, recheck
 from dq.quarantine.staged_batch import StagedBatch
-from dq.quarantine.table import refuse_reserved_names
+from dq.quarantine.supersede import Superseded
+from dq.quarantine.table import QuarantineTable, refuse_reserved_names
 from dq.service.inputs import CheckInput, history
 from dq.service.outcome import conclude
-from dq.store.identity import stable_id
+from dq.sql.build import Sql
 from dq.writes.commit import commit, prepare
 from dq.writes.ledger.attempt import Identity
 from dq.writes.ledger.write_id import WriteId
@@ -78,7 +80,7 @@ def publish(
             if data:
                 report, rows = check_and_commit(stage, mode, data.request(run), data.resolve(session), identity)
             else:
-                report, rows = None, commit(prepare(stage, mode, identity))
+                report, rows = None, commit_unchecked(stage, mode, identity, run)
 
     table = located(write.table, session, stage.destination)
     if report:
@@ -89,6 +91,13 @@ def publish(
     return Published(table, report, rows)
 
 
+def commit_unchecked(stage: Stage, mode: WriteMode, identity: Identity, run: RunContext) -> int:
+    """The number of rows that were published. Rows that earlier writes held are superseded all the same."""
+    pending = prepare(stage, mode, identity)
+    superseded = Superseded(QuarantineTable.beside(stage.session, stage.destination), pending)
+    return commit(pending, before=lambda: superseded.mark(run))
+
+
 def check_and_commit(
     stage: Stage,
     mode: WriteMode,
@@ -97,14 +106,18 @@ def check_and_commit(
     identity: Identity,
     *,
     copy_of: TableName | None = None,
+    left_out: Sql | None = None,
 ) -> tuple[Report, int]:
     """The report, not yet recorded, and the number of rows that were published.
 
     `copy_of` is the table that someone else wrote, if the staged rows are a copy of one. The report is then about it.
+    `left_out` is the condition on the held rows of earlier runs that the copy lacks, which stay open.
     """
     about = copy_of or replace(stage.filled.name, name=stage.destination.name)
     report_id = report_id_of(request)
-    hold, refused = Hold(stage, about, report_id), RefusedBatch(stage, request.run, identity.write_id)
+    write_id = identity.write_id.value if identity.write_id else None
+    hold = Hold(stage, about, request, report_id, write_id)
+    refused = RefusedBatch(stage, request.run, identity.write_id)
 
     # Stage: give the rows the target's shape, so that what is checked is what is published.
     pending = prepare(
@@ -132,9 +145,10 @@ def check_and_commit(
         report = replace(report, rows_held=0)
         return (batch.with_queries_on(copy_of, report) if copy_of else refused.keep(pending, batch, report)), 0
 
-    # Commit: the good rows and the held ones, in one transaction.
-    origin = Origin.of(request, batch.sensitive, pending)
-    rows = commit(pending, before=lambda: hold.put(report, request.run, origin))
+    # Commit: the good rows, the held ones and the end of those that they supersede, in one transaction.
+    origin = Origin.of(request, batch.sensitive).written_by(pending, write_id, table.others)
+    superseded = hold.superseding(pending, left_out)
+    rows = commit(pending, before=lambda: hold.put(report, origin, superseded))
     refused.drop()
 
     report = batch.with_queries_on(about, hold.described(report, batch.sensitive))
@@ -155,9 +169,3 @@ def _with_warning_of_where(report: Report, table: TableName) -> Report:
     )
     log.warning("%s", warning)
     return replace(report, notes=[*report.notes, warning])
-
-
-def report_id_of(request: CheckRequest) -> str:
-    """The id that the report will be stored under, which every try of a task shares."""
-    contract = request.contract
-    return stable_id(Report(contract.id, contract.version, request.own_dataset.name, []), request.run)

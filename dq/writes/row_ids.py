@@ -52,6 +52,11 @@ def without_run(row_id: Sql) -> Sql:
     return exp.Substring(this=row_id, start=build.number(_RUN_DIGITS + 2), length=build.number(longest))
 
 
+def in_run(run: str, row_id: Sql) -> Sql:
+    """The id that another run gives the same row."""
+    return build.concatenated(build.text(f"{run[:_RUN_DIGITS]}-"), without_run(row_id))
+
+
 def with_ids(
     writer: Writer,
     source: Sql,

@@ -29,7 +29,7 @@ class Slice:
     def of(cls, text: str, stage: Stage, batch: Relation) -> Slice:
         """`batch` has the target's columns. The session is still in its own zone."""
         try:
-            condition: Sql = exp.Paren(this=guard.as_condition(guard.parse(text, stage.session.dialect.name)).copy())
+            condition = _parsed(text, stage)
             columns = _resolve_columns(condition, batch, stage.destination.name)
             stage.session.query(build.select([build.number(1)], build.table(batch.name), condition, limit=0))
         except (Unmeasurable, UnsafeSql, BackendError) as error:
@@ -54,6 +54,19 @@ class Slice:
                 f"{outside:,} rows of the batch do not meet replace_where ({self.text}), so a rerun would double them. "
                 'Nothing was written. Filter the batch, or hold such rows with a contract and on_fail="quarantine".'
             )
+
+
+def own_condition(text: str, stage: Stage, table: Relation) -> Sql | None:
+    """An earlier write's `replace_where`, to run in the connection's own zone. None if one of its columns is gone."""
+    try:
+        _resolve_columns(condition := _parsed(text, stage), table, stage.destination.name)
+    except Unmeasurable:
+        return None
+    return condition
+
+
+def _parsed(text: str, stage: Stage) -> Sql:
+    return exp.Paren(this=guard.as_condition(guard.parse(text, stage.session.dialect.name)).copy())
 
 
 def _resolve_columns(condition: Sql, batch: Relation, table_name: str) -> list[Column]:

@@ -17,24 +17,10 @@ from dq.quarantine import actions
 from dq.store import held
 from dq.store.held import EVERYTHING, HeldFilter, find_held, held_groups
 from tests.support.checking import contract_of
-from tests.support.pipeline import POSITIVE, RULES, bag, hold, tables, write
+from tests.support.pipeline import POSITIVE, RULES, bag, tables, write
 
 HELD = "t__quarantine"
 ROWS = [(1, 1), (2, -2), (3, -3), (4, -4)]
-
-
-@pytest.fixture
-def run(warehouse, save_contract, monkeypatch):
-    """Publishes under the contract `t`, to a backend that is known by its name."""
-    option = {"postgres": "DQ_DWH_DSN", "duckdb": "DQ_DUCKDB_PATH"}[warehouse.engine]
-    monkeypatch.setenv(option, warehouse.url.removeprefix("duckdb:///"))
-    named = type(warehouse)(warehouse.engine, warehouse.engine)
-
-    def run(rows, *rules, columns=(), **options):
-        save_contract(contract_of(*(rules or RULES), columns=columns).text)
-        return hold(named, rows, **{"contract": "t", "record": True, "run": "monday"} | options)
-
-    return run
 
 
 def ids(*of):
@@ -196,6 +182,6 @@ def test_a_table_of_the_first_release_still_opens(warehouse, run):
 
 def test_rows_of_a_newer_format_are_refused(warehouse, run):
     run(ROWS)
-    warehouse.run(f"""UPDATE s.{HELD} SET dq_origin = '{{"format": 2}}'""")
+    warehouse.run(f"""UPDATE s.{HELD} SET dq_origin = '{{"format": 99}}'""")
     with pytest.raises(UsageError, match="newer release"):
         actions.release(EVERYTHING, by="ada")

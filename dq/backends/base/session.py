@@ -114,6 +114,11 @@ class Session(ABC):
     def prefer_indexes(self) -> None:  # noqa: B027
         """Tell the query planner to look keys up by index and not to scan the table. For checks of a few rows."""
 
+    @contextmanager
+    def joining_by_hash(self) -> Iterator[None]:
+        """For statements on rows that the planner has no statistics of, and so would join in quadratic time."""
+        yield
+
     def use_utc(self) -> None:  # noqa: B027
         """Switch a writing session to UTC for the rest of its life, so that it reads times as a check does."""
 

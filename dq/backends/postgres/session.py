@@ -107,6 +107,12 @@ class PostgresSession(DbApiSession):
             self._prefers_indexes = True
             self.query(f"{_CHEAP_LOOK_UPS}; SAVEPOINT dq")
 
+    @contextmanager
+    def joining_by_hash(self) -> Iterator[None]:
+        self.query("SET enable_nestloop = off")
+        yield
+        self.query("RESET enable_nestloop")
+
     def use_utc(self) -> None:
         self._own_zone  # noqa: B018 (read while it still applies)
         self.query("SET TimeZone = 'UTC'; SET DateStyle = 'ISO'; SET jit = off")

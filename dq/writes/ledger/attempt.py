@@ -137,7 +137,8 @@ class Attempt:
             return None
         rows = inserted if mode.at_risk is None else writer.count(build.table(new_rows.name), mode.at_risk)
         if self.earlier_rows:
-            rows += self.earlier_rows.kept(good, mode.at_risk) - (self.restored if mode.at_risk is None else 0)
+            rows += self.earlier_rows.kept(good, mode.at_risk)
+        rows -= self.restored if mode.at_risk is None else 0
         by_key = self._key and mode.at_risk is None
         columns = [column for column in good.given if column.name in (self._key if by_key else good.written)]
         added = inserted - (withdrawal.rows if withdrawal else 0)

@@ -1,0 +1,115 @@
+"""A later write supersedes the open rows whose release would undo it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from sqlglot import exp
+
+from dq.backends.base.writer import BATCH, TARGET, has_key
+from dq.core.run import RunContext
+from dq.quarantine.table import IS_OPEN, ORIGIN, REPORT_ID, ROW_ID, HeldBatch, QuarantineTable, among_values, equals
+from dq.sql import build
+from dq.sql.build import Sql
+from dq.sql.columns import Column
+from dq.writes.commit import PendingWrite
+from dq.writes.slice import Slice, own_condition
+
+
+class Superseded:
+    """The rows are found before the write's transaction, and `mark` is called inside it."""
+
+    def __init__(
+        self,
+        table: QuarantineTable,
+        pending: PendingWrite,
+        own: Sequence[HeldBatch] = (),
+        newly_held: Sql | None = None,
+        spared: Sql | None = None,
+    ) -> None:
+        """Find the rows.
+
+        Args:
+            table: The target's quarantine table.
+            pending: The later write, with only its good rows left.
+            own: What other tries of this very write held. It adopts the last, and supersedes the others.
+            newly_held: A query for the rows that it holds. They are the newest version of their keys.
+            spared: The condition on held rows that the write neither publishes nor holds again.
+        """
+        self._table = table
+        self._pending = pending
+        self._stage = pending.stage
+        self._newly_held = newly_held
+        self._batches = [
+            batch
+            for batch in table.batches(IS_OPEN)
+            if batch.origin.is_for(self._stage.destination) and batch not in own
+        ]
+        self._spared = spared
+        self._conditions = [batch.condition for batch in own[:-1]]
+        if self._batches:
+            with self._stage.session.joining_by_hash():
+                self._conditions += self._find()
+
+    def mark(self, run: RunContext, report_id: str | None = None) -> None:
+        by = " / ".join(filter(None, (run.dag_id, run.run_id, run.task_id))) or report_id or "a write outside Airflow"
+        for condition in self._conditions:
+            with self._stage.session.joining_by_hash():
+                self._table.settle(condition, "superseded", by)
+
+    def _find(self) -> Iterator[Sql]:
+        mode, within = self._pending.mode, self._pending.batch.slice
+        if mode.replaces_table:
+            yield build.all_of([_of(self._batches), *([build.negated(self._spared)] if self._spared else [])])
+            return
+        if within and mode.replaces_rows:
+            yield from self._in_slice(within)
+        if mode.keys:
+            yield from self._with_keys(self._batches, mode.keys)
+        elif not self._pending.attempt.earlier:
+            # A row of a merge would overwrite the one that is added here under its key.
+            for keys in {tuple(batch.origin.keys) for batch in self._batches if batch.origin.keys}:
+                yield from self._with_keys([b for b in self._batches if tuple(b.origin.keys) == keys], keys)
+
+    def _in_slice(self, within: Slice) -> Iterator[Sql]:
+        """A row of a slice can only be released into that slice, so it must be in both to be overtaken."""
+        session, columns = self._stage.session, self._pending.batch.table
+        if same := [batch for batch in self._batches if batch.origin.replace_where == within.text]:
+            yield _of(same)
+        if not (others := [batch for batch in self._batches if batch not in same]):
+            return
+        typed = build.derived(self._typed(others, columns.columns), self._stage.destination.name)
+        with session.transaction(), session.in_own_zone():
+            inside = build.table(self._stage.scratch(build.select([exp.Star()], typed, within.condition)).name)
+        found = {id for (id,) in session.query(build.select([build.column(REPORT_ID)], inside, distinct=True)).rows}
+        tests = []
+        for batch in (batch for batch in others if batch.report_id in found):
+            text = batch.origin.replace_where
+            own = own_condition(text, self._stage, columns) if text else None
+            tests.append(build.all_of([equals(REPORT_ID, batch.report_id), *([own] if own else [])]))
+        if tests:
+            with session.transaction(), session.in_own_zone():
+                overtaken = self._stage.scratch(build.select([build.column(ROW_ID)], inside, build.any_of(tests)))
+            yield self._table.among(overtaken, ROW_ID)
+
+    def _with_keys(self, batches: Sequence[HeldBatch], keys: Sequence[str]) -> Iterator[Sql]:
+        batch = self._pending.batch
+        columns = [column for key in keys if (column := batch.table.find(key))]
+        if len(columns) < len(keys):
+            return
+        names = [column.name for column in columns]
+        written = [batch.source(BATCH), *([build.derived(self._newly_held, BATCH)] if self._newly_held else [])]
+        held = build.derived(self._typed(batches, columns), TARGET)
+        for source in written:
+            overtaken = self._stage.scratch(build.select([build.column(ROW_ID)], held, has_key(source, names)))
+            yield self._table.among(overtaken, ROW_ID)
+
+    def _typed(self, batches: Sequence[HeldBatch], columns: Sequence[Column]) -> Sql:
+        ours = [build.column(ROW_ID), build.column(REPORT_ID)]
+        values = [build.named(self._table.as_type_of(column), column.name) for column in columns]
+        return self._table.select([*values, *ours], IS_OPEN, _of(batches))
+
+
+def _of(batches: Sequence[HeldBatch]) -> Sql:
+    report_ids, origins = {batch.report_id for batch in batches}, {batch.stored_origin for batch in batches}
+    return build.all_of([among_values(REPORT_ID, report_ids), among_values(ORIGIN, origins)])
