@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from dq.backends.base.backend import Backend
 from dq.backends.base.session import Session
 from dq.backends.resolve import resolve_backend
 from dq.core.errors import BackendError, UsageError
@@ -54,11 +55,17 @@ def locate_input(session: Session, table: Table, *, must_exist: bool = True) -> 
     return located(table, session, found.name if found else planned)
 
 
+def is_in(table: Table, home: Backend, backend: Backend) -> bool:
+    """Whether `backend` reaches the database in which `home` has the table."""
+    name = TableName(table.name, "any", table.metadata.database)
+    return not backend.is_scratch and home.lineage_name(name) == backend.lineage_name(name)
+
+
 def _refuse_elsewhere(session: Session, table: Table) -> None:
     """The name alone would find another table, or none."""
     if table.conn_id and table.conn_id != session.backend.name:
-        home, name = resolve_backend(table.conn_id), TableName(table.name, "any", table.metadata.database)
-        if home.lineage_name(name) != session.backend.lineage_name(name):
+        home = resolve_backend(table.conn_id)
+        if not is_in(table, home, session.backend):
             raise UsageError(
                 f"{table.name} is in {home.description}, but the SQL runs on {session.backend.description}. "
                 "Move its rows there first, with @dq.dataframe or with export_to_file and load_file."

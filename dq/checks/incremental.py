@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from decimal import Decimal
@@ -11,6 +12,7 @@ from typing import Any
 from sqlglot import exp
 
 from dq.backends.base.session import Session
+from dq.checks.masking import is_masked, sensitive_columns
 from dq.checks.request import CheckRequest
 from dq.core.errors import UsageError
 from dq.core.high_water import HighWater, MarkKey
@@ -20,6 +22,7 @@ from dq.rules.subject import Subject
 from dq.sql import build
 from dq.sql.build import Sql
 from dq.sql.columns import MOMENTS, NUMBERS, Column
+from dq.sql.fields import TableField
 
 
 @dataclass(frozen=True)
@@ -42,16 +45,24 @@ class IncrementalColumn:
         self._column = subject.column(request.options.incremental or "")
         self._lookback = _lookback(self._column, request.options.lookback)
 
-    def mark_key(self) -> MarkKey:
+    @property
+    def is_sensitive(self) -> bool:
+        sensitive = sensitive_columns(self._request.own_dataset, self._subject.relation)
+        return is_masked(TableField.of(self._column), sensitive)
+
+    def mark_key(self, sources: Sequence[object]) -> MarkKey:
+        """`sources` tell apart the files that are checked, and the tables that stand for other datasets."""
         request, subject, backend = self._request, self._subject, self._session.backend
         contract, dataset, table = request.contract, request.own_dataset, subject.relation.name
         place = None if backend.is_attached(table) else backend.ref(table)
         # Rows that passed a narrower run, or an earlier edit of the contract, are not verified for this one.
         scopes = [subject.scope(check.rule.where) for check in dataset.checks if check.rule and check.rule.where]
         stated = [subject.dialect.render(scope) for scope in (subject.scope(None), *scopes) if scope is not None]
-        variant = repr(
-            (contract.checksum, backend.address, request.options.globs, stated, *request.options.excluded_globs)
-        )
+        chosen = request.options.globs, stated, *request.options.excluded_globs
+        # Quarantine moves its mark past bad rows, which stay in the source, so no other policy may use that mark.
+        # Its key is still that of release 0.1.0, since with a new mark it would hold those rows again.
+        policy = [] if request.options.on_fail == "quarantine" else [{"on_fail": request.options.on_fail}]
+        variant = repr((contract.checksum, backend.address, *chosen, *policy, *sources))
         return MarkKey(contract.id, contract.version, dataset.name, place, request.options.incremental or "", variant)
 
     def all_rows(self, reason: str) -> Increment:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from decimal import Decimal
+from uuid import UUID
 
 from dq.core import limits
 
@@ -32,4 +33,4 @@ def group_key(value: object) -> object:
         return bytes(value)
     if isinstance(value, float | Decimal) and math.isnan(value):
         return "NaN"
-    return str(value) if isinstance(value, list | tuple | dict | set) else value
+    return str(value) if isinstance(value, list | tuple | dict | set | UUID) else value

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from dq.backends.base.backend import Backend
 from dq.checks.row_hints import RowHint
 from dq.contracts.contract import Contract
 from dq.contracts.model import Dataset
@@ -13,6 +14,7 @@ from dq.core.check_options import CheckOptions
 from dq.core.names import TableName, matching
 from dq.core.report import Report, TableRef
 from dq.core.run import RunContext
+from dq.core.table import Table
 from dq.metrics.baselines import EarlierRun
 from dq.rules.measures import BadRows
 from dq.rules.subject import Subject
@@ -50,6 +52,14 @@ class CheckRequest:
 
 
 @dataclass(frozen=True)
+class RemoteTable:
+    """A table on another connection. It is looked up only when a check needs it."""
+
+    backend: Backend
+    table: Table
+
+
+@dataclass(frozen=True)
 class ResolvedTable:
     """Where the rows of a request's dataset are, as a session found them."""
 
@@ -57,6 +67,8 @@ class ResolvedTable:
     """With None, each dataset is looked up under its own name. Otherwise those not in `others` are not checked."""
     others: Mapping[str, TableName] = field(default_factory=dict)
     """Tables for the contract's other datasets, by their names in the contract."""
+    remote: Mapping[str, RemoteTable] = field(default_factory=dict)
+    """Likewise, for those on other connections."""
     reported_as: TableRef | None = None
     """For a staging table: the table that the report is about."""
     existing: Sql | None = None
@@ -74,6 +86,10 @@ class ResolvedTable:
         """The table that was given for a dataset with one of these names."""
         found = (match for name in names for match in matching(name, self.others))
         return next((self.others[name] for name in found), None)
+
+    def on_another_connection(self, *names: str) -> RemoteTable | None:
+        found = (match for name in names for match in matching(name, self.remote))
+        return next((self.remote[name] for name in found), None)
 
 
 BY_NAME = ResolvedTable()

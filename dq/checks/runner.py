@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cache
 
 from dq.backends.base.backend import Backend
 from dq.backends.base.session import Session
+from dq.checks.remote_tables import RemoteTables, at_home
 from dq.checks.request import BY_NAME, CheckRequest, Evaluation, History, ResolvedTable, no_history
 from dq.checks.results import unmeasured
 from dq.checks.schema_check import schema_check_name, unmeasured_schema
@@ -65,16 +67,19 @@ def evaluate(
     queries: dict[str, Sql] = {}
     own: TableRun | None = None
     for selection in _select(request, table):
-        try:
-            subject = _subject(session, request, table, selection.dataset, report, history)
-            position = table.position if selection.dataset is request.own_dataset else None
-            run = TableRun(request, selection.dataset, selection.checks, subject, position)
-        except (Unmeasurable, BackendError) as error:
-            results += selection.errors(request, str(error))
-            continue
-        results += run.results(session, with_schema=selection.with_schema)
+        with ExitStack() as sessions:
+            try:
+                home, seen = sessions.enter_context(at_home(session, request, table, selection.dataset))
+                remote = RemoteTables(home, request, seen, report.as_of, reads_rows=True)
+                subject = _subject(home, request, seen, selection.dataset, report, history, remote)
+                position = table.position if selection.dataset is request.own_dataset else None
+                run = TableRun(request, selection.dataset, selection.checks, subject, remote, position)
+            except (Unmeasurable, BackendError) as error:
+                results += selection.errors(request, str(error))
+                continue
+            results += run.results(home, with_schema=selection.with_schema)
         report.skipped.extend(run.skipped)
-        queries |= run.queries
+        queries |= run.queries if home is session else {}
         if selection.dataset is request.own_dataset:
             own = run
     duration_ms = round(1000 * (time.perf_counter() - started))
@@ -89,12 +94,14 @@ def explain(session: Session, request: CheckRequest, table: ResolvedTable, histo
     """The statements that a run on clean data sends, after reading the catalog."""
     report = _blank_report(session.backend, request, table)
     for selection in _select(request, table):
-        subject = _subject(session, request, table, selection.dataset, report, history)
-        run = TableRun(request, selection.dataset, selection.checks, subject)
+        with at_home(session, request, table, selection.dataset) as (home, seen):
+            remote = RemoteTables(home, request, seen, report.as_of, reads_rows=False)
+            subject = _subject(home, request, seen, selection.dataset, report, history, remote)
+            run = TableRun(request, selection.dataset, selection.checks, subject, remote)
         for line in run.left_out():
             yield f"-- Not run: {' '.join(line.split())}"
         for statement in run.plan.statements():
-            yield session.dialect.render(statement.first_sql(), pretty=True) + ";"
+            yield subject.dialect.render(statement.first_sql(), pretty=True) + ";"
 
 
 def own_subject(session: Session, request: CheckRequest, table: ResolvedTable) -> Subject | None:
@@ -102,7 +109,8 @@ def own_subject(session: Session, request: CheckRequest, table: ResolvedTable) -
     if all(selection.dataset is not request.own_dataset for selection in _select(request, table)):
         return None
     report = _blank_report(session.backend, request, table)
-    return _subject(session, request, table, request.own_dataset, report, no_history)
+    remote = RemoteTables(session, request, table, report.as_of, reads_rows=False)
+    return _subject(session, request, table, request.own_dataset, report, no_history, remote)
 
 
 def _select(request: CheckRequest, table: ResolvedTable) -> list[_Selection]:
@@ -116,7 +124,8 @@ def _select(request: CheckRequest, table: ResolvedTable) -> list[_Selection]:
 
 
 def _is_run(request: CheckRequest, table: ResolvedTable, dataset: Dataset) -> bool:
-    return table.name is None or dataset is request.own_dataset or table.other(dataset.name, dataset.table) is not None
+    given = table.other(dataset.name, dataset.table) or table.on_another_connection(dataset.name, dataset.table)
+    return table.name is None or dataset is request.own_dataset or given is not None
 
 
 def _blank_report(backend: Backend, request: CheckRequest, table: ResolvedTable) -> Report:
@@ -147,7 +156,13 @@ def _finished(report: Report, results: list[Result], request: CheckRequest) -> R
 
 
 def _subject(
-    session: Session, request: CheckRequest, table: ResolvedTable, dataset: Dataset, report: Report, history: History
+    session: Session,
+    request: CheckRequest,
+    table: ResolvedTable,
+    dataset: Dataset,
+    report: Report,
+    history: History,
+    remote: RemoteTables,
 ) -> Subject:
     own = table if dataset is request.own_dataset else BY_NAME
     if own.problem:
@@ -156,6 +171,7 @@ def _subject(
 
     @cache
     def find_table(name: str) -> Relation:
+        remote.refuse(name)
         physical = next((other.table for other in request.contract.datasets if other.name == name), name)
         try:
             return _find(session, physical, table.other(name, physical), beside=relation.name)
@@ -178,6 +194,7 @@ def _subject(
         existing=own.existing,
         given=own.given,
         history=lambda: history(replace(report, dataset=dataset.name, table=place), request.run),
+        remote=remote.find,
         untrusted=request.untrusted,
         tuned=request.tuned,
     )

@@ -9,8 +9,9 @@ from sqlglot import exp
 
 from dq.backends.base.session import Session
 from dq.checks.executor import Executor
-from dq.checks.masking import sensitive_columns, without_values
+from dq.checks.masking import is_masked, sensitive_columns, without_values
 from dq.checks.plan import Plan, Slot
+from dq.checks.remote_tables import RemoteTables
 from dq.checks.request import CheckRequest
 from dq.checks.results import Pending, unmeasured
 from dq.checks.row_hints import RowHint
@@ -37,12 +38,14 @@ class TableRun:
         dataset: Dataset,
         checks: Sequence[Check],
         subject: Subject,
+        remote: RemoteTables,
         position: str | None = None,
     ) -> None:
         self._request = request
         self._dataset = dataset
         self._checks = checks
         self._position = position
+        self._remote = remote
         self.subject = subject
         self.sensitive = sensitive_columns(dataset, subject.relation)
         self.plan = Plan(subject)
@@ -69,6 +72,7 @@ class TableRun:
 
     def results(self, session: Session, *, with_schema: bool) -> list[Result]:
         Executor(session, self.plan, self._position).fill()
+        self._remote.fill()
         for pending in sorted(self._pending, key=lambda pending: pending.probe.last):
             self._judge(pending)
         self._sample(session)
@@ -100,7 +104,10 @@ class TableRun:
             measures = dict(probe.measures)
             if self._position and probe.can_give_hint and _holds_any_bad_row(check.rule, blank.severity):
                 measures["failed"] = replace(measures["failed"], row_hints=True)
-            slots = {name: self.plan.add(measure, written) for name, measure in measures.items()}
+            slots = {
+                name: self._remote.add(measure.remote, measure) if measure.remote else self.plan.add(measure, written)
+                for name, measure in measures.items()
+            }
             self._pending.append(Pending(check, blank, probe, fields, groups, slots))
 
     def _judge(self, pending: Pending) -> None:
@@ -142,6 +149,8 @@ class TableRun:
             if result and result.rows_failed and source is not None:
                 size = min(limit, result.rows_failed)
                 sample_requests[result.check_name] = SampleRequest(source, size, pending.duplicates(self.sensitive))
+                if pending.probe.lists_values and any(is_masked(field, self.sensitive) for field in pending.fields):
+                    continue
                 query = self.subject.select([exp.Star()], source) if isinstance(source, BadRows) else source
                 self.queries[result.check_name] = query
                 self._results[result.check_name] = replace(result, sql=self.subject.dialect.render(query))

@@ -8,4 +8,6 @@ CONTRACT_CHECKS = 30_000
 SQL_CHARACTERS = 100_000
 NUMBER_DIGITS = 400
 GROUPS = 100_000
+REMOTE_KEYS = 100_000
+"""Distinct keys that `referentialIntegrity` looks up on another connection."""
 SAMPLE_CELL_CHARACTERS = 1_000

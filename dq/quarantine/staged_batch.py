@@ -83,7 +83,9 @@ class StagedBatch:
             return node
 
         results = [
-            replace(result, sql=render(self._queries[result.check_name].transform(moved))) if result.sql else result
+            replace(result, sql=render(self._queries[result.check_name].transform(moved)))
+            if result.sql and result.check_name in self._queries
+            else result
             for result in report.results
         ]
         return replace(report, results=results)

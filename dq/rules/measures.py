@@ -44,6 +44,8 @@ class Measure:
     """For a sum: also fetch these columns from a few rows of `source`, so the sample needs no second search."""
     row_hints: bool = False
     """Set when its rows will be quarantined: also fetch their positions or keys, unless there are too many."""
+    remote: str | None = None
+    """The dataset on whose connection it is measured, if that is not the connection of the table under check."""
 
     @property
     def condition(self) -> Sql | None:
@@ -183,6 +185,8 @@ class Probe:
     """A query for the sample, if the sample is not made of the table's own rows."""
     some_bad_rows: Callable[[Sequence[Sequence[Any]]], Sql] | None = None
     """Turns the `examples` of the measure `failed` into a cheap condition that only bad rows meet."""
+    lists_values: bool = False
+    """Whether the test for a bad row has values of the checked columns written in it."""
     last: bool = False
     """Evaluated after the other checks, whose results are then in `Subject.results`."""
 

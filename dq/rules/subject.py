@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
@@ -40,6 +40,24 @@ class MissingColumn(Unmeasurable):
         self.relation = relation
 
 
+class OnAnotherConnection(Unmeasurable):
+    def __init__(self, name: str, backend: str) -> None:
+        super().__init__(
+            f"{name} is in {backend}, and only reconciliation and referentialIntegrity can read a table on another "
+            "connection. Load its rows into this one first."
+        )
+
+
+@dataclass(frozen=True)
+class Remote:
+    """A table on another connection than that of the table under check."""
+
+    subject: Subject
+    query_there: Callable[[Iterable[Sql]], Sequence[Sequence[Any]]]
+    """The rows of all these queries, from that connection."""
+    query_here: Callable[[Sql], Sequence[Sequence[Any]]]
+
+
 @dataclass
 class Subject:
     relation: Relation
@@ -62,6 +80,8 @@ class Subject:
     """For a batch: the columns that its task supplied. The others, such as a serial id, may differ on a retry."""
     history: Callable[[], Sequence[EarlierRun]] = tuple
     """This contract's earlier runs on this table."""
+    remote: Callable[[str], Remote | None] = lambda name: None
+    """Another dataset by its name, if it is on another connection. `find_table` refuses those."""
     results: list[Result] = dataclasses.field(default_factory=list)
     """Of the checks that have finished so far."""
     untrusted: bool = False
@@ -197,6 +217,8 @@ class Subject:
             else:
                 try:
                     replacement = build.table(self.find_table(str(name)).name)
+                except OnAnotherConnection:
+                    raise
                 except Unmeasurable as missing:
                     if self.untrusted:
                         raise UnsafeSql(str(missing)) from None
@@ -211,6 +233,8 @@ class Subject:
 
     def _is_another_table(self, name: TableName) -> bool:
         """Whether the catalog has another table under this name, such as `orders` beside `staging.orders`."""
+        if self.remote(str(name)):
+            return True
         try:
             found, stated = self.find_table(str(name)).name, self.find_table(self.names[-1]).name
         except Unmeasurable:

@@ -32,7 +32,7 @@ def check(target: Any, contract: Any, options: CheckOptions, run: RunContext) ->
 
     from dq.service.incremental import IncrementalRun
 
-    incremental = IncrementalRun(request)
+    incremental = IncrementalRun(request, data.value)
     outcome = _run(data, request, incremental)
     outcome = conclude(incremental.described(outcome.report), outcome.output, options, run)
     # Under quarantine a failure has been dealt with: its rows are held, and would only be held again.

@@ -10,9 +10,9 @@ from typing import Any
 
 from dq.backends.base.backend import AttachedData, Backend
 from dq.backends.base.session import Session
-from dq.backends.lookup import require_table
+from dq.backends.lookup import is_in, require_table
 from dq.backends.resolve import resolve_backend
-from dq.checks.request import CheckRequest, ResolvedTable, dataset_for
+from dq.checks.request import CheckRequest, RemoteTable, ResolvedTable, dataset_for
 from dq.contracts import folder
 from dq.contracts.contract import Contract, load_file
 from dq.contracts.model import Dataset
@@ -20,7 +20,7 @@ from dq.core.check_options import CheckOptions
 from dq.core.errors import ContractError, UsageError
 from dq.core.file import File, as_file
 from dq.core.frames import frame_kind
-from dq.core.names import TableName
+from dq.core.names import TableName, matching
 from dq.core.report import Report
 from dq.core.run import RunContext
 from dq.core.table import Table, as_table
@@ -37,18 +37,18 @@ class CheckInput:
     backend: Backend
 
     @classmethod
-    def of(cls, target: Any, contract: Any, options: CheckOptions) -> CheckInput:
+    def of(cls, target: Any, contract: Any, options: CheckOptions, backend: Backend | None = None) -> CheckInput:
         value = None if target is None else _checkable(target, "The target")
         loaded = contract_for(value, contract)
         tables = {name: _checkable(other, f"tables[{name!r}]") for name, other in (options.tables or {}).items()}
         options = replace(options, tables=tables)
-        return cls(value, loaded, options, _backend(value, loaded, options))
+        return cls(value, loaded, options, _backend(value, loaded, options, backend))
 
     @classmethod
     def staged_for(cls, table: Table, backend: Backend, contract: Any, options: CheckOptions) -> CheckInput:
         """A batch for `table`. It is checked where it is staged, whichever backend the options name."""
         if options.tables:
-            return cls.of(table.name, contract, replace(options, backend=table.conn_id or backend.name))
+            return cls.of(table.name, contract, options, backend)
         return cls(table.name, contract_for(table, contract), options, backend)
 
     @property
@@ -63,12 +63,31 @@ class CheckInput:
         return CheckRequest(self.contract, self.options, run, self.dataset)
 
     def resolve(self, session: Session) -> ResolvedTable:
-        others = {name: _locate(session, other, name) for name, other in (self.options.tables or {}).items()}
-        return ResolvedTable(None if self.value is None else _locate(session, self.value, self.dataset.table), others)
+        own = None if self.value is None else _locate(session, self.value, self.dataset.table)
+        others, remote = {}, {}
+        for name, other in (self.options.tables or {}).items():
+            home = self._home_of(other)
+            if home and not is_in(other, home, session.backend):
+                remote[name] = RemoteTable(home, other)
+            elif home and home.address != session.backend.address and not other.metadata.schema:
+                # In one database, two logins may each find a table of this name in a schema of their own.
+                with home.reading() as there:
+                    others[name] = _locate(there, other, name)
+            else:
+                others[name] = _locate(session, other, name)
+        return ResolvedTable(own, others, remote)
 
     def unresolved(self) -> ResolvedTable:
         """For the report of a run that could not get as far as `resolve`."""
         return ResolvedTable(None if self.value is None else TableName(self.dataset.table))
+
+    def _home_of(self, table: Any) -> Backend | None:
+        """The backend of a table in `tables`, unless it is on the check's own connection."""
+        if not isinstance(table, Table):
+            return None
+        if self.backend.is_scratch:
+            return resolve_backend(table.conn_id or _stated_backend(self.value, self.contract, self.options))
+        return None if table.conn_id in ("", self.backend.name) else resolve_backend(table.conn_id)
 
 
 def history(report: Report, run: RunContext) -> Sequence[EarlierRun]:
@@ -131,13 +150,21 @@ def _dataset(value: Any, contract: Contract) -> Dataset:
     return dataset_for(contract, name.name) if (name := _name(value)) else contract.datasets[0]
 
 
-def _backend(value: Any, contract: Contract, options: CheckOptions) -> Backend:
+def _stated_backend(value: Any, contract: Contract, options: CheckOptions) -> str | None:
+    given, own = options.tables or {}, _dataset(value, contract)
+    in_its_place = (given[name] for wanted in (own.name, own.table) for name in matching(wanted, given))
+    if value is None and isinstance(table := next(in_its_place, None), Table) and table.conn_id:
+        return table.conn_id
+    tables = [table for table in (value, *given.values()) if isinstance(table, Table)]
+    return options.backend or next((table.conn_id for table in tables if table.conn_id), None)
+
+
+def _backend(value: Any, contract: Contract, options: CheckOptions, chosen: Backend | None) -> Backend:
     given = dict(options.tables or {})
     local = {name: other for name, other in given.items() if _is_local(other)}
-    tables = [table for table in (value, *given.values()) if isinstance(table, Table)]
-    stated = options.backend or next((table.conn_id for table in tables if table.conn_id), None)
+    stated = _stated_backend(value, contract, options)
     if not _is_local(value) and not local:
-        return resolve_backend(stated)
+        return chosen or resolve_backend(stated)
 
     from dq.backends.duckdb.backend import DuckDBBackend
 
@@ -147,9 +174,10 @@ def _backend(value: Any, contract: Contract, options: CheckOptions) -> Backend:
     wanted = {other.casefold() for check in own.checks if check.rule for other in check.rule.other_datasets()}
     lacking = wanted - {name.casefold() for name in (*local, own.name)}
     in_warehouse = own.table not in local or not given.keys() <= local.keys()
-    backend = resolve_backend(stated) if in_warehouse or (lacking and stated) else None
+    backend = (chosen or resolve_backend(stated)) if in_warehouse or (lacking and stated) else None
     if backend is None or not backend.capabilities.attaches_frames:
-        if backend and in_warehouse:
+        only_named = any(isinstance(other, str) for other in given.values())
+        if backend and (own.table not in local or only_named):
             raise UsageError(
                 f"A frame or a file cannot be joined to a table in {backend.description}, whose rows stay there. "
                 "Load it first with dq.load_file, and pass that table."

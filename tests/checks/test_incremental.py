@@ -2,9 +2,11 @@ from datetime import timedelta
 from decimal import Decimal
 from unittest import mock
 
+import pandas as pd
 import pytest
 
 from dq.contracts.contract import read_contract
+from dq.core.file import File
 from dq.core.high_water import HighWater
 from tests.support.checking import contract_of, report_of
 
@@ -132,3 +134,19 @@ def test_every_connection_of_an_incremental_run_prefers_indexes_even_after_an_er
 
     assert [result.status for result in incremental.results] == ["error", "pass", "pass", "pass"]
     assert [result.observed_value for result in report_of(contract, postgres).results[1:]] == ["4.0"] * 3
+
+
+def test_a_mark_belongs_to_one_file_and_a_frame_has_none(tmp_path):
+    (tmp_path / "a.csv").write_text("id,n,amount\n1,50,1\n")
+    (tmp_path / "b.csv").write_text("id,n,amount\n1,10,-1\n2,60,1\n")
+    assert run(None, target=File(tmp_path / "a.csv")) == (1, 0, 0, 1)
+    assert run(None, target=File(tmp_path / "a.csv")) == (0, 0, 0, 1)
+    assert run(None, target=File(tmp_path / "b.csv")) == (2, 1, 0, 2)
+    assert run(None, target=pd.read_csv(tmp_path / "a.csv")) == (1, 0, 0, 1)
+    assert run(None, target=pd.read_csv(tmp_path / "b.csv")) == (2, 1, 0, 2)
+
+
+def test_quarantine_moves_no_mark_but_its_own(table):
+    table.run("UPDATE t SET amount = -1 WHERE id = 1")
+    assert run(table, on_fail="quarantine", max_held=1)[:2] == (3, 1)
+    assert run(table) == (3, 1, 0, 3)

@@ -55,7 +55,7 @@ def contract(
         record: False writes nothing to the results store and sends no alert.
         max_held: How many rows quarantine may hold before the run fails instead: a count, or a share such as "5%". By
             default "10%".
-        tables: Frames or files, by dataset name, to use for the other datasets that the contract refers to.
+        tables: Frames, files or tables, by dataset name, for the other datasets that the contract refers to.
         incremental: A number, date or timestamp column that only grows. Row rules then check only the new rows.
         lookback: How far before the last checked value an incremental check starts, to catch late rows.
     """

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date
 from decimal import Decimal
 from fractions import Fraction
@@ -61,11 +62,15 @@ class Reconciliation(Rule):
         return f"{self.metric} {closeness} that of {self.against}"
 
     def probe(self, subject: Subject, fields: Sequence[TableField]) -> Probe:
-        other, source = subject.other(self.against)
+        remote = subject.remote(self.against)
+        there = remote.subject if remote else subject
+        other, source = (there.relation, there.source) if remote else subject.other(self.against)
         stated = [self.against_where] if self.against_where else [subject.where, self.where]
-        their_scope = build.both(*(subject.scope_of(text, other) for text in stated if text))
+        their_scope = build.both(*(there.scope_of(text, other) for text in stated if text))
         ours = self._side(subject, subject.relation, fields, subject.scope(self.where), None)
-        theirs = self._side(subject, other, fields, their_scope, source)
+        theirs = self._side(there, other, fields, their_scope, source)
+        if remote:
+            theirs = {name: replace(measure, remote=self.against) for name, measure in theirs.items()}
         return Probe(ours | {f"their {name}": measure for name, measure in theirs.items()}, self._verdict)
 
     def _side(

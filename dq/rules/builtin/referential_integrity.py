@@ -1,13 +1,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import ClassVar
 
 from pydantic import Field
 
 from dq.rules.base import RowRule, either_column_or_columns
-from dq.rules.measures import KeyLookup
+from dq.rules.measures import KeyLookup, Probe
 from dq.rules.params import ColumnNames, DatasetName, Name, Names
+from dq.rules.remote_keys import lacking_there
 from dq.rules.roles import Role, Roles
 from dq.rules.subject import Subject
 from dq.sql import build
@@ -48,7 +50,13 @@ class ReferentialIntegrity(RowRule):
     def requirement(self) -> str:
         return f"found in {self.ref_dataset}.{'+'.join(self._their_key)}"
 
-    def test(self, subject: Subject, fields: Sequence[TableField]) -> KeyLookup:
+    def probe(self, subject: Subject, fields: Sequence[TableField]) -> Probe:
+        return replace(super().probe(subject, fields), lists_values=subject.remote(self.ref_dataset) is not None)
+
+    def test(self, subject: Subject, fields: Sequence[TableField]) -> Sql | KeyLookup:
+        if remote := subject.remote(self.ref_dataset):
+            scope = subject.scope(self.where, new_only=True)
+            return lacking_there(subject, fields, scope, remote, list(map(remote.subject.field, self._their_key)))
         other, source = subject.other(self.ref_dataset)
         theirs = [subject.field(name, other) for name in self._their_key]
         pairs = [_comparable(ours, their, subject.dialect) for ours, their in zip(fields, theirs, strict=True)]
