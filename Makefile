@@ -49,9 +49,10 @@ test-astro: .venv/.developing postgres
 bench: .venv/.developing postgres
 	$(BIN)/python -m benchmarks.checks
 
-# The tests start a server of their own from these binaries.
+# The tests start a server and a pooler of their own from these binaries.
 postgres:
 	@ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || command -v initdb >/dev/null || .ci/apt-install postgresql
+	@test -x /usr/sbin/pgbouncer || command -v pgbouncer >/dev/null || .ci/apt-install pgbouncer
 
 $(UV):
 	$(PYTHON) -m venv .tools/uv

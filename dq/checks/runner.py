@@ -79,6 +79,7 @@ def evaluate(
                 continue
             results += run.results(home, with_schema=selection.with_schema)
         report.skipped.extend(run.skipped)
+        report.notes.extend(note for note in _row_security_notes(subject) if note not in report.notes)
         queries |= run.queries if home is session else {}
         if selection.dataset is request.own_dataset:
             own = run
@@ -198,6 +199,12 @@ def _subject(
         untrusted=request.untrusted,
         tuned=request.tuned,
     )
+
+
+def _row_security_notes(subject: Subject) -> list[str]:
+    if not subject.relation.may_hide_rows:
+        return []
+    return [f"Row security may hide rows of {subject.relation.name} from this role. Only those it sees were checked."]
 
 
 def _place(session: Session, relation: Relation) -> TableRef | None:

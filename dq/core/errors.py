@@ -50,6 +50,14 @@ class StatementTimeout(BackendError):
     """A statement ran for longer than `statement_timeout_s` and was cancelled."""
 
 
+class LockTimeout(BackendError):
+    """Another session kept a table locked for too long."""
+
+
+class MissingRight(BackendError):
+    """The role lacks a privilege. The message has the statement that grants it."""
+
+
 class StoreError(DqError):
     """The results store cannot be used."""
 

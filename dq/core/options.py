@@ -97,6 +97,9 @@ DUCKDB_PATH = Option(
 DUCKDB_LOCK_WAIT_S = Option(
     "duckdb_lock_wait_s", amount, "600", "Seconds to wait for a DuckDB file that another process has locked."
 )
+POSTGRES_LOCK_WAIT_S = Option(
+    "postgres_lock_wait_s", amount, "600", "Seconds to keep trying to alter a PostgreSQL table that others are reading."
+)
 DWH_DSN = _dsn("dwh_dsn", "postgres")
 SNOWFLAKE_DSN = _dsn("snowflake_dsn", "snowflake")
 BIGQUERY_DSN = _dsn("bigquery_dsn", "bigquery")

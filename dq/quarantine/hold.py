@@ -62,6 +62,7 @@ class Hold:
         """`table` is the one that the rows are held back from."""
         self._stage = stage
         self._writer = stage.writer
+        self._target = table
         self._request = request
         self._report_id = report_id
         self._write_id = write_id
@@ -129,6 +130,7 @@ class Hold:
         """Make the staged rows this run's held rows. One that an earlier try held keeps its fixes and its state."""
         own = HeldBatch(self._report_id, report.contract, origin.to_json())
         self._own = own.condition
+        self.table.restrict(self._target, adding_rows=self.rows is not None)
         if superseded:
             superseded.mark(self._request.run, self._report_id)
         if not (self.rows or self._tries):

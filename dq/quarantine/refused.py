@@ -32,7 +32,7 @@ class RefusedBatch:
             batch.put_all_back()
             for earlier in filter(self._is_of_this_task, writer.tables_beside(self.name)):
                 writer.drop(earlier)
-            writer.rename(pending.batch.table.name, self.name)
+            writer.keep_as(pending.batch.table.name, self.name, self._stage.destination)
         except BackendError as error:
             return replace(report, notes=[*report.notes, f"The refused batch could not be kept: {error}"])
         note = f"{self._stage.destination} is as it was. The refused batch is in {self.name}."

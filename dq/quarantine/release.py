@@ -22,6 +22,7 @@ from dq.quarantine.failed_checks import FAILED_CHECKS
 from dq.quarantine.masking import masked_columns
 from dq.quarantine.split import take_out_bad_rows
 from dq.quarantine.staged_batch import StagedBatch
+from dq.quarantine.stored_rows import StoredRowsCheck
 from dq.quarantine.table import IS_OPEN, ROW_ID, HeldBatch, QuarantineTable, among_values, data_columns
 from dq.rules.measures import BadRows
 from dq.sql import build
@@ -65,6 +66,8 @@ class Release:
         self._table = table
         self._batch = batch
         self._destination = destination
+        others = {name: TableName(str(t[0]), *t[1:]) for name, t in origin.tables.items() if t}
+        self._resolved = ResolvedTable(others=others, reported_as=session.backend.ref(destination))
         self._verdict = Verdict()
         self._failed_ids: set[str] = set()
         self._tries = 0
@@ -110,7 +113,15 @@ class Release:
                 batch = pending.mode.validated(pending.stage, pending.batch, pending.target_rows)
                 self._verdict.passed += self._session.writer.count(batch.source())
             else:
-                self._verdict.passed += commit(pending, after=lambda: self._mark_released(pending, by))
+                self._verdict.passed += self._commit(pending, by)
+
+    def _commit(self, pending: PendingWrite, by: str) -> int:
+        stored = StoredRowsCheck(pending.stage, self._request, self._resolved)
+        try:
+            return commit(pending, after=lambda: self._mark_released(pending, by), check_stored=stored)
+        except ContractViolation:
+            # Like a constraint's error, so that the rows to blame are looked for.
+            raise UsageError(stored.note) from None
 
     def _waiting(self, chosen: Sql) -> Sql:
         return build.all_of([self._batch.condition, IS_OPEN, chosen])
@@ -128,12 +139,10 @@ class Release:
             yield prepare(stage, origin.release_mode, carried=ROW_ID)
 
     def _take_out_failing(self, pending: PendingWrite, waiting: Sql) -> None:
-        request, stage = self._request, pending.stage
+        request = self._request
         if within := pending.batch.slice:
             request = with_slice_check(request, within.text, within.outside)
-        others = {name: TableName(str(t[0]), *t[1:]) for name, t in self._batch.origin.tables.items() if t}
-        about = stage.session.backend.ref(stage.destination)
-        batch = StagedBatch(pending, ResolvedTable(others=others, reported_as=about))
+        batch = StagedBatch(pending, self._resolved)
         found = batch.evaluate(request)
         report = found.report
         if report.status != "error" and not any(result.rule == "schema" for result in report.problems):

@@ -39,7 +39,7 @@ class Part:
 
 
 def backend_of(table: TableRef, instead: str | None) -> Backend:
-    return resolve_backend(instead or table.backend)
+    return resolve_backend(instead or table.backend).for_database(table.catalog)
 
 
 def quarantine_table(session: Session, table: TableRef) -> QuarantineTable:

@@ -15,6 +15,7 @@ from dq.core.errors import BackendError
 from dq.core.names import TableName
 from dq.core.report import Report
 from dq.quarantine.failed_checks import FAILED_CHECKS, broke, with_failed_checks
+from dq.quarantine.stored_rows import refuse_hidden_keys
 from dq.rules.measures import BadRows
 from dq.rules.subject import Subject
 from dq.sql import build
@@ -27,6 +28,7 @@ _NAME_PARTS = ("this", "db", "catalog")
 class StagedBatch:
     def __init__(self, pending: PendingWrite, table: ResolvedTable, history: History = no_history) -> None:
         """`table` has the contract's other datasets, and the table that reports are about."""
+        self._pending = pending
         self._stage = pending.stage
         self._writer = pending.stage.writer
         self._batch = pending.batch
@@ -45,6 +47,7 @@ class StagedBatch:
         wants_hints = request.tuned and request.options.on_fail == "quarantine"
         table = replace(self._table, position=self._position if wants_hints else None)
         found = run_contract(self._stage.session.backend, request, table, self._history)
+        refuse_hidden_keys(self._pending, request, found.report)
         self.sensitive |= found.sensitive
         self._queries |= found.queries
         return found

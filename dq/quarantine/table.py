@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +10,7 @@ from functools import cached_property
 from sqlglot import exp
 
 from dq.backends.base.session import Session
-from dq.core.errors import UsageError
+from dq.core.errors import MissingRight, UsageError
 from dq.core.names import TableName
 from dq.core.run import now
 from dq.quarantine.failed_checks import FAILED_CHECKS
@@ -19,6 +20,8 @@ from dq.sql.build import Sql
 from dq.sql.columns import Column, Relation
 from dq.writes.conform import as_type_of, fits_unchanged
 from dq.writes.row_ids import CONTENT_ID
+
+log = logging.getLogger(__name__)
 
 SUFFIX = "__quarantine"
 STATE = "dq_state"
@@ -146,6 +149,16 @@ class QuarantineTable:
                 elif not fits_unchanged(self._writer, rows, column, stored):
                     self._widen(stored)
         self.relation = self._session.find(self.name)
+
+    def restrict(self, target: TableName, *, adding_rows: bool) -> None:
+        """Leave it only to those who can read all of the target. Where this role cannot, no rows may be added."""
+        try:
+            if self.relation:
+                self._writer.restrict_readers(self.name, target)
+        except MissingRight as error:
+            if adding_rows:
+                raise
+            log.warning("%s", error)
 
     def delete_unsettled(self, batches: Iterable[HeldBatch], condition: Sql | None = None) -> None:
         """Remove rows that an earlier try held, and that nobody has released or discarded."""

@@ -85,9 +85,13 @@ class CheckInput:
         """The backend of a table in `tables`, unless it is on the check's own connection."""
         if not isinstance(table, Table):
             return None
+        database = table.metadata.database
         if self.backend.is_scratch:
-            return resolve_backend(table.conn_id or _stated_backend(self.value, self.contract, self.options))
-        return None if table.conn_id in ("", self.backend.name) else resolve_backend(table.conn_id)
+            stated = table.conn_id or _stated_backend(self.value, self.contract, self.options)
+            return resolve_backend(stated).for_database(database)
+        if table.conn_id not in ("", self.backend.name):
+            return resolve_backend(table.conn_id).for_database(database)
+        return None if self.backend.reaches(database) else self.backend.for_database(database)
 
 
 def history(report: Report, run: RunContext) -> Sequence[EarlierRun]:
@@ -159,12 +163,19 @@ def _stated_backend(value: Any, contract: Contract, options: CheckOptions) -> st
     return options.backend or next((table.conn_id for table in tables if table.conn_id), None)
 
 
+def _own_database(value: Any, contract: Contract, options: CheckOptions) -> str | None:
+    given, own = options.tables or {}, _dataset(value, contract)
+    in_its_place = (given[name] for wanted in (own.name, own.table) for name in matching(wanted, given))
+    table = next(in_its_place, None) if value is None else value
+    return table.metadata.database if isinstance(table, Table) else None
+
+
 def _backend(value: Any, contract: Contract, options: CheckOptions, chosen: Backend | None) -> Backend:
     given = dict(options.tables or {})
     local = {name: other for name, other in given.items() if _is_local(other)}
     stated = _stated_backend(value, contract, options)
     if not _is_local(value) and not local:
-        return chosen or resolve_backend(stated)
+        return chosen or resolve_backend(stated).for_database(_own_database(value, contract, options))
 
     from dq.backends.duckdb.backend import DuckDBBackend
 

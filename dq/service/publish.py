@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from dq.backends.base.backend import Backend
@@ -11,6 +12,7 @@ from dq.backends.lookup import located
 from dq.checks.implied import declared_keys, with_slice_check
 from dq.checks.request import CheckRequest, ResolvedTable
 from dq.core.check_options import CheckOptions
+from dq.core.errors import CheckError, ContractViolation
 from dq.core.names import TableName
 from dq.core.report import Report
 from dq.core.run import RunContext
@@ -21,6 +23,7 @@ from dq.quarantine.origin import Origin
 from dq.quarantine.refused import RefusedBatch
 from dq.quarantine.split import check_and_split, recheck
 from dq.quarantine.staged_batch import StagedBatch
+from dq.quarantine.stored_rows import StoredRowsCheck
 from dq.quarantine.supersede import Superseded
 from dq.quarantine.table import QuarantineTable, refuse_reserved_names
 from dq.service.inputs import CheckInput, history
@@ -64,6 +67,7 @@ def publish(
     """
     options, mode = options or CheckOptions(), write.mode
     identity = Identity(write_id or WriteId.of_task(run), write.on_rerun)
+    backend = backend.for_database(write.table.metadata.database)
     data = None if contract is None else CheckInput.staged_for(write.table, backend, contract, options)
     backend = data.backend if data else backend
     backend.require_write_mode(mode.name)
@@ -129,7 +133,8 @@ def check_and_commit(
         refuse_reserved_names(pending.batch.table)
 
     # Check: under quarantine, the bad rows leave the staging table.
-    batch = StagedBatch(pending, replace(table, reported_as=stage.session.backend.ref(about)), history)
+    table = replace(table, reported_as=stage.session.backend.ref(about))
+    batch = StagedBatch(pending, table, history)
     report = replace(check_and_split(batch, request), id=report_id, slice=within.text if within else None)
 
     if report.published and pending.mode.drop_ignored_duplicates(stage, pending.batch):
@@ -141,14 +146,20 @@ def check_and_commit(
         if hold.restore_released(pending):
             report = recheck(batch, request, report, "With the rows that were released from an earlier try")
 
+    # Commit: the good rows, the held ones and the end of those that they supersede, in one transaction.
+    if report.published:
+        origin = Origin.of(request, batch.sensitive).written_by(pending, write_id, table.others)
+        put_held_rows = partial(hold.put, report, origin, hold.superseding(pending, left_out))
+        stored = StoredRowsCheck(stage, request, table)
+        try:
+            rows = commit(pending, before=put_held_rows, check_stored=stored)
+        except (ContractViolation, CheckError):
+            report = replace(report, published=False)
+        report = stored.added_to(report)
+
     if not report.published:
         report = replace(report, rows_held=0)
         return (batch.with_queries_on(copy_of, report) if copy_of else refused.keep(pending, batch, report)), 0
-
-    # Commit: the good rows, the held ones and the end of those that they supersede, in one transaction.
-    origin = Origin.of(request, batch.sensitive).written_by(pending, write_id, table.others)
-    superseded = hold.superseding(pending, left_out)
-    rows = commit(pending, before=lambda: hold.put(report, origin, superseded))
     refused.drop()
 
     report = batch.with_queries_on(about, hold.described(report, batch.sensitive))

@@ -11,8 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from dq.backends.base.loader import Loader
-from dq.backends.lookup import located, require_table
-from dq.backends.resolve import resolve_backend
+from dq.backends.lookup import backend_of, located, require_table
 from dq.core.errors import FileError, UsageError
 from dq.core.file import File
 from dq.core.frames import to_arrow
@@ -55,6 +54,6 @@ def export(data: Any, file: File, *, overwrite: bool) -> tuple[int, Table | None
 
 @contextmanager
 def _opened(table: Table) -> Iterator[tuple[Loader, Relation]]:
-    with resolve_backend(table.conn_id).reading() as session:
+    with backend_of(table).reading() as session:
         session.timeout_s = 0  # That limit is for checks.
         yield session.loader, require_table(session, table)

@@ -61,6 +61,8 @@ class Relation:
     columns: tuple[Column, ...]
     unique_keys: tuple[frozenset[str], ...] = ()
     """Sets of columns that an enforced constraint keeps unique."""
+    may_hide_rows: bool = False
+    """Whether row security may keep some of its rows from this session."""
 
     @cached_property
     def _by_name(self) -> dict[str, Column]:

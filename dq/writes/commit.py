@@ -2,18 +2,26 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
 from dq.backends.base.writer import TARGET
+from dq.core.errors import MissingRight, UsageError
+from dq.core.names import TableName
 from dq.sql import build
 from dq.sql.build import Sql
+from dq.sql.columns import Relation
 from dq.writes.batch import Batch
-from dq.writes.ledger.attempt import Attempt, Identity
+from dq.writes.ledger.attempt import Attempt, Changes, Identity
 from dq.writes.modes.base import WriteMode
+from dq.writes.other_tables import require_deletable
 from dq.writes.stage import Stage
+from dq.writes.triggers import StoredRows, TriggerWatch
+
+log = logging.getLogger(__name__)
 
 _NOT_RETRIED = Identity()
 
@@ -59,7 +67,10 @@ def prepare(
         carried: A staged column that stays with the rows, and is not written.
     """
     mode = mode.resolved(stage)
-    batch = mode.conform(stage, carried)
+    if stage.target:
+        _require_safe_target(stage, stage.target, mode)
+    with stage.session.in_own_zone():
+        batch = mode.conform(stage, carried)
     # Casts and defaults have read times in the server's zone, as an INSERT would. Checks and row ids read UTC.
     stage.session.use_utc()
     pending = PendingWrite(stage, mode, batch, Attempt(stage, mode, batch, identity))
@@ -67,20 +78,29 @@ def prepare(
 
 
 def commit(
-    pending: PendingWrite, *, before: Callable[[], None] | None = None, after: Callable[[], None] | None = None
+    pending: PendingWrite,
+    *,
+    before: Callable[[], None] | None = None,
+    after: Callable[[], None] | None = None,
+    check_stored: Callable[[StoredRows], None] | None = None,
 ) -> int:
     """Publish the batch in one transaction, and return how many of its rows the target now has.
 
     `before` and `after` run in that transaction. On an engine that has none, the order is what lets a retry finish
     the work: rows are held before the others are published, and marked as released only once they are published.
+    `check_stored` runs there too, if the target has triggers.
     """
     stage, mode, writer, ledger = pending.stage, pending.mode, pending.stage.writer, pending.attempt.ledger
     batch = mode.validated(stage, pending.batch, pending.target_rows)
     rows = writer.count(batch.source())
     batch = replace(batch, table=stage.constrained(batch.table))
     changes = pending.attempt.changes(batch)
+    if changes.withdrawal and stage.target:
+        require_deletable(stage, stage.target, all_rows=False)
     if changes.entry:
         ledger.make_ready()
+    if ledger.exists:
+        _restrict_readers(stage, ledger.name)
     with writer.atomically():
         if before:
             before()
@@ -89,14 +109,42 @@ def commit(
         if entry := changes.entry:
             is_whole = entry.write_id and entry.added == entry.rows > 0 and not changes.withdrawal
             ledger.record(replace(entry, receipt=writer.receipt(stage.target)) if is_whole and stage.target else entry)
-        if changes.withdrawal:
-            writer.delete(stage.destination, changes.withdrawal.condition)
         if stage.target is None:
-            writer.rename(batch.table.name, stage.destination)
+            writer.create_from(batch.table.name, stage.destination)
+        elif writer.side_effects(stage.target).has_triggers:
+            watch = TriggerWatch(stage, stage.target, mode, batch, changes)
+            _apply(stage, stage.target, mode, batch, changes)
+            watch.verify()
+            if check_stored:
+                check_stored(watch.stored_rows())
         else:
-            new_rows = build.select(map(build.column, batch.written), build.table(changes.new_rows.name))
-            with stage.session.in_own_zone():
-                mode.apply(stage, stage.target, batch, new_rows)
+            _apply(stage, stage.target, mode, batch, changes)
         if after:
             after()
     return rows
+
+
+def _require_safe_target(stage: Stage, target: Relation, mode: WriteMode) -> None:
+    if mode.replaces_rows:
+        require_deletable(stage, target, all_rows=mode.replaces_table)
+    if target.may_hide_rows and (mode.replaces_rows or mode.keys):
+        raise UsageError(
+            f"Row security may hide rows of {target.name} from this role, so they could be neither replaced nor "
+            "matched, and nothing was written. Write as a role that sees every row, such as the table's owner."
+        )
+
+
+def _restrict_readers(stage: Stage, ledger: TableName) -> None:
+    """A hidden value could be found from an entry's fingerprints, by trying the likely ones."""
+    try:
+        stage.writer.restrict_readers(ledger, stage.destination)
+    except MissingRight as error:
+        log.warning("%s", error)
+
+
+def _apply(stage: Stage, target: Relation, mode: WriteMode, batch: Batch, changes: Changes) -> None:
+    if changes.withdrawal:
+        stage.writer.withdraw(target.name, changes.withdrawal.condition)
+    new_rows = build.select(map(build.column, batch.written), build.table(changes.new_rows.name))
+    with stage.session.in_own_zone():
+        mode.apply(stage, target, batch, new_rows)

@@ -15,7 +15,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from dq.backends.base.session import Session
-from dq.backends.base.writer import ColumnSpec
+from dq.backends.base.writer import SCRATCH_PREFIX, ColumnSpec
 from dq.core import options, settings
 from dq.core.errors import BackendError, ConnectionLost
 from dq.core.names import TableName
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 # A scratch table's name has the key of the lock that it was made under, and the time.
-_SCRATCH = re.compile(r"_dq_stage_([0-9a-f]{15})_([0-9a-f]{8})_[0-9a-f]{8}", re.IGNORECASE)
+_SCRATCH = re.compile(SCRATCH_PREFIX + r"([0-9a-f]{15})_([0-9a-f]{8})_[0-9a-f]{8}", re.IGNORECASE)
 
 
 @dataclass
@@ -55,8 +55,12 @@ class Stage:
     @property
     def loader(self) -> Loader:
         loader = self.session.loader
-        loader.create_words = self.writer.create_words(lasting=self.target is None)
+        loader.create_words = self.writer.create_words(lasting=self._becomes_target)
         return loader
+
+    @property
+    def _becomes_target(self) -> bool:
+        return self.target is None and self.writer.renames_scratch(self.destination)
 
     @cached_property
     def filled(self) -> Relation:
@@ -73,10 +77,10 @@ class Stage:
             self.session.timeout_s = 0
 
     def create_as(self, query: Sql | str, parameters: Any = None) -> None:
-        self.writer.create_as(self.name, query, parameters, lasting=self.target is None)
+        self.writer.create_as(self.name, query, parameters, lasting=self._becomes_target)
 
     def new_name(self) -> TableName:
-        name = f"_dq_stage_{self.lock_key}_{int(time.time()):08x}_{secrets.token_hex(4)}"
+        name = f"{SCRATCH_PREFIX}{self.lock_key}_{int(time.time()):08x}_{secrets.token_hex(4)}"
         self.made.append(replace(self.destination, name=self.session.dialect.stored_name(name)))
         return self.made[-1]
 

@@ -9,9 +9,11 @@ import socket
 import subprocess
 import sys
 import tempfile
+import time
 import uuid
 from contextlib import closing, contextmanager
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import psycopg2
 
@@ -81,6 +83,38 @@ class PostgresServer:
             yield self.dsn(name)
         finally:
             run_sql(self.dsn(), f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@contextmanager
+def pgbouncer(dsn, pool_size):
+    """The DSN of the same database through a pgbouncer in transaction mode."""
+    program = shutil.which("pgbouncer") or shutil.which("/usr/sbin/pgbouncer")
+    if not program:
+        raise RuntimeError("pgbouncer is not installed. On Debian: apt-get install pgbouncer")
+    server, port = urlsplit(dsn), free_port()
+    with tempfile.TemporaryDirectory(prefix="dq-pgbouncer-") as folder:
+        Path(folder).chmod(0o755)
+        Path(folder, "users").write_text(f'"dq" "{PASSWORD}"\n')
+        Path(folder, "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={server.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            f"auth_type = md5\nauth_file = {folder}/users\npool_mode = transaction\n"
+            f"default_pool_size = {pool_size}\nserver_round_robin = 1\nquery_wait_timeout = 60\n"
+        )
+        user = "postgres" if os.geteuid() == 0 else None
+        with subprocess.Popen([program, "-q", f"{folder}/pgbouncer.ini"], user=user) as pooler:
+            try:
+                while not _is_listening(port):
+                    assert pooler.poll() is None, "pgbouncer did not start"
+                    time.sleep(0.01)
+                yield dsn.replace(f":{server.port}/", f":{port}/")
+            finally:
+                pooler.kill()
+
+
+def _is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def run_sql(dsn, sql, parameters=None):

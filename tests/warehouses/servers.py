@@ -134,7 +134,7 @@ def databricks(folder):
 def snowflake(folder):
     port = free_port()
     # The emulator's sessions are always in UTC, and it refuses to be told so.
-    parameters = json.dumps({"nop_regexes": ["ALTER SESSION SET TIMEZONE"]})
+    parameters = json.dumps({"nop_regexes": ["ALTER SESSION SET TIMEZONE", "SHOW PARAMETERS"]})
     query = {"host": "127.0.0.1", "port": port, "protocol": "http", "disable_ocsp_checks": "true"}
     with running([TOOLS / "fakesnow/bin/fakesnow", "-s", "-p", port], folder / "log", lambda: listens(port)):
         yield f"snowflake://dq:{PASSWORD}@fake/shop/{{schema}}?{urlencode(query | {'session_parameters': parameters})}"

@@ -64,7 +64,8 @@ def describe(attempt: Attempt, *, look_up: bool = False) -> Lineage:
                     OutputDataset(*name, facets=facets, outputFacets={} if rows is None else counted)
                 )
                 if look_up and attempt.sql and isinstance(target, Table):
-                    _add_column_lineage(lineage, attempt.sql[-1], backends(target.conn_id), target)
+                    backend = backends(target.conn_id).for_database(target.metadata.database)
+                    _add_column_lineage(lineage, attempt.sql[-1], backend, target)
     return merged(lineage, None)
 
 
@@ -115,7 +116,7 @@ def _file_name(file: File) -> Name:
 def _about(data: Table | File, backends: Any, look_up: bool) -> tuple[Name, dict[str, Any]]:
     if isinstance(data, File):
         return _file_name(data), {}
-    backend = backends(data.conn_id)
+    backend = backends(data.conn_id).for_database(data.metadata.database)
     if look_up:
         with errors_logged(), backend.reading() as session:
             if relation := find_table(session, data):

@@ -81,6 +81,14 @@ class Backend(ABC):
             )
             raise UsageError(f"The backend {self.name!r} does not support the write mode {name!r}. {fix}")
 
+    def for_database(self, database: str | None) -> Backend:
+        """The backend whose sessions reach that database. On most engines, one connection reaches them all."""
+        return self
+
+    def reaches(self, database: str | None) -> bool:
+        """None is the database that the Connection or the URL names."""
+        return True
+
     def default_schema(self) -> str | None:
         """Where a `dq.Table` with no schema is written; None is the connection's own."""
         own = settings.get(self.default_schema_option) if self.default_schema_option else None

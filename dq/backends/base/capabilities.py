@@ -27,6 +27,8 @@ class Capabilities:
     """Whether CREATE, ALTER and DROP can be part of such a transaction."""
     locks: bool
     """Whether `Writer.locked` makes two publishes of one table run one after the other."""
+    sets_zone_in_transaction: bool = True
+    """Whether the session's time zone can change without ending a transaction."""
     write_modes: frozenset[str] = frozenset({"replace", "append", "merge", "slice"})
     """Empty for a backend that can only be read."""
     parallel_reads: bool = False

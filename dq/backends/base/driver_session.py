@@ -28,7 +28,10 @@ class DriverSession(DbApiSession):
     backend: DriverBackend
     dialect: WarehouseDialect
 
-    utc_statement: ClassVar[str | None] = None
+    zone_statement: ClassVar[str | None] = None
+    """The statement that sets the session's time zone, with `{}` for its name."""
+    zone_query: ClassVar[str | None] = None
+    utc_name: ClassVar[str] = "UTC"
     limit_statement: ClassVar[str | None] = None
     """The statement that sets the server's time-out, with `{}` for the milliseconds."""
     system_schemas: ClassVar[frozenset[str]] = frozenset({"information_schema"})
@@ -45,10 +48,6 @@ class DriverSession(DbApiSession):
     def begin(self) -> None:
         if not self.writes:
             self.use_utc()
-
-    def use_utc(self) -> None:
-        if self.utc_statement:
-            self.execute(self.utc_statement)
 
     def sibling(self) -> AbstractContextManager[Session] | None:
         return self.backend.reading() if self.capabilities.parallel_reads and not self.writes else None
@@ -120,6 +119,14 @@ class DriverSession(DbApiSession):
         if self.is_lost(error):
             return ConnectionLost(f"{self.backend.description} cannot be reached: {cause}")
         return BackendError(cause)
+
+    def _current_zone(self) -> str:
+        rows = self.query(self.zone_query).rows if self.zone_query else []
+        return str(rows[0][0]) if rows else self.utc_name
+
+    def _set_zone(self, zone: str | None) -> None:
+        if self.zone_statement:
+            self.execute(self.zone_statement.format(self.dialect.render(build.text(zone or self.utc_name))))
 
     def _run(self, sql: str, parameters: Any, max_rows: int | None) -> Rows:
         self._cancelled = False

@@ -12,7 +12,7 @@ import sqlglot
 from sqlglot import exp
 
 from dq.backends.base.driver_session import DriverSession
-from dq.backends.base.writer import BATCH, TARGET, Default, Writer, same_key
+from dq.backends.base.writer import BATCH, TARGET, Default, Writer, has_key, same_key
 from dq.core.errors import UsageError
 from dq.core.names import TableName
 from dq.sql import build
@@ -108,7 +108,14 @@ class DriverWriter(Writer):
     ) -> None:
         changes = ", ".join(f"{self._names([name])} = {self._names([name], BATCH)}" for name in updated)
         known = f"WHEN MATCHED THEN UPDATE SET {changes} " if updated else ""
-        self._merge(target, rows, same_key(keys), known + self._insert_unmatched(columns))
+        statement = self._merge_statement(target, rows, same_key(keys), known + self._insert_unmatched(columns))
+
+        def count_planned() -> int:
+            table, source = build.table(target, TARGET), build.derived(rows, BATCH)
+            matched = self.count(table, has_key(source, keys)) if updated else 0
+            return matched + self.count(source, exp.Not(this=has_key(table, keys)))
+
+        self._change("MERGE", target, statement, count_planned)
 
     def fingerprint(self, columns: Sequence[Column]) -> Sql:
         return self.hashed(super().fingerprint(columns).this)
@@ -118,8 +125,11 @@ class DriverWriter(Writer):
         return build.call("MD5", text)
 
     def _merge(self, target: TableName, rows: Sql, on: Sql, whens: str) -> None:
+        self.session.execute(self._merge_statement(target, rows, on, whens))
+
+    def _merge_statement(self, target: TableName, rows: Sql, on: Sql, whens: str) -> str:
         into, source = self._sql(build.table(target, TARGET)), self._sql(build.derived(rows, BATCH))
-        self.session.execute(f"MERGE INTO {into} USING {source} ON {self._sql(on)} {whens}{self.merge_end}")
+        return f"MERGE INTO {into} USING {source} ON {self._sql(on)} {whens}{self.merge_end}"
 
     def _insert_unmatched(self, columns: Sequence[str]) -> str:
         return f"WHEN NOT MATCHED THEN INSERT ({self._names(columns)}) VALUES ({self._names(columns, BATCH)})"

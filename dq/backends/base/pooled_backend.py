@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, ClassVar
 
@@ -50,7 +50,7 @@ class PooledBackend(Backend):
         return self.session(self.session_class, writes=True)
 
     @contextmanager
-    def session(self, kind: type[DbApiSession], **arguments: Any) -> Iterator[Session]:
+    def session(self, kind: Callable[..., DbApiSession], **arguments: Any) -> Iterator[Session]:
         engine = self._pool()
         try:
             pooled = engine.raw_connection()

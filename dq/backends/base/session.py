@@ -10,6 +10,7 @@ from concurrent.futures import Future, wait
 from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import copy_context
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from sqlglot import exp
@@ -31,7 +32,7 @@ T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
-UTC_NAMES = ("UTC", "Etc/UTC", "GMT")
+UTC_NAMES = ("UTC", "Etc/UTC", "GMT", "+00:00")
 
 _CANCEL_ATTEMPTS = 20
 _CANCEL_PAUSE_S = 0.25
@@ -51,6 +52,8 @@ class Session(ABC):
         self.capabilities = backend.capabilities
         self.writes = writes
         self.timeout_s = 0.0 if writes else settings.get(options.STATEMENT_TIMEOUT_S)
+        self.transaction_depth = 0
+        self._uses_utc = False
 
     def query(self, statement: Sql | str, parameters: Any = None, *, max_rows: int | None = None) -> Rows:
         """Run a statement. `parameters` are in the driver's style; with None, `%` and `:` are ordinary characters."""
@@ -92,20 +95,34 @@ class Session(ABC):
             raise self.translate_error(error) from None
         return outcome.result()
 
+    @property
+    def in_transaction(self) -> bool:
+        return self.transaction_depth > 0
+
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """Where the backend has no transactions, each statement commits by itself."""
         if not self.capabilities.transactions:
             yield
             return
-        self.execute("BEGIN")
+        begin, commit, rollback = self._transaction_statements()
+        self.transaction_depth += 1
         try:
-            yield
-        except BaseException:
-            with suppress(BackendError):
-                self.execute("ROLLBACK")
-            raise
-        self.execute("COMMIT")
+            self.execute(begin)
+            try:
+                yield
+            except BaseException:
+                with suppress(BackendError):
+                    self.execute(rollback)
+                raise
+            self.execute(commit)
+        finally:
+            self.transaction_depth -= 1
+
+    @contextmanager
+    def reading_own_writes(self) -> Iterator[Session]:
+        """A session for checks within this one's transaction, which sees what is not yet committed."""
+        yield self
 
     def sibling(self) -> AbstractContextManager[Session] | None:
         """Another session on the same data, to run statements in parallel. None where that is unsafe or no faster."""
@@ -119,17 +136,32 @@ class Session(ABC):
         """For statements on rows that the planner has no statistics of, and so would join in quadratic time."""
         yield
 
-    def use_utc(self) -> None:  # noqa: B027
-        """Switch a writing session to UTC for the rest of its life, so that it reads times as a check does."""
+    def use_utc(self) -> None:
+        """Switch to UTC for the rest of the session's life, so that it reads times as a check does."""
+        if self.writes:
+            self._own_zone  # noqa: B018 (read while it still applies)
+        self._set_zone(None)
+        self._uses_utc = True
 
     def own_zone_is_utc(self) -> bool:
-        """Whether statements inside `in_own_zone` read times in UTC."""
-        return True
+        return self._own_zone in UTC_NAMES
 
     @contextmanager
     def in_own_zone(self) -> Iterator[None]:
-        """Undo `use_utc` for some statements of a transaction, so that triggers see the connection's own zone."""
-        yield
+        """Undo `use_utc` for some statements, so that defaults and triggers see the connection's own zone."""
+        can_change = self.capabilities.sets_zone_in_transaction or not self.in_transaction
+        if not (self._uses_utc and can_change) or self.own_zone_is_utc():
+            yield
+            return
+        self._set_zone(self._own_zone)
+        self._uses_utc = False
+        try:
+            yield
+        except BaseException:
+            with suppress(BackendError):
+                self.use_utc()
+            raise
+        self.use_utc()
 
     @property
     def loader(self) -> Loader:
@@ -202,6 +234,19 @@ class Session(ABC):
 
     def _recover(self) -> None:  # noqa: B027
         """Make the session usable again after a statement failed."""
+
+    def _transaction_statements(self) -> tuple[str, str, str]:
+        return "BEGIN", "COMMIT", "ROLLBACK"
+
+    @cached_property
+    def _own_zone(self) -> str:
+        return self._current_zone()
+
+    def _current_zone(self) -> str:
+        return "UTC"
+
+    def _set_zone(self, zone: str | None) -> None:  # noqa: B027
+        """None is UTC."""
 
     def _own_schema(self) -> Sql:
         return exp.CurrentSchema()

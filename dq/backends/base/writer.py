@@ -7,7 +7,7 @@ warehouse must override `replace` and `merge` with one statement each.
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
@@ -15,7 +15,8 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from sqlglot import exp
 
-from dq.core.errors import BackendError
+from dq.backends.base.side_effects import SideEffects
+from dq.core.errors import BackendError, UsageError
 from dq.core.names import TableName, matching, unused
 from dq.sql import build
 from dq.sql.build import Sql
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from dq.backends.base.session import Session
 
 BATCH, TARGET = "dq_batch", "dq_target"
+SCRATCH_PREFIX = "_dq_stage_"
 
 
 @dataclass(frozen=True)
@@ -114,9 +116,41 @@ class Writer:
     def require_writable(self, target: Relation, *, replacing: bool) -> None:
         """Raise if writing to the target would change other tables, as through a view or a cascading foreign key."""
 
+    def side_effects(self, target: Relation) -> SideEffects:
+        return SideEffects()
+
+    def fire_deferred_triggers(self) -> None:
+        """Run now what would otherwise run at COMMIT, too late to be checked."""
+
+    def row_balance(self, table: TableName) -> int:
+        """A number that rises with each row that this transaction adds to the table, and falls with each it removes."""
+        return self.count(build.table(table))
+
+    def written_here(self, scratch: TableName) -> Sql:
+        """The condition on a row that this transaction has written it. Needed where `side_effects` finds triggers.
+
+        A table named `scratch` may be created.
+        """
+        raise NotImplementedError
+
+    def restrict_readers(self, table: TableName, target: TableName) -> None:
+        """Take a table of dq's away from the roles that cannot read all of the target, which may not exist yet."""
+
     def defaults(self, target: Relation) -> dict[str, Default]:
         """The defaults by column name. A column that is missing both here and in the batch is written as NULL."""
         return {}
+
+    def renames_scratch(self, destination: TableName) -> bool:
+        """Whether `create_from` gives the scratch table itself that name, so that it may as well be lasting."""
+        return True
+
+    def create_from(self, scratch: TableName, destination: TableName) -> None:
+        """Make a new target out of a scratch table in its schema."""
+        self.rename(scratch, destination)
+
+    def keep_as(self, scratch: TableName, name: TableName, target: TableName) -> None:
+        """Keep a scratch table under another name, for those who can read all of the target."""
+        self.rename(scratch, name)
 
     def create_words(self, *, lasting: bool) -> str:
         return "CREATE TABLE"
@@ -155,16 +189,21 @@ class Writer:
 
     def insert(self, table: TableName, columns: Sequence[str], query: Sql) -> None:
         names = ", ".join(self._sql(build.identifier(name)) for name in columns)
-        self.session.execute(f"INSERT INTO {self._named(table)} ({names}) {self.insert_keywords}{self._sql(query)}")
+        statement = f"INSERT INTO {self._named(table)} ({names}) {self.insert_keywords}{self._sql(query)}"
+        self._change("INSERT", table, statement, lambda: self.count(_rows_to_count(query)))
 
     def delete(self, table: TableName, where: Sql | None = None) -> None:
-        self.session.execute(exp.Delete(this=build.table(table), where=where and exp.Where(this=where)))
+        statement = exp.Delete(this=build.table(table), where=where and exp.Where(this=where))
+        self._change("DELETE", table, statement, lambda: self.count(build.table(table), where))
+
+    def withdraw(self, table: TableName, where: Sql) -> None:
+        """Like `delete`, for a condition that is true only in UTC. Triggers should see the connection's own zone."""
+        self.delete(table, where)
 
     def update(self, table: TableName, values: Mapping[str, Sql], where: Sql | None = None) -> None:
         changes = _assignments(values)
-        self.session.execute(
-            exp.Update(this=build.table(table), expressions=changes, where=where and exp.Where(this=where))
-        )
+        statement = exp.Update(this=build.table(table), expressions=changes, where=where and exp.Where(this=where))
+        self._change("UPDATE", table, statement, lambda: self.count(build.table(table), where))
 
     def replace(self, target: Relation, staging: Relation, columns: Sequence[str], retyped: Collection[str]) -> None:
         """Replace the target's rows and columns with those of `staging`. The caller wraps this in `atomically`.
@@ -198,11 +237,9 @@ class Writer:
         if updated:
             changes = _assignments({name: build.column(name, BATCH) for name in updated})
             known = exp.Where(this=same_key(keys))
-            self.session.execute(
-                exp.Update(
-                    this=build.table(target, TARGET), expressions=changes, from_=exp.From(this=source), where=known
-                )
-            )
+            table = build.table(target, TARGET)
+            statement = exp.Update(this=table, expressions=changes, from_=exp.From(this=source), where=known)
+            self._change("UPDATE", target, statement, lambda: self.count(table, has_key(source, keys)))
         is_new = exp.Not(this=has_key(build.table(target, TARGET), keys))
         self.insert(target, columns, build.select(map(build.column, columns), source, is_new))
 
@@ -276,6 +313,21 @@ class Writer:
         """Whether all those rows are known to be there, unchanged. False says nothing."""
         return False
 
+    def _change(self, verb: str, table: TableName, statement: Sql | str, count_planned: Callable[[], int]) -> None:
+        """Run a statement, and raise if the engine says that it affected more or fewer rows than it was meant to."""
+        if is_scratch(table):
+            self.session.execute(statement)
+            return
+        planned, affected = count_planned(), self.session.execute(statement)
+        if affected is None or affected < 0 or affected == planned:
+            return
+        outcome = "Nothing was written" if self.session.in_transaction else "It could not be rolled back"
+        raise UsageError(
+            f"The {verb} on {table} affected {affected:,} rows, and should have affected {planned:,}. {outcome}. "
+            "Look for a row security policy, a trigger or a rule that skips rows, or another writer of the table. "
+            "If a trigger sends rows on to other tables, write to those, or use declarative partitioning."
+        )
+
     def _joined(self, aggregates: Sequence[Sql], source: Sql) -> str:
         return ":".join(map(str, self.session.query(build.select(aggregates, source)).rows[0]))
 
@@ -289,6 +341,10 @@ class Writer:
         return self.session.dialect.render(tree)
 
 
+def is_scratch(table: TableName) -> bool:
+    return table.name.lower().startswith(SCRATCH_PREFIX)
+
+
 def same_key(keys: Sequence[str]) -> Sql:
     """The condition that the tables aliased BATCH and TARGET have equal keys."""
     return build.all_of(exp.EQ(this=build.column(key, TARGET), expression=build.column(key, BATCH)) for key in keys)
@@ -297,6 +353,14 @@ def same_key(keys: Sequence[str]) -> Sql:
 def has_key(source: Sql, keys: Sequence[str]) -> Sql:
     """Whether `source` has a row with the outer row's key. One of the two is aliased BATCH, the other TARGET."""
     return exp.Exists(this=build.select([build.number(1)], source, same_key(keys)))
+
+
+def _rows_to_count(query: Sql) -> Sql:
+    """The query as a derived table, in which some engines want a name for every column, and no name twice."""
+    if isinstance(query, exp.Select) and not query.is_star:
+        named = [build.named(value.unalias().copy(), f"dq_{number}") for number, value in enumerate(query.selects)]
+        query = query.select(*named, append=False)
+    return build.derived(query, "dq_planned")
 
 
 def _hex_digits(text: Sql, start: int, count: int) -> Sql:

@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 
 
 class DatabricksSession(DriverSession):
-    utc_statement = "SET TIME ZONE 'UTC'"
+    zone_statement = "SET TIME ZONE {}"
+    zone_query = "SELECT current_timezone()"
 
     def begin(self) -> None:
         # Without ANSI mode, text that is not a number is cast to NULL, which would pass every range check.

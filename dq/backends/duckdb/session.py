@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager
-from functools import cached_property
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import duckdb
 
 from dq.backends.base.backend import AttachedData, Backend
-from dq.backends.base.session import UTC_NAMES, Rows, Session
+from dq.backends.base.session import Rows, Session
 from dq.backends.duckdb.writer import DuckDBWriter
 from dq.core.file import File
 from dq.core.frames import to_arrow
@@ -72,26 +72,11 @@ class DuckDBSession(Session):
             session.begin({})
             yield session
 
-    def use_utc(self) -> None:
-        if self.writes:
-            self._own_zone  # noqa: B018 (read while it still applies)
-        self.query("SET SESSION TimeZone = 'UTC'")
-
-    def own_zone_is_utc(self) -> bool:
-        return self._own_zone in UTC_NAMES
-
-    @contextmanager
-    def in_own_zone(self) -> Iterator[None]:
-        if self.own_zone_is_utc():
-            yield
-            return
-        self.query(f"SET SESSION TimeZone = {self.dialect.render(build.text(self._own_zone))}")
-        yield
-        self.use_utc()
-
-    @cached_property
-    def _own_zone(self) -> str:
+    def _current_zone(self) -> str:
         return str(self.query("SELECT current_setting('TimeZone')").rows[0][0])
+
+    def _set_zone(self, zone: str | None) -> None:
+        self.query(f"SET SESSION TimeZone = {self.dialect.render(build.text(zone or 'UTC'))}")
 
     @property
     def loader(self) -> Loader:
@@ -104,6 +89,8 @@ class DuckDBSession(Session):
         return DuckDBWriter(self)
 
     def tables(self, like: TableName | None = None) -> list[TableName]:
+        if like and like.catalog and not like.schema:
+            like = replace(like, schema="main")
         if like and not like.schema and (attached := TableName(like.name, "main", "temp")) in self._attached:
             return [attached]
         found = []

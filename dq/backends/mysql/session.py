@@ -23,7 +23,9 @@ _CLIENT_ERRORS = range(2000, 3000)
 
 
 class MySQLSession(DriverSession):
-    utc_statement = "SET time_zone = '+00:00'"
+    zone_statement = "SET time_zone = {}"
+    zone_query = "SELECT IF(@@time_zone = 'SYSTEM' AND @@system_time_zone = 'UTC', '+00:00', @@time_zone)"
+    utc_name = "+00:00"
     limit_statement = "SET max_execution_time = {}"
     system_schemas = frozenset({"information_schema", "performance_schema", "mysql", "sys"})
     type_fields = ("COLUMN_TYPE",)

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
+from sqlglot import exp
+
 from dq.backends.base.driver_writer import DriverWriter, empty_and_nullable, has_same_columns, new_scratch_name
+from dq.backends.base.side_effects import Cascade, SideEffects
 from dq.backends.base.writer import BATCH, TARGET, Default, Writer, same_key
 from dq.core.errors import BackendError, UsageError
 from dq.core.names import TableName
@@ -24,6 +27,10 @@ _LINKS = """SELECT 1 FROM INFORMATION_SCHEMA.TRIGGERS WHERE EVENT_OBJECT_SCHEMA 
     UNION SELECT 1 FROM INFORMATION_SCHEMA.REFERENTIAL_CONSTRAINTS
     WHERE (CONSTRAINT_SCHEMA = %s AND TABLE_NAME = %s)
         OR (UNIQUE_CONSTRAINT_SCHEMA = %s AND REFERENCED_TABLE_NAME = %s)"""
+_UPDATE_CASCADES = """SELECT k.TABLE_NAME, k.REFERENCED_COLUMN_NAME FROM INFORMATION_SCHEMA.KEY_COLUMN_USAGE k
+    JOIN INFORMATION_SCHEMA.REFERENTIAL_CONSTRAINTS r
+        ON r.CONSTRAINT_SCHEMA = k.CONSTRAINT_SCHEMA AND r.CONSTRAINT_NAME = k.CONSTRAINT_NAME
+    WHERE k.REFERENCED_TABLE_SCHEMA = %s AND k.REFERENCED_TABLE_NAME = %s AND UPDATE_RULE IN ('CASCADE', 'SET NULL')"""
 
 
 class MySQLWriter(DriverWriter):
@@ -46,6 +53,17 @@ class MySQLWriter(DriverWriter):
         self.refuse_view(target)
         if replacing:
             self.refuse_cascade(target, self.session.query(_CASCADES, (target.name.schema, target.name.name)).rows)
+
+    def side_effects(self, target: Relation) -> SideEffects:
+        """Only cascades ON UPDATE: `require_writable` refuses those ON DELETE."""
+        found = self.session.query(_UPDATE_CASCADES, (target.name.schema, target.name.name)).rows
+        return SideEffects(cascades=[Cascade(child, [name], on_delete=False, on_update=True) for child, name in found])
+
+    def update(self, table: TableName, values: Mapping[str, Sql], where: Sql | None = None) -> None:
+        # MySQL counts only the rows whose values change, which cannot be compared with the plan.
+        changes = [exp.EQ(this=build.column(name), expression=value) for name, value in values.items()]
+        condition = where and exp.Where(this=where)
+        self.session.execute(exp.Update(this=build.table(table), expressions=changes, where=condition))
 
     def defaults(self, target: Relation) -> dict[str, Default]:
         fields = "COLUMN_NAME", "COLUMN_DEFAULT", "EXTRA", "GENERATION_EXPRESSION"

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from contextlib import AbstractContextManager
+
 from sqlalchemy.engine import URL
 
 from dq.backends.base.capabilities import Capabilities, RowPosition
 from dq.backends.base.pooled_backend import PooledBackend
+from dq.backends.base.session import Session
 from dq.backends.base.urls import parsed_url
 from dq.backends.connections import ConnectionInfo
 from dq.backends.postgres.dialect import PostgresDialect
+from dq.backends.postgres.features.pooler import lock_holder, writing_session
 from dq.backends.postgres.session import PostgresSession
 from dq.core import options
 from dq.core.errors import UnknownBackend
@@ -52,6 +56,9 @@ class PostgresBackend(PooledBackend):
 
     def __init__(self, name: str | None, url: URL) -> None:
         super().__init__(name, url.set(drivername=_DRIVER, query={**_CONNECT_DEFAULTS, **url.query}))
+        self._own_url = self.url
+        self.other_database: str | None = None
+        """Set if it connects to another database than the one that its Connection or URL names."""
 
     @classmethod
     def from_url(cls, name: str | None, url: str) -> PostgresBackend:
@@ -65,6 +72,29 @@ class PostgresBackend(PooledBackend):
         extras = {key: str(connection.extra[key]) for key in _LIBPQ_EXTRAS if key in connection.extra}
         address = connection.login, connection.password, connection.host, connection.port or 5432, connection.schema
         return cls(connection.conn_id, URL.create(_DRIVER, *address, extras))
+
+    def reading(self) -> AbstractContextManager[Session]:
+        holder = lock_holder.get()
+        is_same_database = holder and holder.backend.address == self.address
+        return holder.reading_own_writes() if holder and is_same_database else super().reading()
+
+    def writing(self) -> AbstractContextManager[Session]:
+        return self.session(writing_session)
+
+    def for_database(self, database: str | None) -> PostgresBackend:
+        """A connection reaches only one database, so another is reached with the same login."""
+        if self.reaches(database):
+            return self
+        other = PostgresBackend(self.name, self._own_url)
+        if not other.reaches(database):
+            other = PostgresBackend(self.name, self._own_url.set(database=database))
+            other._own_url, other.other_database = self._own_url, database
+        return other
+
+    def reaches(self, database: str | None) -> bool:
+        if not database:
+            return self.other_database is None
+        return database.casefold() == str(self.url.database or self.url.username).casefold()
 
     def lineage_name(self, table: TableName) -> tuple[str, str]:
         database = table.catalog or self.url.database or self.url.username

@@ -128,10 +128,12 @@ class PostgresLoader(Loader):
             raise UsageError(
                 f"PostgreSQL would truncate the column name {long!r} to {_MAX_NAME_BYTES} bytes. Shorten it."
             )
-        super()._create(table, columns, given)
+        with self.session.writer.creating(table):
+            super()._create(table, columns, given)
 
     def _copy(self, statement: str, stream: Any) -> int:
         def copy() -> int:
+            self.session.statement = statement
             with closing(self.session.connection.cursor()) as cursor:
                 cursor.copy_expert(statement, stream)
                 return int(cursor.rowcount)

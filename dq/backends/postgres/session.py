@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import psycopg2
 from psycopg2 import errors
+from psycopg2.extensions import TRANSACTION_STATUS_INERROR
 
 from dq.backends.base.dbapi_session import DbApiSession
-from dq.backends.base.pooled_backend import PooledBackend
-from dq.backends.base.session import UTC_NAMES, Session, first_line
+from dq.backends.base.session import Rows, Session, first_line
+from dq.backends.base.writer import is_scratch
+from dq.backends.postgres.features.missing_rights import advice
+from dq.backends.postgres.features.readers import policies_show_all
 from dq.backends.postgres.writer import PostgresWriter
-from dq.core.errors import BackendError, ConnectionLost
+from dq.core.errors import BackendError, ConnectionLost, LockTimeout, MissingRight
 from dq.core.names import TableName
 from dq.sql.columns import Relation
 
 if TYPE_CHECKING:
+    from dq.backends.postgres.backend import PostgresBackend
     from dq.backends.postgres.loader import PostgresLoader
 
 _TABLES = """
@@ -58,49 +62,109 @@ _COLUMNS = """
 # The default of 4 suits spinning disks. It makes a full scan look cheaper than looking up one key in a hundred.
 _CHEAP_LOOK_UPS = """
     SELECT set_config('random_page_cost', least(current_setting('random_page_cost')::numeric, 1.1)::text, true)"""
-_LOCAL_SETTINGS = "SELECT set_config(name, value, true) FROM unnest(%s::text[], %s::text[]) AS s (name, value)"
+# A view reads its tables with its owner's rights, unless it is made to use the reader's.
+_MAY_HIDE_ROWS = f"""
+    WITH RECURSIVE source (id, role) AS (
+        SELECT c.oid, (SELECT oid FROM pg_catalog.pg_roles WHERE rolname = current_user)
+        FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace
+        WHERE nspname = %(schema)s AND relname = %(name)s
+        UNION
+        SELECT refobjid, CASE WHEN reloptions::text ~ 'security_invoker=(t|on|y|1)' THEN role ELSE relowner END
+        FROM source JOIN pg_catalog.pg_class c ON c.oid = id AND relkind = 'v'
+        JOIN pg_catalog.pg_rewrite w ON ev_class = id
+        JOIN pg_catalog.pg_depend ON classid = 'pg_rewrite'::regclass AND objid = w.oid
+            AND refclassid = 'pg_class'::regclass AND refobjid <> id)
+    SELECT 1 FROM source JOIN pg_catalog.pg_class c ON c.oid = id JOIN pg_catalog.pg_roles r ON r.oid = role
+    WHERE relrowsecurity AND NOT (rolsuper OR rolbypassrls)
+        AND (relforcerowsecurity OR NOT pg_has_role(role, relowner, 'USAGE'))
+        AND NOT {policies_show_all("id", "role")}"""
+SET_LOCAL = "SELECT set_config(name, value, true) FROM unnest(%s::text[], %s::text[]) AS s (name, value)"
+_SET = "SELECT set_config(name, value, false) FROM unnest(%s::text[], %s::text[]) AS s (name, value)"
+# Compiling hundreds of aggregates takes longer than running them.
+_FOR_CHECKS = {"TimeZone": "UTC", "DateStyle": "ISO", "jit": "off"}
 
 
 class PostgresSession(DbApiSession):
     def __init__(
-        self, backend: PooledBackend, connection: Any, *, writes: bool, first: PostgresSession | None = None
+        self, backend: PostgresBackend, connection: Any, *, writes: bool, first: PostgresSession | None = None
     ) -> None:
         """`first` is the session whose snapshot and planner settings this one copies."""
         super().__init__(backend, connection, writes=writes)
+        if not connection.autocommit:
+            connection.autocommit = True
         self._pooled = backend
         self._snapshot: str | None = first._snapshot if first else None
         self._prefers_indexes: bool = first._prefers_indexes if first else False
+        self._is_borrowed = False
+        self.statement = ""
+        """The last one that was sent."""
 
     def begin(self) -> None:
-        self.connection.autocommit = True
-        # Makes the server stop a statement if its client is killed.
-        watch = {"client_connection_check_interval": "2s"} if self.connection.server_version >= 140000 else {}
         if self.writes:
-            for name, value in {"standard_conforming_strings": "on", **watch}.items():
-                self.query("SELECT set_config(%s, %s, false)", (name, value))
+            self.keep_settings({"standard_conforming_strings": "on", **self.watch_for_lost_client})
             return
-        local = {"TimeZone": "UTC", "DateStyle": "ISO", "standard_conforming_strings": "on", **watch}
-        # Compiling hundreds of aggregates takes longer than running them.
-        local |= {"statement_timeout": str(min(int(self.timeout_s * 1000), 2**31 - 1)), "jit": "off"}
         self.query("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
         if self._snapshot:
             self.query("SET TRANSACTION SNAPSHOT %s", (self._snapshot,))
             # Avoids a deadlock: a publish waits for the first session, this one waits behind the publish, and the first
             # session waits for this one.
-            local["lock_timeout"] = "2s"
+            self._begin_checks({"lock_timeout": "2s"})
         else:
             [(self._snapshot,)] = self.query("SELECT pg_export_snapshot()").rows
-        self.query(f"{_LOCAL_SETTINGS}; SAVEPOINT dq", (list(local), list(local.values())))
-        if self._prefers_indexes:
-            self.prefer_indexes()
+            self._begin_checks({})
 
     def end(self) -> None:
         if self.writes and self.connection.info.transaction_status:
             self.query("ROLLBACK")
         self.query("DISCARD ALL" if self.writes else "ROLLBACK")
 
+    @cached_property
+    def is_behind_pooler(self) -> bool:
+        """A pooler makes up the process id that a client is told at login."""
+        return bool(self.query("SELECT pg_backend_pid()").rows[0][0] != self.connection.get_backend_pid())
+
+    @property
+    def watch_for_lost_client(self) -> dict[str, str]:
+        """The setting that makes the server stop a statement if its client is killed."""
+        return {"client_connection_check_interval": "2s"} if self.connection.server_version >= 140000 else {}
+
+    def keep_settings(self, settings: Mapping[str, str]) -> None:
+        """For the rest of the session."""
+        self.query(_SET, (list(settings), list(settings.values())))
+
+    @contextmanager
+    def lock_timeout(self, wait: str) -> Iterator[None]:
+        """A transaction or a savepoint, in which a statement that waits longer for a lock raises `LockTimeout`."""
+        with self.transaction():
+            [(before,)] = self.query("SHOW lock_timeout").rows
+            self.query(SET_LOCAL, (["lock_timeout"], [wait]))
+            yield
+            self.query(SET_LOCAL, (["lock_timeout"], [before]))
+
+    @contextmanager
+    def locked(self, key: int) -> Iterator[None]:
+        """PostgreSQL releases the lock when the session ends, even after a crash."""
+        self.query("SELECT pg_advisory_lock(%s)", (key,))
+        yield
+
+    @contextmanager
+    def reading_own_writes(self) -> Iterator[Session]:
+        reader = PostgresSession(self._pooled, self.connection, writes=False)
+        reader._is_borrowed = True
+        try:
+            reader.query("SAVEPOINT dq_reading")
+            reader._begin_checks({"transaction_read_only": "on"})
+            yield reader
+        finally:
+            # If this fails, so does the writer's next statement.
+            with suppress(BackendError):
+                reader.query("ROLLBACK TO dq_reading; RELEASE dq_reading")
+
     def sibling(self) -> AbstractContextManager[Session] | None:
-        return None if self.writes else self._pooled.session(type(self), writes=False, first=self)
+        # A pooler may have no second connection to give until the first is given back.
+        if self.writes or self._is_borrowed or self.is_behind_pooler:
+            return None
+        return self._pooled.session(type(self), writes=False, first=self)
 
     def prefer_indexes(self) -> None:
         if not self.writes:
@@ -112,26 +176,6 @@ class PostgresSession(DbApiSession):
         self.query("SET enable_nestloop = off")
         yield
         self.query("RESET enable_nestloop")
-
-    def use_utc(self) -> None:
-        self._own_zone  # noqa: B018 (read while it still applies)
-        self.query("SET TimeZone = 'UTC'; SET DateStyle = 'ISO'; SET jit = off")
-
-    def own_zone_is_utc(self) -> bool:
-        return self._own_zone in UTC_NAMES
-
-    @contextmanager
-    def in_own_zone(self) -> Iterator[None]:
-        if self.own_zone_is_utc():
-            yield
-            return
-        self.query("SELECT set_config('TimeZone', %s, true)", (self._own_zone,))
-        yield
-        self.query("SET LOCAL TimeZone = 'UTC'")
-
-    @cached_property
-    def _own_zone(self) -> str:
-        return str(self.connection.get_parameter_status("TimeZone"))
 
     @property
     def loader(self) -> PostgresLoader:
@@ -146,15 +190,17 @@ class PostgresSession(DbApiSession):
     def tables(self, like: TableName | None = None) -> list[TableName]:
         name, schema, catalog = (like.name, like.schema, like.catalog) if like else (None, None, None)
         found = self.query(_TABLES, {"name": name, "anywhere": schema is not None, "catalog": catalog})
-        return [TableName(*row) for row in found.rows]
+        return [TableName(name, schema, self._pooled.other_database) for name, schema in found.rows]
 
     def describe(self, table: TableName) -> Relation:
-        rows = self.query(_COLUMNS, {"schema": table.schema, "name": table.name}).rows
+        rows = self.query(_COLUMNS, vars(table)).rows
         columns = tuple(
             replace(self.dialect.column(name, type, never_null=never_null), few_values=few_values, loose=loose)
             for name, type, never_null, _, loose, few_values in rows
         )
-        return Relation(table, columns, tuple(frozenset([name]) for name, _, _, is_key, *_ in rows if is_key))
+        keys = tuple(frozenset([name]) for name, _, _, is_key, *_ in rows if is_key)
+        may_hide_rows = not is_scratch(table) and bool(self.query(_MAY_HIDE_ROWS, vars(table)).rows)
+        return Relation(table, columns, keys, may_hide_rows)
 
     def cancel(self) -> None:
         self.connection.cancel()
@@ -167,7 +213,40 @@ class PostgresSession(DbApiSession):
         if isinstance(error, errors.UndefinedColumn) and error.diag.message_hint:
             # Usually the name has capital letters and needs quotes.
             return BackendError(f"{first_line(error)}. {error.diag.message_hint}")
+        if isinstance(error, errors.LockNotAvailable):
+            return LockTimeout(first_line(error))
+        if isinstance(error, errors.InsufficientPrivilege):
+            # Within a trigger or a function, the context quotes the statement that was denied.
+            message, sql = first_line(error), f"{error.diag.context or ''}{self.statement}"
+            if fix := advice(message, sql, self.connection.info.user):
+                return MissingRight(f"{message}. {fix}")
         return super().translate_error(error)
+
+    def _run(self, sql: str, parameters: Any, max_rows: int | None) -> Rows:
+        self.statement = sql
+        if sql == "COMMIT" and self.connection.info.transaction_status == TRANSACTION_STATUS_INERROR:
+            # PostgreSQL would roll back, and report success.
+            super()._run("ROLLBACK", None, None)
+            raise BackendError("A statement of the transaction failed, so nothing was written.")
+        return super()._run(sql, parameters, max_rows)
+
+    def _begin_checks(self, further: Mapping[str, str]) -> None:
+        local = {**_FOR_CHECKS, "standard_conforming_strings": "on", **self.watch_for_lost_client, **further}
+        local["statement_timeout"] = str(min(int(self.timeout_s * 1000), 2**31 - 1))
+        self.query(f"{SET_LOCAL}; SAVEPOINT dq", (list(local), list(local.values())))
+        if self._prefers_indexes:
+            self.prefer_indexes()
+
+    def _transaction_statements(self) -> tuple[str, str, str]:
+        if self.in_transaction:
+            return "SAVEPOINT dq_nested", "RELEASE dq_nested", "ROLLBACK TO dq_nested; RELEASE dq_nested"
+        return super()._transaction_statements()
+
+    def _current_zone(self) -> str:
+        return str(self.connection.get_parameter_status("TimeZone"))
+
+    def _set_zone(self, zone: str | None) -> None:
+        self.keep_settings({"TimeZone": zone} if zone else _FOR_CHECKS)
 
     def _recover(self) -> None:
         if not self.writes:

@@ -6,18 +6,30 @@ table to a transaction that began before them.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+import logging
+import time
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
+from typing import TYPE_CHECKING, Any
 
 from sqlglot import exp
 
-from dq.backends.base.writer import Default, Writer
-from dq.core.errors import BackendError, UsageError
+from dq.backends.base.side_effects import SideEffects
+from dq.backends.base.writer import Default, Writer, is_scratch
+from dq.backends.postgres.features import publications, triggers
+from dq.backends.postgres.features.readers import Readers
+from dq.core import options, settings
+from dq.core.errors import BackendError, LockTimeout, MissingRight, UsageError
 from dq.core.names import TableName
 from dq.sql import build
 from dq.sql.build import Sql
 from dq.sql.columns import Column, Relation
+
+if TYPE_CHECKING:
+    from dq.backends.postgres.session import PostgresSession
+
+log = logging.getLogger(__name__)
 
 _DEFAULTS = """
     SELECT attname, attgenerated <> '', CASE
@@ -25,10 +37,11 @@ _DEFAULTS = """
         ELSE format('nextval(%%L)', pg_get_serial_sequence(%(table)s, attname)) END
     FROM pg_catalog.pg_attribute LEFT JOIN pg_catalog.pg_attrdef ON adrelid = attrelid AND adnum = attnum
     WHERE attrelid = %(table)s::regclass AND NOT attisdropped AND (atthasdef OR attidentity <> '')"""
-_DEPENDANTS = """
-    SELECT relkind IN ('v', 'm'), (
-        SELECT min(conrelid::regclass::text) FROM pg_catalog.pg_constraint
-        WHERE contype = 'f' AND confrelid = c.oid AND conrelid <> c.oid AND confdeltype IN ('c', 'n', 'd'))
+_IS_VIEW_AND_MISSING_RIGHTS = """
+    SELECT relkind IN ('v', 'm'), quote_ident(current_user), ARRAY(
+        SELECT privilege FROM unnest(%s::text[]) AS privilege WHERE NOT CASE privilege
+            WHEN 'DELETE' THEN has_table_privilege(c.oid, privilege)
+            ELSE has_any_column_privilege(c.oid, privilege) END)
     FROM pg_catalog.pg_class c WHERE c.oid = %s::regclass"""
 _ENFORCED_KEYS = """
     SELECT array_agg(attname::text ORDER BY attnum) FROM pg_catalog.pg_index
@@ -38,35 +51,62 @@ _ENFORCED_KEYS = """
 _RECEIPT = """
     SELECT txid_current() %% 4294967296 || ':' || pg_relation_size(%s::regclass) / current_setting('block_size')::int"""
 _MAX_BLOCK = 2**32 - 1
+_MAX_READER_DELAY = "200ms"
+_MAX_PAUSE_S = 5.0
 
 
 class PostgresWriter(Writer):
+    session: PostgresSession
     insert_keywords = "OVERRIDING SYSTEM VALUE "
 
     @contextmanager
     def locked(self, key: str) -> Iterator[None]:
-        """PostgreSQL releases the lock when the session ends, even after a crash."""
-        self.session.query("SELECT pg_advisory_lock(%s)", (int(key, 16),))
-        yield
+        with self.session.locked(int(key, 16)):
+            yield
 
     def sweep(self, table: TableName, key: str, age: timedelta) -> None:
-        with self.atomically():
+        with self.session.lock_timeout("2s"):
             if self.session.query("SELECT pg_try_advisory_xact_lock(%s)", (int(key, 16),)).rows[0][0]:
-                self.session.execute("SET LOCAL lock_timeout = '2s'")
                 self.drop(table)
 
     def schemas(self, catalog: str | None) -> list[str]:
         return [name for (name,) in self.session.query("SELECT nspname FROM pg_catalog.pg_namespace").rows]
 
+    def ensure_schema(self, schema: str, catalog: str | None) -> str:
+        # CREATE SCHEMA takes no database. The session is connected to the right one.
+        return super().ensure_schema(schema, None)
+
     def require_writable(self, target: Relation, *, replacing: bool) -> None:
-        [(is_view, child)] = self.session.query(_DEPENDANTS, (self._named(target.name),)).rows
+        named, needed = self._named(target.name), ["SELECT", "INSERT", "DELETE"] if replacing else ["INSERT"]
+        [(is_view, role, missing)] = self.session.query(_IS_VIEW_AND_MISSING_RIGHTS, (needed, named)).rows
         if is_view:
             raise UsageError(f"{target.name} is a view. Write to a table, or drop the view first.")
-        if child and replacing:
-            raise UsageError(
-                f"Replacing the rows of {target.name} would change {child}, whose foreign key acts ON DELETE. "
-                "Write it with dq.merge."
+        if missing:
+            raise MissingRight(
+                f"permission denied for table {target.name}. "
+                f"Have its owner run: GRANT {', '.join(missing)} ON {named} TO {role};"
             )
+        if replacing:
+            # Here, so that its lock is not kept for the whole of the commit.
+            self._ensure_replica_identity(target.name)
+
+    def side_effects(self, target: Relation) -> SideEffects:
+        return triggers.side_effects(self.session, self._named(target.name))
+
+    def fire_deferred_triggers(self) -> None:
+        self.session.execute("SET CONSTRAINTS ALL IMMEDIATE")
+
+    def row_balance(self, table: TableName) -> int:
+        balance = triggers.row_balance(self.session, self._named(table))
+        return super().row_balance(table) if balance is None else balance
+
+    def written_here(self, scratch: TableName) -> Sql:
+        with self.atomically():
+            self.create_as(scratch, "SELECT")
+        return triggers.written_here(self.session, self._named(scratch))
+
+    def restrict_readers(self, table: TableName, target: TableName) -> None:
+        Readers(self.session).restrict(table, target)
 
     def defaults(self, target: Relation) -> dict[str, Default]:
         rows = self.session.query(_DEFAULTS, {"table": self._named(target.name)}).rows
@@ -74,6 +114,58 @@ class PostgresWriter(Writer):
 
     def create_words(self, *, lasting: bool) -> str:
         return "CREATE TABLE" if lasting else "CREATE UNLOGGED TABLE"
+
+    def create_as(self, table: TableName, query: Sql | str, parameters: Any = None, *, lasting: bool = False) -> None:
+        with self.creating(table):
+            super().create_as(table, query, parameters, lasting=lasting)
+        if lasting:
+            self._ensure_replica_identity(table)
+
+    @contextmanager
+    def creating(self, table: TableName) -> Iterator[None]:
+        """A scratch table loses its default privileges in the transaction that creates it."""
+        readers = Readers(self.session)
+        if not (is_scratch(table) and readers.default_grants(table.schema)):
+            yield
+            return
+        with self.atomically():
+            yield
+            readers.make_private(table)
+
+    def renames_scratch(self, destination: TableName) -> bool:
+        """A renamed table would lack the default privileges, and a subscriber would get its rows under the old name."""
+        return not (Readers(self.session).default_grants(destination.schema) or publications.any_exists(self.session))
+
+    def create_from(self, scratch: TableName, destination: TableName) -> None:
+        if self.renames_scratch(destination):
+            self.rename(scratch, destination)
+            return
+        self.session.execute(f"CREATE TABLE {self._named(destination)} (LIKE {self._named(scratch)} INCLUDING ALL)")
+        self._ensure_replica_identity(destination)
+        self.session.execute(f"INSERT INTO {self._named(destination)} TABLE {self._named(scratch)}")
+
+    def keep_as(self, scratch: TableName, name: TableName, target: TableName) -> None:
+        with self.atomically():
+            self.rename(scratch, name)
+            self._ensure_replica_identity(name)
+            Readers(self.session).share(name, target)
+
+    def withdraw(self, table: TableName, where: Sql) -> None:
+        if self.session.own_zone_is_utc():
+            self.delete(table, where)
+            return
+        lists = [build.cast(build.call("array_agg", exp.column(name)), exp.DType.TEXT) for name in ("tableoid", "ctid")]
+        [found] = self.session.query(build.select(lists, build.table(table), where)).rows
+        tables, positions = (self._sql(build.text(text or "{}")) for text in found)
+        listed = f"(tableoid, ctid) IN (SELECT * FROM unnest({tables}::oid[], {positions}::tid[]))"
+        with self.session.in_own_zone():
+            self.delete(table, exp.Var(this=listed))
+
+    def replace(self, target: Relation, staging: Relation, columns: Sequence[str], retyped: Collection[str]) -> None:
+        if retyped or {c.name for c in target.columns} != {c.name for c in staging.columns}:
+            # Another writer that waited for a deleted row would keep the ALTER from ever getting its lock.
+            self.session.execute(f"LOCK TABLE {self._named(target.name)} IN SHARE ROW EXCLUSIVE MODE")
+        super().replace(target, staging, columns, retyped)
 
     def analyze(self, table: TableName) -> None:
         with self.atomically():
@@ -117,6 +209,50 @@ class PostgresWriter(Writer):
         near_the_end = f"ctid >= '({max(end - 1, 0)},0)' AND ctid < '({min(end + rows, _MAX_BLOCK)},0)'"
         own = f"SELECT FROM {self._named(table)} WHERE {near_the_end} AND xmin = '{transaction}' LIMIT {rows}"
         return self.session.query(f"SELECT count(*) FROM ({own}) AS own").rows == [(rows,)]
+
+    def _change(self, verb: str, table: TableName, statement: Sql | str, count_planned: Callable[[], int]) -> None:
+        if verb != "INSERT" and not is_scratch(table):
+            self._ensure_replica_identity(table)
+        super()._change(verb, table, statement, count_planned)
+
+    def _ensure_replica_identity(self, table: TableName) -> None:
+        for name, schema, may_alter in publications.without_identity(self.session, self._named(table)):
+            published = TableName(name, schema)
+            if not may_alter:
+                raise MissingRight(
+                    f"{published} is in a publication and has no primary key, so its rows cannot be deleted or "
+                    f"updated. Have its owner run: ALTER TABLE {self._named(published)} REPLICA IDENTITY FULL;"
+                )
+            log.info("%s is in a publication and has no primary key, so it gets REPLICA IDENTITY FULL.", published)
+            self._alter(published, "REPLICA IDENTITY FULL")
+
+    def _alter(self, table: TableName, change: str) -> None:
+        """New readers queue behind an ALTER that waits for its lock, so it waits only briefly, again and again."""
+        if is_scratch(table):
+            super()._alter(table, change)
+            return
+        max_wait_s = settings.get(options.POSTGRES_LOCK_WAIT_S)
+        deadline, pause = time.monotonic() + max_wait_s, 0.2
+        while not self._try_to_alter(table, change):
+            if time.monotonic() >= deadline:
+                raise LockTimeout(
+                    f"{table} must be altered, and was still in use after {max_wait_s:g} s (postgres_lock_wait_s). "
+                    "Nothing was written. End the transaction that reads it, or run the task again later."
+                )
+            log.info("Waiting to alter %s, which another transaction is using.", table)
+            time.sleep(pause)
+            pause = min(2 * pause, _MAX_PAUSE_S)
+
+    def _try_to_alter(self, table: TableName, change: str) -> bool:
+        try:
+            with self.session.lock_timeout("5s"):
+                # Autovacuum gives way only to a longer wait. This lock keeps no reader or writer waiting.
+                self.session.execute(f"LOCK TABLE {self._named(table)} IN SHARE UPDATE EXCLUSIVE MODE")
+                with self.session.lock_timeout(_MAX_READER_DELAY):
+                    super()._alter(table, change)
+        except LockTimeout:
+            return False
+        return True
 
 
 def _row_text(columns: Sequence[Column]) -> Sql:

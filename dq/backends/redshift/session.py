@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 
 class RedshiftSession(DriverSession):
     backend: RedshiftBackend
-    utc_statement = "SET timezone TO 'UTC'"
+    zone_statement = "SET timezone TO {}"
+    zone_query = "SHOW timezone"
     limit_statement = "SET statement_timeout TO {}"
     system_schemas = frozenset({"information_schema", "pg_catalog", "pg_internal", "pg_automv"})
     type_fields = ("DATA_TYPE", "CHARACTER_MAXIMUM_LENGTH", "NUMERIC_PRECISION", "NUMERIC_SCALE")

@@ -30,6 +30,7 @@ class SnowflakeBackend(DriverBackend):
         transactions=True,
         transactional_ddl=False,
         locks=False,
+        sets_zone_in_transaction=False,
         parallel_reads=True,
         nested_access=NESTED,
         max_name_bytes=255,

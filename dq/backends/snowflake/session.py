@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from dq.backends.base.driver_session import DriverSession
@@ -21,25 +19,13 @@ _DDL = re.compile(r"(CREATE|ALTER|DROP)\b", re.IGNORECASE)
 
 
 class SnowflakeSession(DriverSession):
-    _in_transaction = False
+    zone_statement = "ALTER SESSION SET TIMEZONE = {}"
 
     def begin(self) -> None:
         """Nothing to do: the session's parameters are set at login."""
 
-    def use_utc(self) -> None:
-        self.execute("ALTER SESSION SET TIMEZONE = 'UTC'")
-
-    @contextmanager
-    def transaction(self) -> Iterator[None]:
-        with super().transaction():
-            self._in_transaction = True
-            try:
-                yield
-            finally:
-                self._in_transaction = False
-
     def fetch(self, sql: str, parameters: Any, max_rows: int | None) -> Rows:
-        if not (self._in_transaction and _DDL.match(sql)):
+        if not (self.in_transaction and _DDL.match(sql)):
             return super().fetch(sql, parameters, max_rows)
         # DDL ends a Snowflake transaction, and later statements would each commit alone. So start a new one.
         super().fetch("COMMIT", None, None)
@@ -68,6 +54,10 @@ class SnowflakeSession(DriverSession):
     def message(error: Exception) -> str:
         # The cause is on the line below "SQL compilation error:".
         return " ".join(str(getattr(error, "raw_msg", None) or error).splitlines()[:2])
+
+    def _current_zone(self) -> str:
+        found = self.query("SHOW PARAMETERS LIKE 'TIMEZONE' IN SESSION")
+        return str(found.rows[0][found.names.index("value")]) if "value" in found.names else self.utc_name
 
     def is_lost(self, error: Exception) -> bool:
         return isinstance(error, self.backend.driver.OperationalError) or super().is_lost(error)

@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 
 
 class TrinoSession(DriverSession):
-    utc_statement = "SET TIME ZONE 'UTC'"
+    zone_statement = "SET TIME ZONE {}"
+    zone_query = "SELECT current_timezone()"
 
     @property
     def loader(self) -> TrinoLoader:

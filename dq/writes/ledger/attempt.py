@@ -115,6 +115,9 @@ class Attempt:
         same_digest = earlier.digest == (self._digest if earlier.number else self._former_digest())
         same_batch = same_digest and tally.unheld == earlier.rows
         found = find_earlier_rows(stage, self.ledger, earlier, tally, same_batch=same_batch)
+        if target.may_hide_rows and earlier.rows and found != "all":
+            # Rows that seem to be gone may only be hidden.
+            found = None
         if found is None:
             found = settled_by(identity.on_rerun, stage, earlier, same_batch=same_batch)
             self._skips = found == "all"

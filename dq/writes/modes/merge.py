@@ -16,6 +16,7 @@ from dq.sql.columns import Relation
 from dq.writes.batch import Batch
 from dq.writes.conform import conform
 from dq.writes.modes.base import WriteMode
+from dq.writes.other_tables import require_updatable
 from dq.writes.stage import Stage
 
 IfConflicts = Literal["exception", "ignore", "update"]
@@ -90,6 +91,8 @@ class Merge(WriteMode):
     def apply(self, stage: Stage, target: Relation, batch: Batch, new_rows: Sql) -> None:
         if self.updates_rows:
             updated = [c.name for c in batch.given if c.name in batch.written and c.name not in self.keys]
+            if updated:
+                require_updatable(stage, target, new_rows, self.keys, updated)
             stage.writer.merge(target.name, new_rows, self.keys, batch.written, updated)
         else:
             stage.writer.insert(target.name, batch.written, new_rows)

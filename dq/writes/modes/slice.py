@@ -30,7 +30,9 @@ class ReplaceSlice(Append):
 
     def apply(self, stage: Stage, target: Relation, batch: Batch, new_rows: Sql) -> None:
         assert batch.slice is not None
-        stage.writer.replace_slice(target, batch.slice.condition, batch.written, new_rows)
+        in_own_zone = stage.session.capabilities.sets_zone_in_transaction
+        condition = batch.slice.condition if in_own_zone else batch.slice.in_any_zone
+        stage.writer.replace_slice(target, condition, batch.written, new_rows)
 
     def for_release(self) -> WriteMode:
         return Append(self.within)

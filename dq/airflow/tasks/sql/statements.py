@@ -53,7 +53,7 @@ def from_query(script: Script) -> Fill:
 def run_script(script: Script, conn_id: str | None, max_rows: int | None = None) -> Rows:
     """The last statement's rows. Several statements are one transaction, unless they manage their own."""
     with (
-        resolve_backend(conn_id).writing() as session,
+        resolve_backend(conn_id).for_database(_database_of(script)).writing() as session,
         _prepared(session, script, None, must_exist=False) as statements,
     ):
         own = any(re.match(r"(?i)begin|start\s+trans|commit|vacuum|checkpoint|attach", sql) for sql, _ in statements)
@@ -61,6 +61,14 @@ def run_script(script: Script, conn_id: str | None, max_rows: int | None = None)
             if len(statements) > 1 and not own:
                 stack.enter_context(session.transaction())
             return [session.query(sql, parameters, max_rows=max_rows) for sql, parameters in statements][-1]
+
+
+def _database_of(script: Script) -> str | None:
+    """That of its first table."""
+    values = (
+        item for value in script.values.values() for item in (value if isinstance(value, list | tuple) else [value])
+    )
+    return next((table.metadata.database for table in map(as_table, values) if table), None)
 
 
 @contextmanager
@@ -111,6 +119,7 @@ def _dropped_afterwards(session: Session, table: TableName) -> Iterator[None]:
 def _make_default_schema(session: Session, tables: list[Table]) -> None:
     """dq chose that schema for the new table, so the SQL cannot be expected to create it."""
     default = session.backend.default_schema()
-    wanted = any(table.metadata.schema == default for table in tables)
-    if default and wanted and not settings.get(options.ASSUME_SCHEMA_EXISTS):
-        session.writer.ensure_schema(default, None)
+    databases = {table.metadata.database for table in tables if table.metadata.schema == default}
+    if default and not settings.get(options.ASSUME_SCHEMA_EXISTS):
+        for database in databases:
+            session.writer.ensure_schema(default, database)
