@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from dq.airflow.compat import Asset, Context
     from dq.core.report import Report
 
+_ALIAS_PREFIX = "dq/"
 _CONTRACT_FILE = re.compile(r"(.+)\.v\d+\.ya?ml")
 _REF = re.compile(r"([^/\\@]+)(?:@[^/\\]+)?")
 
@@ -89,9 +90,41 @@ def _lasting_uris(subjects: Iterable[Any]) -> Iterator[str]:
     for subject in subjects:
         uri = asset_uri(subject)
         table = as_table(subject)
-        # Under a template, the name is only known once the task runs.
-        if uri and quote("{") not in uri and not (table and table.temp):
+        if uri and not is_templated(subject) and not (table and table.temp):
             yield uri
+
+
+def is_templated(subject: Any) -> bool:
+    return quote("{") in (asset_uri(subject) or "")
+
+
+def declare_alias(task: Any) -> None:
+    """Airflow drops the event of an Asset that was not declared at the parse, unless it comes through an alias."""
+    dag = task.get_dag()
+    if dag and settings.get(options.AUTO_ADD_INLETS_OUTLETS) and not _alias_of(task):
+        # A mapped instance is built outside its DAG, and has the alias already.
+        task.outlets = [*task.outlets, compat.AssetAlias(f"{_ALIAS_PREFIX}{dag.dag_id}/{task.task_id}")]
+
+
+def _alias_of(task: Any) -> Any:
+    aliases = (outlet for outlet in task.outlets if isinstance(outlet, compat.AssetAlias))
+    return next((alias for alias in aliases if alias.name.startswith(_ALIAS_PREFIX)), None)
+
+
+def fire_late_names(context: Context, outputs: Iterable[Any]) -> None:
+    """Send the events of what was written under a name or to a backend that the parse could not know."""
+    task: Any = context["task"]
+    if (alias := _alias_of(task)) is None:
+        return
+    parsed = compat.as_parsed(task)
+    written = set(_lasting_uris(outputs))
+    guessed = set(_lasting_uris(type(task).products(parsed))) - written
+    late = written - {getattr(outlet, "uri", None) for outlet in parsed.outlets}
+    events: Any = context["outlet_events"]
+    for outlet in task.outlets:
+        if getattr(outlet, "uri", None) in late:
+            events[alias].add(outlet, extra=dict(events[outlet].extra))
+    task.outlets = [outlet for outlet in task.outlets if getattr(outlet, "uri", None) not in late | guessed]
 
 
 def settle(

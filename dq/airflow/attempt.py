@@ -14,6 +14,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from dq.airflow import compat
+from dq.airflow.templates.partition import partition_date, partition_key
 from dq.core.errors import ContractError, ContractViolation, DqError, SettingsError, UsageError
 from dq.core.run import RunContext
 
@@ -41,6 +42,8 @@ class Attempt:
     writes: dict[str, Iterator[int]] = field(default_factory=lambda: defaultdict(itertools.count))
     """Numbers the calls of `dq.publish` for each table."""
     temporary_tables: dict[str, Any] = field(default_factory=dict)
+    expansion: Any = None
+    """In a mapped task, the inputs of all its instances, once a write has needed them."""
 
     @property
     def reports(self) -> list[Report]:
@@ -67,6 +70,8 @@ class Attempt:
             data_interval_end=getattr(run, "data_interval_end", None),
             backfill=getattr(run, "run_type", None) == "backfill",
             call_index=next(self.calls),
+            partition_key=partition_key(context),
+            partition_date=partition_date(context),
         )
 
 

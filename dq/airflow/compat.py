@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "AirflowFailException": ("airflow.sdk.exceptions", "airflow.exceptions"),
     "Asset": ("airflow.sdk", "airflow.datasets:Dataset"),
+    "AssetAlias": ("airflow.sdk", "airflow.datasets:DatasetAlias"),
     "BaseOperator": ("airflow.sdk", "airflow.models.baseoperator"),
     "Context": ("airflow.sdk", "airflow.utils.context"),
     "DagBag": ("airflow.dag_processing.dagbag", "airflow.models.dagbag"),
@@ -82,7 +83,42 @@ def is_task_output(value: object) -> bool:
 
 def is_late(value: object) -> bool:
     """Whether Airflow supplies the value when the task runs: a task's output, or a mapped task group's argument."""
-    return is_task_output(value) or type(value).__name__ == "MappedArgument"
+    return is_task_output(value) or group_argument_name(value) is not None
+
+
+def group_argument_name(value: Any) -> str | None:
+    """The name of the mapped task group's argument that this stands for, if it stands for one."""
+    return value._key if type(value).__name__ == "MappedArgument" else None
+
+
+def as_parsed(task: Any) -> Any:
+    """The DAG's own operator, of which the running one is a copy or a mapped instance."""
+    dag = task.get_dag()
+    return dag.task_dict.get(task.task_id, task) if dag else task
+
+
+def expand_input_of(task: Any) -> tuple[Any, Any]:
+    """What was given to `expand` or `expand_kwargs`, and the task group if it was given to one."""
+    parsed = as_parsed(task)
+    if isinstance(parsed, __getattr__("MappedOperator")):
+        return parsed._get_specified_expand_input().value, None
+    group = parsed.get_closest_mapped_task_group()
+    return (group._expand_input.value, group) if group is not None else (None, None)
+
+
+def all_values(values: Any) -> list[Any]:
+    """A sequence as a list. A mapped task's output would take a request for each item, but takes one for a slice."""
+    return list(values[:] if type(values).__name__ == "LazyXComSequence" else values)
+
+
+def show_rendered_fields(task: Any, context: Context) -> None:
+    """Have Airflow's rendered view show the template fields as they are now, not as they were before `execute`."""
+    if not is_airflow_2():
+        task.overwrite_rtif_after_execution = True
+    elif hasattr(context["ti"], "task"):
+        fields = import_module("airflow.models.renderedtifields")
+        rendered = fields.get_serialized_template_fields(task)
+        import_module("airflow.models.taskinstance")._update_rtif(ti=context["ti"], rendered_fields=rendered)
 
 
 def task_behind(value: object) -> Any:

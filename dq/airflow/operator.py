@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -13,7 +13,8 @@ from dq.airflow.compat import BaseOperator
 from dq.airflow.contracts.bound_contract import Guard, guard_of, peel
 from dq.airflow.contracts.running import check_produced
 from dq.airflow.lineage import events
-from dq.core.backend_urls import HiddenUrl, named_in_dag
+from dq.airflow.templates.partition import with_partition_dates
+from dq.core.backend_urls import HiddenUrl, named_in_dag, unhidden
 from dq.core.errors import CheckError, ContractViolation, UsageError
 from dq.core.file import File, as_file
 from dq.core.table import Table, as_table, contract_address
@@ -34,6 +35,12 @@ class DqOperator(BaseOperator):
     """The attributes that contain the tables and files that it reads, alone or in lists and dicts."""
     output_fields: ClassVar[tuple[str, ...]] = ()
     """Likewise for what it writes."""
+    condition_fields: ClassVar[tuple[str, ...]] = ()
+    """The template fields that are SQL conditions, in which a value must stay a value."""
+    shown_fields: ClassVar[tuple[str, ...]] = ()
+    """The template fields that the task fills in by itself as it runs."""
+    follows_input_backend: ClassVar[bool] = False
+    """Whether a table that names no backend is written to that of the task's first input."""
     guards: tuple[Guard, ...] = ()
     """The contracts from `@dq.contract`, innermost first."""
     stops_when_killed: ClassVar[bool] = True
@@ -43,6 +50,10 @@ class DqOperator(BaseOperator):
     """Whether the frames that it returns cross XCom as Parquet, rather than as Airflow would store them."""
     conn_id_is_backend: ClassVar[bool] = False
     """Whether `conn_id` may be a backend's URL. If so it is wrapped in `HiddenUrl`; read it with `unhidden`."""
+    output_backend: str | None = None
+    """That of the table that it returns, as `planned_backend` gives it."""
+    written_backend: str | None = None
+    """Where its table did go, once it runs."""
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -55,6 +66,35 @@ class DqOperator(BaseOperator):
     def finish(self, result: Any, context: Context) -> Any:
         """What goes to XCom, given a result that has met the contracts."""
         return result
+
+    def template_values(self) -> dict[str, Any]:
+        """What its conditions can name, beside Airflow's own variables."""
+        return {}
+
+    def render_template(self, content: Any, context: Context, jinja_env: Any = None, seen_oids: Any = None) -> Any:
+        # Airflow 3 does this by itself.
+        if isinstance(content, Table | File) and id(content) not in (seen_oids or ()):
+            return content.resolve(context)
+        return super().render_template(content, context, jinja_env, seen_oids)
+
+    def _do_render_template_fields(
+        self, parent: Any, template_fields: Iterable[str], context: Context, jinja_env: Any, seen_oids: set[int]
+    ) -> None:
+        """The one step of rendering that Airflow takes for mapped and unmapped tasks alike."""
+        if parent is not self:
+            return super()._do_render_template_fields(parent, template_fields, context, jinja_env, seen_oids)
+        from dq.airflow.templates.sql import render_condition
+
+        with_partition_dates(context)
+        self.unrendered = {name: getattr(self, name) for name in template_fields}
+        plain = [name for name in template_fields if name not in (*self.condition_fields, *self.shown_fields)]
+        super()._do_render_template_fields(self, plain, context, jinja_env, seen_oids)
+        for name in self.condition_fields:
+            # What came from XCom is data, and no template.
+            if (condition := self.unrendered.get(name)) is not None and id(condition) not in seen_oids:
+                with without_futile_retries():
+                    setattr(self, name, render_condition(name, condition, context, self.template_values()))
+        return None
 
     def execute(self, context: Context) -> Any:
         self._publishing: list[Table] = []
@@ -122,6 +162,7 @@ class DqOperator(BaseOperator):
         assets.declare(self, outputs=[*outputs, *ids])
         inline = [report for report in reports if report.contract_id not in ids]
         assets.settle(context, [*inline, *on_product], promises, filter(None, map(as_table, outputs)))
+        assets.fire_late_names(context, outputs)
 
     def reports_on_product(self, reports: list[Report]) -> list[Report]:
         """The reports on what the task produced. They come after any of its inline checks."""
@@ -130,11 +171,34 @@ class DqOperator(BaseOperator):
     # These take the task as an argument so that they serve a mapped one too, which is not an instance of the class.
     @classmethod
     def products(cls, task: Any) -> list[Any]:
-        return list(data_in([compat.task_argument(task, name) for name in cls.output_fields]))
+        found = list(data_in([compat.task_argument(task, name) for name in cls.output_fields]))
+        if not any(isinstance(each, Table) and not each.conn_id for each in found):
+            return found
+        backend = getattr(task, "written_backend", None) or cls.planned_backend(task)
+        return [
+            replace(each, conn_id=each.conn_id or backend or _guards_backend(task, each))
+            if isinstance(each, Table)
+            else each
+            for each in found
+        ]
+
+    @classmethod
+    def planned_backend(cls, task: Any) -> str | None:
+        """Where it writes a table that names no backend: "" for the default, None if only its run will tell."""
+        if not cls.follows_input_backend:
+            return ""
+        if cls.conn_id_is_backend and (stated := unhidden(compat.task_argument(task, "conn_id"))):
+            return stated if isinstance(stated, str) else None
+        for value in _leaves([compat.task_argument(task, name) for name in cls.input_fields]):
+            if compat.is_late(value):
+                return getattr(compat.task_behind(value), "output_backend", None)
+            if (table := as_table(value)) and table.conn_id:
+                return table.conn_id
+        return ""
 
     @classmethod
     def sources(cls, task: Any) -> list[Any]:
-        products = cls.products(task)
+        products = list(data_in([compat.task_argument(task, name) for name in cls.output_fields]))
         found = data_in([compat.task_argument(task, name) for name in cls.input_fields])
         return [source for source in found if source not in products]
 
@@ -163,9 +227,44 @@ def adopt(task: Any) -> None:
     sources = kind.sources(task)
     products = kind.products(task)
     assets.declare(task, inputs=sources, outputs=[*products, *kind.promises(task)])
+    if _has_late_names(task):
+        assets.declare_alias(task)
+    written = [table.conn_id for table in map(as_table, products) if table and table.conn_id]
+    # Kept for the tasks that read this one's output, so that a long chain is not walked again for each.
+    if isinstance(task, DqOperator) and kind.output_fields:
+        task.output_backend = written[0] if written else kind.planned_backend(task)
     # A mapped task is built again when it runs, with arguments that no other task has seen.
     if compat.task_context() is None:
         _note_backends(task, list(filter(None, map(as_table, [*sources, *products]))))
+
+
+def _has_late_names(task: Any) -> bool:
+    """Whether it writes a lasting table or a file whose Asset is only known when it runs."""
+    kind = class_of(task)
+    outputs = [compat.task_argument(task, name) for name in kind.output_fields]
+    if isinstance(task, compat.MappedOperator) and kind.output_fields:
+        expanded = compat.expand_input_of(task)[0]
+        if not isinstance(expanded, dict) or expanded.keys() & {*kind.output_fields}:
+            return True
+    lacks_backend = any(table and not (table.temp or table.conn_id) for table in map(as_table, outputs))
+    is_unplanned = lacks_backend and (isinstance(task, compat.MappedOperator) or kind.planned_backend(task) is None)
+    is_output = any(compat.is_late(output) and not any(data_in(output)) for output in outputs)
+    return (
+        (is_unplanned and kind.follows_input_backend) or is_output or any(map(assets.is_templated, kind.products(task)))
+    )
+
+
+def _guards_backend(task: Any, table: Table) -> str:
+    guard = next(iter(guards_of(task)), None) or guard_of(table)
+    return (guard and guard.options.backend) or ""
+
+
+def _leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, Mapping | list | tuple):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from _leaves(item)
+    else:
+        yield value
 
 
 def _note_backends(task: Any, tables: list[Table]) -> None:
@@ -191,10 +290,8 @@ def guards_of(task: Any) -> tuple[Guard, ...]:
 
 def data_in(value: Any) -> Iterator[Any]:
     """The tables and files in an argument, with a task's output standing for what that task writes."""
-    if as_file(value) or as_table(value):
-        yield value
-    elif isinstance(value, Mapping | list | tuple):
-        for item in value.values() if isinstance(value, Mapping) else value:
-            yield from data_in(item)
-    elif (producer := compat.task_behind(value)) and issubclass(class_of(producer), DqOperator):
-        yield from class_of(producer).products(producer)
+    for item in _leaves(value):
+        if as_file(item) or as_table(item):
+            yield item
+        elif (producer := compat.task_behind(item)) and issubclass(class_of(producer), DqOperator):
+            yield from class_of(producer).products(producer)

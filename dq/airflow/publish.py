@@ -12,8 +12,10 @@ from dq.airflow.attempt import attempt_of, stopping_when_killed, without_futile_
 from dq.airflow.contracts.bound_contract import guard_of
 from dq.airflow.contracts.running import building_dag, refuse_while_parsing
 from dq.airflow.lineage import events
+from dq.airflow.mapping.expansion import expansion_of
 from dq.airflow.publication import Publication
-from dq.airflow.writing import leave_for_cleanup, named_write, write_table
+from dq.airflow.templates.partition import with_partition_dates
+from dq.airflow.writing import leave_for_cleanup, named_write, replacing_write, write_table
 from dq.core.check_options import CheckOptions
 from dq.core.errors import CheckError, ContractViolation, UsageError, suggest
 
@@ -101,10 +103,13 @@ class _Call:
 
 
 def _publish_in_task(call: _Call, context: Context) -> Published:
+    from dq.airflow.templates.sql import render_condition
+
+    with_partition_dates(context)
     task: Any = context["task"]
     attempt = attempt_of(task)
     read_before = len(attempt.read)
-    call = replace(call, replace_where=task.render_template(call.replace_where, context))
+    call = replace(call, replace_where=render_condition("replace_where", call.replace_where, context))
 
     def announce(report: Any, written: list[tuple[Any, int | None]]) -> None:
         if not getattr(task, "announces_reports", False):
@@ -123,14 +128,18 @@ def _publish_in_task(call: _Call, context: Context) -> Published:
 
 
 def _id_of_call(write: Write, context: Context) -> WriteId:
-    """A retry repeats the task's calls, so the third write to a table is the same write in every try."""
+    """A retry repeats the task's calls, so its third append to a table is the same write in every try."""
     from dq.writes.ledger.write_id import WriteId
 
-    if not write.mode.replaces_rows and threading.current_thread() is not threading.main_thread():
+    if write.mode.replaces_rows:
+        return replacing_write(write, context)
+    if threading.current_thread() is not threading.main_thread():
         raise UsageError(
             "Threads call dq.publish in a different order in each try, so a retry could double rows. "
             "Give each call a write_id of its own."
         )
     instance: Any = context["ti"]
+    task = (instance.dag_id, instance.run_id, instance.task_id)
     number = next(attempt_of(context["task"]).writes[write.table.name.casefold()])
-    return WriteId.of(instance.dag_id, instance.run_id, instance.task_id, instance.map_index, "call", number)
+    expansion = expansion_of(context)
+    return expansion.write_id(number) if expansion else WriteId.of(*task, "call", number)

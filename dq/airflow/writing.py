@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from dq.airflow.attempt import attempt_of
 from dq.airflow.contracts.bound_contract import Guard
@@ -45,6 +45,14 @@ def named_write(name: str) -> WriteId:
     from dq.writes.ledger.write_id import WriteId
 
     return WriteId.of("named", name)
+
+
+def replacing_write(write: Write, context: Context) -> WriteId:
+    """Among a task's writes, one that replaces rows is known by which rows those are."""
+    from dq.writes.ledger.write_id import WriteId
+
+    instance: Any = context["ti"]
+    return WriteId.of(instance.dag_id, instance.run_id, instance.task_id, "replaces", write.replace_where)
 
 
 def leave_for_cleanup(table: Table | None, context: Context) -> None:

@@ -27,6 +27,7 @@ class ReportOrigin(BaseModel):
     table: tuple[str, str | None, str | None, str] | None
     batch: bool
     """Whether it checked a batch before its publish. A later check of the table says nothing about that batch."""
+    slice: str | None = None
 
     @classmethod
     def of(cls, report: Report, run: RunContext) -> ReportOrigin:
@@ -37,6 +38,7 @@ class ReportOrigin(BaseModel):
             task=(run.task_id, run.map_index, run.call_index) if run.task_id else None,
             table=(table.backend, table.catalog, table.schema, table.name) if table else None,
             batch=report.published is not None,
+            slice=report.slice,
         )
 
     @property
@@ -45,7 +47,8 @@ class ReportOrigin(BaseModel):
 
     @property
     def place(self) -> object:
-        return self.pipeline, self.task
+        # A slice is the same one under any index of a mapped task.
+        return self.pipeline, self.slice or self.task
 
 
 class Failure(BaseModel):
@@ -126,7 +129,7 @@ def _covers(source: ReportOrigin, report: Report, earlier: ReportOrigin) -> bool
     if source.place == earlier.place:
         return True
     same_run = source.run_id is not None and (source.dag_id, source.run_id) == (earlier.dag_id, earlier.run_id)
-    entire_table = source.table is not None and source.table == earlier.table and report.scope is None
+    entire_table = source.table is not None and source.table == earlier.table and not (report.scope or report.slice)
     return entire_table and not earlier.batch and not same_run
 
 

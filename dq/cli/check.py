@@ -43,6 +43,7 @@ def command(
     ] = OnSkipped.ALLOW,
     as_of: target.AsOf = None,
     logical_date: target.LogicalDate = None,
+    partition_key: target.PartitionKey = None,
     incremental: Annotated[str | None, typer.Option(help="A column that only grows: check just the new rows.")] = None,
     format: Annotated[Format, typer.Option(help="How to print the report.")] = Format.TABLE,
     record: Annotated[bool, typer.Option(help="Store the results and send alerts.")] = True,
@@ -61,7 +62,7 @@ def command(
         incremental=incremental,
     )
     checked = target.target_of(table, file, file_options)
-    run = target.run_of(logical_date)
+    run = target.run_of(logical_date, partition_key)
     try:
         with progress(f"Checking {contract}"):
             report = check(checked, contract, options, run).report

@@ -17,10 +17,11 @@ def command(
     exclude: target.Exclude = None,
     as_of: target.AsOf = None,
     logical_date: target.LogicalDate = None,
+    partition_key: target.PartitionKey = None,
 ) -> None:
     """Print the SQL that `dq check` would run."""
     moment = target.moment_of("--as-of", as_of)
     tables = target.tables_of(other_files)
     options = CheckOptions(backend, select=select or None, exclude=exclude, where=where, as_of=moment, tables=tables)
     checked = target.target_of(table, file, file_options)
-    print("\n\n".join(explain_check(checked, contract, options, target.run_of(logical_date))))
+    print("\n\n".join(explain_check(checked, contract, options, target.run_of(logical_date, partition_key))))

@@ -27,6 +27,7 @@ Select = Annotated[list[str] | None, typer.Option(help="A glob over check names.
 Exclude = Annotated[list[str] | None, typer.Option(help="A glob over the checks to leave out. May be repeated.")]
 AsOf = Annotated[str | None, typer.Option(help="The clock for ages, such as 2026-01-31T12:00:00Z.")]
 LogicalDate = Annotated[str | None, typer.Option(help="The day for {{ ds }} and the other date templates.")]
+PartitionKey = Annotated[str | None, typer.Option(help="The text for {{ partition_key }}.")]
 
 
 def target_of(table: str | None, file: str | None, file_options: list[str] | None) -> Any:
@@ -54,7 +55,7 @@ def moment_of(flag: str, text: str | None) -> datetime | None:
     return in_utc(moment if isinstance(moment, datetime) else datetime.combine(moment, time()))
 
 
-def run_of(logical_date: str | None) -> RunContext:
+def run_of(logical_date: str | None, partition_key: str | None) -> RunContext:
     start = moment_of("--logical-date", logical_date)
     end = start and start + timedelta(days=1)
-    return RunContext(logical_date=start, data_interval_start=start, data_interval_end=end)
+    return RunContext(logical_date=start, data_interval_start=start, data_interval_end=end, partition_key=partition_key)

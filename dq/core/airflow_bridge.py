@@ -1,17 +1,20 @@
-"""All that backends and files need from Airflow: Connections, object storage and log masking.
+"""All that backends and files need from Airflow: Connections, object storage, templates and log masking.
 
 Importing this module imports nothing of Airflow's. Each function imports what it needs, on Airflow 2.11 or 3.
 """
 
 from __future__ import annotations
 
+import copy
 import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from importlib import import_module
-from typing import Any
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 # Before Airflow 3.2, and in `dag.test()`, a task can have only one request to its supervisor under way at a time.
 _supervisor_lock = threading.RLock()
@@ -42,6 +45,17 @@ def filesystem(protocol: str, conn_id: str) -> Any:
 def new_connection(**fields: Any) -> Any:
     """An Airflow Connection object that is not stored anywhere."""
     return first_available("Connection", "airflow.sdk", "airflow.models")(**fields)
+
+
+def rendered_copy(value: T, context: Any) -> T:
+    """With its `template_fields` filled in. Airflow would change the object itself, which the next run shares."""
+    rendered = copy.copy(value)
+    for name in getattr(value, "template_fields", ()):
+        written = getattr(value, name)
+        if not isinstance(written, str | None) or "{" in (written or ""):
+            filled = context["task"].render_template(written, context)
+            setattr(rendered, name, str(filled) if isinstance(written, str) else filled)
+    return rendered
 
 
 def mask_secret(secret: str) -> None:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any, ClassVar
 
+from dq.core.airflow_bridge import rendered_copy
 from dq.core.errors import UsageError, suggest
 from dq.core.frames import has_shape
 from dq.core.options import flag, integer
@@ -95,6 +96,10 @@ class File:
             raise UsageError(
                 f"{self.encoding!r} is not an encoding. Use a name such as 'cp1252' or 'utf-16'."
             ) from None
+
+    def resolve(self, context: Any) -> File:
+        """Airflow's hook for templates."""
+        return rendered_copy(self, context)
 
     @property
     def is_web_address(self) -> bool:

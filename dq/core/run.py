@@ -27,6 +27,11 @@ class RunContext:
     """Tells apart the checks of one contract that a single try of a task makes, in the order of their calls."""
     write_id: str | None = None
     """Of a write that is not known by its task's coordinates. Its tries share one report and its held rows."""
+    former_index: int | None = None
+    """The index that this write had when release 0.1.0 made it. Its report and held rows are stored under that."""
+    partition_key: str | None = None
+    partition_date: datetime | None = None
+    """In the timetable's zone. It stands in for the logical date, which a partitioned run lacks."""
 
     @property
     def interval(self) -> tuple[datetime, datetime] | None:
@@ -35,19 +40,30 @@ class RunContext:
         end = self.data_interval_end
         return (start, end) if start and end and start < end else None
 
+    @property
+    def data_date(self) -> datetime | None:
+        """The time that the run's data is for."""
+        return self.logical_date or self.partition_date
+
     def clock(self) -> datetime:
         """The moment that ages are measured from."""
+        if self.partition_date and not self.logical_date:
+            return in_utc(self.partition_date)
         return in_utc(self.data_interval_end if self.backfill and self.data_interval_end else now())
 
-    def tokens(self) -> dict[str, str]:
-        """The values of `{{ ds }}` and the other date templates that this run has."""
+    def moments(self) -> dict[str, str]:
+        """The run's dates as text, by the names of their fields."""
         moments = {
-            "logical_date": self.logical_date,
+            "logical_date": self.data_date,
             "data_interval_start": self.data_interval_start,
             "data_interval_end": self.data_interval_end,
         }
-        values = {name: moment.isoformat() for name, moment in moments.items() if moment}
-        return values | ({"ds": self.logical_date.date().isoformat()} if self.logical_date else {})
+        return {name: moment.isoformat() for name, moment in moments.items() if moment}
+
+    def tokens(self) -> dict[str, str]:
+        """The values of `{{ ds }}` and the other templates that this run has."""
+        others = {"ds": self.data_date and self.data_date.date().isoformat(), "partition_key": self.partition_key}
+        return self.moments() | {name: value for name, value in others.items() if value}
 
 
 def now() -> datetime:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, ClassVar
 
+from dq.core.airflow_bridge import rendered_copy
 from dq.core.backend_urls import from_xcom, to_xcom
 from dq.core.check_options import CheckOptions
 from dq.core.errors import UsageError
@@ -14,6 +16,7 @@ from dq.core.frames import has_shape
 from dq.core.secrets import redact_url
 
 TEMP_PREFIX = "_tmp_"
+_RANDOM_NAME = re.compile(TEMP_PREFIX + "[0-9a-f]{32}")
 _ASTRO_SHAPE = ("name", "conn_id", "metadata", "temp")
 
 
@@ -91,6 +94,14 @@ class Table:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Table, (self.name,), vars(self)
+
+    @property
+    def has_random_name(self) -> bool:
+        return bool(_RANDOM_NAME.fullmatch(self.name))
+
+    def resolve(self, context: Any) -> Table:
+        """Airflow's hook for templates."""
+        return rendered_copy(self, context)
 
     def create_similar_table(self) -> Table:
         """A new temporary table beside this one."""

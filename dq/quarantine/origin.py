@@ -40,6 +40,7 @@ class Origin:
     moments: Mapping[str, str] = field(default_factory=dict)
     """The run's logical date and data interval."""
     replace_where: str | None = None
+    partition_key: str | None = None
     schema: str | None = None
     columns: Sequence[str] = ()
     """Those that the batch had."""
@@ -57,7 +58,8 @@ class Origin:
             contract_path=str(request.contract.path) if request.contract.path else None,
             select=request.options.globs or (),
             sensitive=sorted(sensitive),
-            moments={name: moment for name, moment in request.run.tokens().items() if name != "ds"},
+            moments=request.run.moments(),
+            partition_key=request.run.partition_key,
             backfill=request.run.backfill,
             options={
                 name: value.isoformat() if isinstance(value, datetime) else value
@@ -112,7 +114,7 @@ class Origin:
     @property
     def run(self) -> RunContext:
         moments: dict[str, Any] = {name: datetime.fromisoformat(text) for name, text in self.moments.items()}
-        return RunContext(backfill=self.backfill, **moments)
+        return RunContext(backfill=self.backfill, partition_key=self.partition_key, **moments)
 
     def to_json(self) -> str:
         stated = {name: value for name, value in asdict(self).items() if value}

@@ -21,9 +21,14 @@ _DIGITS = 6
 class RefusedBatch:
     def __init__(self, stage: Stage, run: RunContext, write_id: WriteId | None) -> None:
         self._stage = stage
+        self._of_run = ""
         task = digest(run.dag_id, run.task_id, run.map_index)[:_DIGITS]
+        if run.write_id and run.run_id:
+            # Such a task makes several writes in one run, and their indexes can shift. Each keeps its own batch.
+            self._of_run = digest(run.run_id)[:_DIGITS]
+            task = digest(run.dag_id, run.task_id)[:_DIGITS]
         this_run = (write_id.value if write_id else uuid.uuid4().hex)[:_DIGITS]
-        self.name = stage.writer.beside(stage.destination, f"__refused_{task}_{this_run}")
+        self.name = stage.writer.beside(stage.destination, f"__refused_{task}_{self._of_run}{this_run}")
 
     def keep(self, pending: PendingWrite, batch: StagedBatch, report: Report) -> Report:
         """Keep the batch in place of this task's earlier ones, and say in the report where it is."""
@@ -42,4 +47,6 @@ class RefusedBatch:
         self._stage.writer.drop(self.name)
 
     def _is_of_this_task(self, table: TableName) -> bool:
-        return table.name[:-_DIGITS] == self.name.name[:-_DIGITS]
+        own, digits = self.name.name, len(self._of_run) + _DIGITS
+        is_sibling = self._of_run and table.name != own and table.name[:-_DIGITS] == own[:-_DIGITS]
+        return table.name[:-digits] == own[:-digits] and not is_sibling

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -25,11 +26,13 @@ from dq.sql.columns import Column, Relation, physical_name
 from dq.sql.dialect import Dialect
 from dq.sql.errors import Unmeasurable, UnsafeSql
 from dq.sql.fields import FieldPath, TableField
+from dq.sql.literals import with_literals
 
 ALWAYS_COUNTED = 1_000_000
 SCHEMA_MARKER = "dq__schema"
 """In a rule's SQL, this name stands for the schema of the table under check."""
-_RUN_TOKENS = ("ds", "logical_date", "data_interval_start", "data_interval_end")
+_RUN_TOKENS = ("ds", "logical_date", "data_interval_start", "data_interval_end", "partition_key")
+_PARTITION_KEY = re.compile(r"\{\{\s*partition_key\s*\}\}")
 
 
 class MissingColumn(Unmeasurable):
@@ -172,7 +175,12 @@ class Subject:
         return any(new_only and known is scope for (_, new_only), known in self._scopes.items())
 
     def scope_of(self, where: str, relation: Relation) -> Sql:
-        return self.condition(TOKEN.sub(lambda token: self._token(token[1]), where), relation)
+        return self.condition(self.with_run_values(where), relation)
+
+    def with_run_values(self, sql: str) -> str:
+        """With `{{ ds }}` and its like filled in. A partition key is anyone's text, so it is quoted."""
+        sql = with_literals(sql, _PARTITION_KEY, lambda _: self._token("partition_key"))
+        return TOKEN.sub(lambda token: "" if token[1] == "partition_key" else self._token(token[1]), sql)
 
     def condition(self, text: str, relation: Relation | None = None) -> Sql:
         """A user's condition, in brackets, with its columns named as in the catalog."""
@@ -266,6 +274,11 @@ class Subject:
             return value
         if name not in _RUN_TOKENS:
             raise Unmeasurable(f"{{{{ {name} }}}} is not filled in here. {suggest(name, _RUN_TOKENS)}")
+        if name == "partition_key":
+            raise Unmeasurable(
+                "{{ partition_key }} has no value in this run. Give the DAG run a partition, "
+                "or pass --partition-key to `dq check`."
+            )
         raise Unmeasurable(
             f"{{{{ {name} }}}} has no value in this run. Give the DAG run a logical date, "
             "or pass --logical-date to `dq check`."

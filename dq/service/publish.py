@@ -28,6 +28,7 @@ from dq.quarantine.supersede import Superseded
 from dq.quarantine.table import QuarantineTable, refuse_reserved_names
 from dq.service.inputs import CheckInput, history
 from dq.service.outcome import conclude
+from dq.service.report_identity import known_by
 from dq.sql.build import Sql
 from dq.writes.commit import commit, prepare
 from dq.writes.ledger.attempt import Identity
@@ -78,10 +79,10 @@ def publish(
     ):
         if stage.target:
             stage.writer.require_writable(stage.target, replacing=mode.replaces_rows)
-        run = _known_by(write_id, run, write, stage) if write_id else run
         fill(stage)
         with whole_table(stage):
             if data:
+                run = known_by(write_id, run, write, stage) if write_id else run
                 report, rows = check_and_commit(stage, mode, data.request(run), data.resolve(session), identity)
             else:
                 report, rows = None, commit_unchecked(stage, mode, identity, run)
@@ -164,13 +165,6 @@ def check_and_commit(
 
     report = batch.with_queries_on(about, hold.described(report, batch.sensitive))
     return (report if copy_of else hold.with_queries_on_held_rows(report)), rows
-
-
-def _known_by(write_id: WriteId, run: RunContext, write: Write, stage: Stage) -> RunContext:
-    """One id may be used for several tables, and each has a report of its own."""
-    name = f"{stage.destination.schema}.{stage.destination.name}".casefold()
-    place = WriteId.of(write_id.value, stage.session.backend.description, write.table.metadata.database, name)
-    return replace(run, write_id=place.value)
 
 
 def _with_warning_of_where(report: Report, table: TableName) -> Report:

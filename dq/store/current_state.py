@@ -2,11 +2,14 @@
 
 The newest run alone is not enough: a run of a few checks, of other rows or of another table would hide a failure.
 A run is "standing" until a later one covers what it covered, and the contract shows its worst standing run.
+A slice that did not pass is covered only by a later write of the same slice.
 """
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
@@ -39,6 +42,7 @@ def refresh(connection: Connection, contract_id: str) -> None:
         connection.execute(summaries.delete().where(summaries.c.contract_id == contract_id))
         return
     headline = max(standing, key=lambda run: (STATUSES.index(run.status), not run.selection, run.executed_at))
+    _keep_pace(connection, headline, standing)
     points = sa.select(runs.c.report_id, runs.c.executed_at, runs.c.status, runs.c.selection).where(own)
     latest = connection.execute(points.order_by(runs.c.executed_at.desc()).limit(HISTORY_LENGTH)).all()
     problems = sa.select(results.c.check_name).where(results.c.run == headline.number, results.c.status != "pass")
@@ -54,8 +58,16 @@ def refresh(connection: Connection, contract_id: str) -> None:
     upsert(connection, summaries, summary)
 
 
+def _keep_pace(connection: Connection, headline: Any, standing: Sequence[Any]) -> None:
+    """An old slice that failed does not make the contract overdue while its task goes on writing others."""
+    if Coverage.from_columns(headline.target, headline.selection, headline.scope).slice:
+        due_at = max((run.due_at for run in standing if run.series == headline.series and run.due_at), default=None)
+        if due_at != headline.due_at:
+            connection.execute(runs.update().where(runs.c.number == headline.number).values(due_at=due_at))
+
+
 def _still_standing(connection: Connection, contract_id: str) -> Sequence[Any]:
-    names = ("number", "status", "executed_at", "due_at", "data_time", "contract_version", "dag_id", "run_id")
+    names = ("number", "status", "executed_at", "due_at", "data_time", "contract_version", "dag_id", "run_id", "series")
     query = sa.select(*(runs.c[name] for name in names), runs.c.target, runs.c.selection, runs.c.scope).where(
         runs.c.contract_id == contract_id, runs.c.standing == sa.true()
     )
@@ -65,14 +77,21 @@ def _still_standing(connection: Connection, contract_id: str) -> Sequence[Any]:
     later: dict[tuple[Coverage, object], Any] = {}
     standing = []
     superseded = []
+    of_slice: dict[str, list[Coverage]] = defaultdict(list)
     for run in candidates:
-        covered = Coverage(run.target, run.selection, run.scope)
-        replaced = any(wider.includes(covered) and _follows(newer, run) for (wider, _), newer in later.items())
-        if replaced or (newest_full and newest_full - (run.due_at or run.executed_at) > LAPSE):
+        covered = Coverage.from_columns(run.target, run.selection, run.scope)
+        if covered.slice and run.status != "pass":
+            # Its rows stay bad or missing, whatever other days do, until that very slice is written again.
+            ended = any(wider.includes(covered) for wider in of_slice[covered.slice])
+        else:
+            ended = any(wider.includes(covered) and _follows(newer, run) for (wider, _), newer in later.items())
+            ended = ended or bool(newest_full and newest_full - (run.due_at or run.executed_at) > LAPSE)
+        of_slice[covered.slice].append(covered)
+        if ended:
             superseded.append(run.number)
         else:
             standing.append(run)
-            later.setdefault((covered, (run.dag_id, run.run_id)), run)
+            later.setdefault((replace(covered, slice=""), (run.dag_id, run.run_id)), run)
     if superseded:
         connection.execute(runs.update().where(among(runs.c.number, superseded)).values(standing=False))
     return standing

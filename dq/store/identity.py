@@ -27,11 +27,12 @@ def digest(*parts: object) -> str:
 def stable_id(report: Report, run: RunContext) -> str:
     """The id that every try of a task gives this run. It needs no store, so links work during an outage too."""
     dataset = _TEMPORARY_NAME.sub("", report.dataset)
-    if run.write_id:
+    if run.write_id and run.former_index is None:
         return digest(run.write_id, report.contract, dataset)
     if not (run.dag_id and run.run_id):
         return report.id
-    return digest(run.dag_id, run.run_id, run.task_id, run.map_index, run.call_index, report.contract, dataset)
+    index = run.map_index if run.former_index is None else run.former_index
+    return digest(run.dag_id, run.run_id, run.task_id, index, run.call_index, report.contract, dataset)
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,8 @@ class Coverage:
     """Empty if every check ran."""
     scope: str
     """Empty if every row was covered."""
+    slice: str = ""
+    """Which slice was replaced, exactly; empty if none was. All slices of a table have one scope, and so one series."""
 
     @classmethod
     def of(cls, report: Report) -> Coverage:
@@ -51,11 +54,22 @@ class Coverage:
         place = table and not _TEMPORARY_NAME.match(table.name) and (table.backend, table.catalog, table.schema)
         name = _shape(table.name) if table and place else None
         reached = table or any(result.status != "error" for result in report.results) or not report.results
+        scope = digest(_shape(report.scope)) if report.scope else ""
         return cls(
             digest(_shape(_TEMPORARY_NAME.sub("", report.dataset)), place or None, name) if reached else None,
             _selection(report),
-            digest(_shape(report.scope)) if report.scope else "",
+            digest(_shape(report.scope or ""), "slice") if report.slice else scope,
+            digest(" ".join(report.slice.split())) if report.slice else "",
         )
+
+    @classmethod
+    def from_columns(cls, target: str | None, selection: str, scope: str) -> Coverage:
+        scope, _, slice = scope.partition("/")
+        return cls(target, selection, scope, slice)
+
+    def as_columns(self) -> dict[str, str | None]:
+        scope = f"{self.scope}/{self.slice}" if self.slice else self.scope
+        return {"target": self.target, "selection": self.selection, "scope": scope}
 
     def includes(self, other: Coverage) -> bool:
         same_target = other.target in (None, self.target)
@@ -71,7 +85,7 @@ def series_of(report: Report, run: RunContext) -> str:
 
 def data_time(report: Report, run: RunContext) -> int:
     """The time that the data is for, so that a backfilled Sunday is compared with Sundays."""
-    return int(in_utc(run.logical_date or report.as_of).timestamp())
+    return int(in_utc(run.data_date or report.as_of).timestamp())
 
 
 def _selection(report: Report) -> str:

@@ -43,7 +43,8 @@ def as_rows(report: Report, run: RunContext, attempt: int) -> tuple[dict[str, An
     details = {name: value for name, value in plain.items() if name not in _RUN_COLUMNS + _DERIVED and value != []}
     details["held"] = [{"check_name": name, "total": total} for name, total in held.items()]
     details["logical_date"] = run.logical_date and run.logical_date.isoformat()
-    row = {name: plain[name] for name in _RUN_COLUMNS} | shared | tally(result_rows) | vars(Coverage.of(report))
+    details["partition_key"] = run.partition_key
+    row = {name: plain[name] for name in _RUN_COLUMNS} | shared | tally(result_rows) | Coverage.of(report).as_columns()
     return row | {
         "report_id": report.id,
         "dag_id": run.dag_id,

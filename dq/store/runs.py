@@ -43,6 +43,10 @@ class RunSummary:
     anomalies: list[Anomaly]
     partial: bool
     """Whether `select` or `exclude` left checks out."""
+    slice: str | None
+    """The `replace_where` of a write that replaced only part of its table."""
+    logical_date: datetime | None
+    partition_key: str | None
 
 
 @dataclass(frozen=True)
@@ -70,7 +74,9 @@ class Grid:
 
 
 _DERIVED = {"anomalous": runs.c.anomaly_count > 0, "partial": runs.c.selection != ""}
-_SUMMARY = [_DERIVED[name].label(name) if name in _DERIVED else runs.c[name] for name in RunSummary.__annotations__]
+_IN_DETAILS = ("slice", "logical_date", "partition_key")
+_IN_COLUMNS = [name for name in RunSummary.__annotations__ if name not in _IN_DETAILS]
+_SUMMARY = [*(_DERIVED[name].label(name) if name in _DERIVED else runs.c[name] for name in _IN_COLUMNS), runs.c.details]
 _RESULT = [column for column in results.c if column.name in (*Result.__annotations__, "sample_json", "details")]
 
 
@@ -82,7 +88,7 @@ def trends(contract_id: str | None = None, *, version: int | None = None, limit:
 
 def find_run(report_id: str) -> StoredRun | None:
     with reading() as connection:
-        rest = runs.c.number, runs.c.owner, runs.c.contract_checksum, runs.c.learning, runs.c.details
+        rest = runs.c.number, runs.c.owner, runs.c.contract_checksum, runs.c.learning
         run = connection.execute(sa.select(*_SUMMARY, *rest).where(runs.c.report_id == report_id)).first()
         if not run:
             return None
@@ -138,7 +144,8 @@ def _latest(connection: Connection, contract_id: str | None, version: int | None
 
 
 def _as_summary(row: RowMapping) -> RunSummary:
-    values = {name: row[name] for name in RunSummary.__annotations__}
+    values = {name: row[name] for name in _IN_COLUMNS} | {name: row["details"].get(name) for name in _IN_DETAILS}
+    values["logical_date"] = values["logical_date"] and datetime.fromisoformat(values["logical_date"])
     values["anomalies"] = [Anomaly(**anomaly) for anomaly in row["anomalies"]]
     return RunSummary(**values)
 

@@ -2,10 +2,12 @@
 
 import json
 import os
+import shutil
 import signal
 from urllib.parse import urlsplit
 
 import pytest
+import requests
 
 from dq.core.run import now
 from dq.demo.batches import write_batch
@@ -56,7 +58,7 @@ def airflow(tmp_path_factory, dsn):
     folder = tmp_path_factory.mktemp("live")
     (folder / "slow.py").write_text(SLOW_DAGS)
     (folder / "by_url.py").write_text(BY_URL)
-    examples = [ROOT / "example_dags" / name for name in ("payments_producer.py", "payments_consumer.py")]
+    examples = [ROOT / "example_dags" / name for name in ("payments_producer.py", "payments_consumer.py", "refunds.py")]
     environment = {
         "DQ_CONTRACTS_DIR": str(ROOT / "contracts"),
         "DQ_DEFAULT_BACKEND": "warehouse",
@@ -109,6 +111,48 @@ def test_a_table_at_a_url_reaches_the_next_task_while_its_password_stays_out_of_
         shown = json.dumps([airflow.api("GET", instance + page) for page in ("", "/xcomEntries/return_value")])
         assert ":***@" in shown
         assert PASSWORD not in shown
+
+
+def test_a_days_dag_is_backfilled_cleared_and_corrected(airflow, dsn):
+    days = shutil.copytree(ROOT / "example_dags/data/refunds", airflow.home / "dags/data/refunds")
+    first = days / "2026-03-01.csv"
+    first.write_text(first.read_text().replace("12.50", "-12.50"))
+
+    def runs():
+        found = airflow.api("GET", "/dags/refunds/dagRuns?order_by=logical_date")["dag_runs"]
+        return [run["dag_run_id"] for run in found] if len(found) == 2 else None
+
+    def rows():
+        return run_sql(dsn, "SELECT refund_id FROM tmp_astro.refunds ORDER BY 1")
+
+    def dq_api(path):
+        headers = {"Authorization": f"Bearer {airflow.token()}"}
+        return requests.get(f"{airflow.url}/dq/api/{path}", headers=headers, timeout=60).json()
+
+    def verdicts():
+        return sorted(
+            (run["slice"], run["logical_date"][:10], run["status"]) for run in dq_api("trends?contract=refunds")
+        )
+
+    def present_state():
+        return next(each["status"] for each in dq_api("contracts") if each["contract_id"] == "refunds")
+
+    def clear_first_day():
+        body = {"dag_run_id": runs()[0], "dry_run": False, "only_failed": False}
+        airflow.api("POST", "/dags/refunds/clearTaskInstances", body)
+        return airflow.finish("refunds", runs()[0]).state
+
+    span = {"from_date": "2026-03-01T00:00:00Z", "to_date": "2026-03-02T00:00:00Z"}
+    airflow.api("POST", "/backfills", {"dag_id": "refunds", "max_active_runs": 1} | span)
+    assert [airflow.finish("refunds", run).state for run in wait_for("the backfill", runs)] == ["failed", "success"]
+    assert (rows(), present_state()) == ([("R4",), ("R5",)], "fail")
+    assert verdicts() == [("day = '2026-03-01'", "2026-03-01", "fail"), ("day = '2026-03-02'", "2026-03-02", "pass")]
+
+    shutil.copy(ROOT / "example_dags/data/refunds" / first.name, first)
+    assert (clear_first_day(), len(rows()), present_state()) == ("success", 5, "pass")
+
+    first.write_text("".join(line for line in first.read_text().splitlines(keepends=True) if "R2" not in line))
+    assert (clear_first_day(), rows()) == ("success", [("R1",), ("R3",), ("R4",), ("R5",)])
 
 
 def sleepers(dsn):

@@ -65,5 +65,5 @@ def test_nobody_reads_without_logging_in(url):
 def test_a_login_opens_the_dashboard_with_the_roles_rights(url, user, write):
     browser = logged_in(url, user)
     assert "the dashboard" in browser.get(f"{url}/dq/app/").text
-    assert browser.get(f"{url}/dq/api/contracts").json() == ["country_totals@v1", "payments@v1"]
+    assert browser.get(f"{url}/dq/api/contracts").json() == ["country_totals@v1", "payments@v1", "refunds@v1"]
     assert browser.post(f"{url}/dq/api/quarantine/resolve", json={"ids": [], "resolved_by": user}).status_code == write

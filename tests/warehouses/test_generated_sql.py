@@ -103,9 +103,7 @@ def test_sql_server_keeps_a_backslash_before_a_line_break():
 def test_sql_server_gets_parameters_whole(mssql):
     moment = datetime(2026, 1, 2, 3, 4, 5, 678901, timezone(timedelta(hours=2)))
     values = {"n": -2, "name": "é' %s", "at": moment, "raw": b"ab"}
-    run_script(
-        Script(lambda v: "SELECT 7 % 2 -{n}, {name}, {at}, {raw} WHERE v LIKE '%son'".format(**v), values), MSSQL
-    )
+    run_script(Script("SELECT 7 % 2 -{{ n }}, {{ name }}, {{ at }}, {{ raw }} WHERE v LIKE '%son'", values), MSSQL)
     assert mssql.statements[-1] == (
         "SELECT 7 % 2 -(-2), N'é'' %s', CAST('2026-01-02 01:04:05.678901+00:00' AS DATETIMEOFFSET), "
         "CONVERT(VARBINARY(MAX), '6162', 2) WHERE v LIKE '%son'"

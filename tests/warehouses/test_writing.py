@@ -92,7 +92,7 @@ def test_a_file_is_loaded_and_transformed_by_unquoted_names(place, write, tmp_pa
     (tmp_path / "raw.csv").write_text("id;code;amount\n" + "".join(f"{n};00{n % 2};1,5\n" for n in range(6000)))
     raw = write(from_file(dq.File(tmp_path / "raw.csv"), dq.Table("raw", place.url), ReadOptions()), name="raw")
     query = "SELECT code, count(*) AS n FROM {raw} WHERE id >= {minimum} AND code LIKE '0%' GROUP BY code"
-    write(from_query(Script(lambda values: query.format(**values), {"raw": raw.table, "minimum": 1})))
+    write(from_query(Script(query.format(raw="{{ raw }}", minimum="{{ minimum }}"), {"raw": raw.table, "minimum": 1})))
     assert raw.rows == 6000
     assert sorted(place.rows("SELECT code, n FROM t")) == [("000", 2999), ("001", 3000)]
     assert names_in(place) == ["raw", "t"]
@@ -144,9 +144,9 @@ def test_held_rows_outlast_a_change_of_columns(place, write, save_contract):
 @pytest.mark.about("redshift")
 def test_redshift_appends_integral_floats_to_integers_and_refuses_fractions(place, write):
     write(batch((1, 1)))
-    write(from_query(Script(lambda _: "SELECT 2 AS id, 2.0::FLOAT AS n UNION ALL SELECT 3, NULL")), "append")
+    write(from_query(Script("SELECT 2 AS id, 2.0::FLOAT AS n UNION ALL SELECT 3, NULL")), "append")
     with pytest.raises(dq.DqError, match="would lose their fractions"):
-        write(from_query(Script(lambda _: "SELECT 4 AS id, 4.5::FLOAT AS n")), "append")
+        write(from_query(Script("SELECT 4 AS id, 4.5::FLOAT AS n")), "append")
     assert sorted(place.rows("SELECT id, n FROM t")) == [(1, 1), (2, 2), (3, None)]
 
 

@@ -26,8 +26,11 @@ class Guard:
         """With the templates in `where`, and in the tables and files of `tables`, filled in for the running task."""
         if context is None:
             return self
+        from dq.airflow.templates.sql import render_condition
+
         task: Any = context["task"]
-        where, tables = task.render_template((self.options.where, self.options.tables), context)
+        where = render_condition("where", self.options.where, context)
+        tables = task.render_template(self.options.tables, context)
         return replace(self, options=replace(self.options, where=where and str(where), tables=tables))
 
     def inheriting(self, *others: Guard | None) -> Guard:

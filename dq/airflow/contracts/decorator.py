@@ -51,7 +51,8 @@ def contract(
         on_skipped: What to do if something in the contract is not checked, other than by `exclude`: "allow" only lists
             it, while "warn" and "fail" add the check `<dataset>.skipped` with that status.
         where: A SQL condition that limits which rows are checked. It may use templates such as `{{ ds }}`.
-        as_of: The time that ages are measured from. By default now, or the end of the data interval in a backfill.
+        as_of: The time that ages are measured from. By default now, the end of a backfill's data interval, or a
+            partition's date.
         record: False writes nothing to the results store and sends no alert.
         max_held: How many rows quarantine may hold before the run fails instead: a count, or a share such as "5%". By
             default "10%".

@@ -23,6 +23,7 @@ class CheckOperator(DqOperator):
 
     template_fields: Sequence[str] = ("target", "where", "tables")
     input_fields = ("target", "tables")
+    condition_fields = ("where",)
     custom_operator_name = "dq.check"
     ui_color = "#d3f2dd"
 

@@ -19,6 +19,7 @@ class AppendOperator(Task):
     template_fields: Sequence[str] = ("source_table", "target_table")
     input_fields = ("source_table",)
     output_fields = ("target_table",)
+    follows_input_backend = True
     if_exists = "append"
 
     def __init__(

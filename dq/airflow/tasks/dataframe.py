@@ -59,7 +59,7 @@ class DataframeOperator(FunctionTask):
         from dq.service.sources import frame_fill
 
         arguments = self.arguments(context)
-        tables = filter(None, map(as_table, (*arguments.args, *arguments.kwargs.values())))
+        tables = filter(None, map(as_table, (*arguments.args, *self.op_kwargs.values())))
         conn_id = unhidden(self.conn_id) or next((table.conn_id for table in tables if table.conn_id), None)
         for name, value in arguments.arguments.items():
             if library := _wanted_frame(arguments.signature.parameters[name]):

@@ -21,6 +21,7 @@ class PublishOperator(Task):
     template_fields: Sequence[str] = ("source", "target", "replace_where", "write_id")
     input_fields = ("source",)
     output_fields = ("target",)
+    follows_input_backend = True
     custom_operator_name = "dq.publish"
 
     def __init__(

@@ -10,6 +10,7 @@ from dq.sql import build
 from dq.sql.build import Sql
 from dq.sql.columns import Relation
 from dq.writes.batch import Batch
+from dq.writes.ledger.changed_input import possible_predecessor, refusal
 from dq.writes.ledger.earlier_rows import EarlierRows, Withdrawal
 from dq.writes.ledger.rerun import OnRerun, find_earlier_rows, settled_by
 from dq.writes.ledger.table import Entry, Ledger
@@ -71,6 +72,8 @@ class Attempt:
             self._choose_key(batch)
         if self._write_id and stage.target and (earlier := self._find(self._write_id)):
             self._follow(earlier, stage.target, batch)
+        elif self._write_id and stage.target and mode.at_risk is None and identity.on_rerun != "add":
+            self._follow_changed_input(self._write_id, stage.target, batch)
 
     def changes(self, good: Batch) -> Changes:
         """For the rows that passed their checks."""
@@ -102,7 +105,13 @@ class Attempt:
     def _former_digest(self) -> str:
         return self._stage.writer.first_format_digest(self._stage.filled)
 
-    def _follow(self, earlier: Entry, target: Relation, batch: Batch) -> None:
+    def _follow_changed_input(self, write_id: WriteId, target: Relation, batch: Batch) -> None:
+        if earlier := possible_predecessor(self._stage, self.ledger, write_id, self._digest):
+            if self._identity.on_rerun == "refuse":
+                raise refusal(self._stage, earlier)
+            self._follow(earlier, target, batch, is_certain=False)
+
+    def _follow(self, earlier: Entry, target: Relation, batch: Batch, *, is_certain: bool = True) -> None:
         stage, mode, identity = self._stage, self._mode, self._identity
         report_id = earlier.report_id or identity.report_id
         held = identity.held_by(report_id) if report_id else None
@@ -114,7 +123,7 @@ class Attempt:
             earlier = replace(earlier, rows=tally.found_by_content)
         same_digest = earlier.digest == (self._digest if earlier.number else self._former_digest())
         same_batch = same_digest and tally.unheld == earlier.rows
-        found = find_earlier_rows(stage, self.ledger, earlier, tally, same_batch=same_batch)
+        found = find_earlier_rows(stage, self.ledger, earlier, tally, same_batch=same_batch) if is_certain else None
         if target.may_hide_rows and earlier.rows and found != "all":
             # Rows that seem to be gone may only be hidden.
             found = None

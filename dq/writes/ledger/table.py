@@ -74,9 +74,10 @@ class Ledger:
         own = self._read(exp.EQ(this=self._column("write_id"), expression=build.text(write_id)))
         return own[-1] if own else None
 
-    def entries(self) -> list[Entry]:
-        """In the order of their commits."""
-        return self._read(None)
+    def entries(self, *, ending_in: str = "") -> list[Entry]:
+        """In the order of their commits. `ending_in` keeps those whose write id ends so."""
+        ending = exp.Like(this=self._column("write_id"), expression=build.text(f"%{ending_in}"))
+        return self._read(ending if ending_in else None)
 
     def make_ready(self) -> None:
         """Create or upgrade the table. Called before the commit's transaction, which DDL would end on some engines."""

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dq.core.run import RunContext
+
+_HALF = 16
 
 
 @dataclass(frozen=True)
@@ -14,6 +17,19 @@ class WriteId:
     value: str
     former: tuple[str, ...] = ()
     """The ids that release 0.1.0, which knew a mapped write by its index, may have given it; likeliest first."""
+    siblings: frozenset[str] = frozenset()
+    """For a mapped write, the ids of all instances that its task has now."""
+    input_is_name: bool = True
+    """False for an input, such as a frame, that gets another id when its data is corrected."""
+
+    @property
+    def task_part(self) -> str:
+        """The end of the id, which the instances of a mapped task share."""
+        return self.value[_HALF:]
+
+    @classmethod
+    def of_input(cls, task: Sequence[object], input_id: str) -> str:
+        return cls.of(*task, input_id).value[:_HALF] + cls.of(*task).value[:_HALF]
 
     @classmethod
     def of(cls, *parts: object) -> WriteId:

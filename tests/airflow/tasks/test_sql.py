@@ -13,9 +13,8 @@ AWKWARD = "it's 100% :a {{ b }} \\ ? $1; --"
 
 
 def query(warehouse, template, **values):
-    from jinja2 import Template
 
-    return run_script(Script(Template(template).render, values), warehouse.url).rows
+    return run_script(Script(template, values), warehouse.url).rows
 
 
 @pytest.mark.parametrize(
@@ -27,6 +26,28 @@ def query(warehouse, template, **values):
         ("SELECT 1 IN {{ a }}, 1 NOT IN {{ b }}, 2 = ANY({{ a }})", {"a": [1, 2], "b": []}, [(True, True, True)]),
         ("SELECT {% if a %}1{% else %}{{ b.day }}{% endif %}", {"a": 0, "b": {"day": date.min}}, [(date.min,)]),
         ("SELECT 0{% for n in a %} + {{ n }}{% endfor %}", {"a": [1, 2]}, [(3,)]),
+        (
+            "SELECT 1 {% if a is not none %}+ {{ a }}{% endif %}{% if b | length > 1 %}+ 1{% endif %}",
+            {"a": None, "b": "xy"},
+            [(2,)],
+        ),
+        ("SELECT {{ a | upper }}, {{ '%' ~ a ~ '%' }}, {{ b * 2 }}", {"a": "o'b", "b": 2}, [("O'B", "%o'b%", 4)]),
+        ("SELECT concat({{ a | join(', ') }})", {"a": ["x'", "y"]}, [("x'y",)]),
+        ("SELECT 1 {{ 'WHERE 2 = ' ~ a if a else '' }}", {"a": 2}, [(1,)]),
+        ("{% set b = a.strip() %}{% with c = b %}SELECT {{ c }}{% endwith %}", {"a": " x' "}, [("x'",)]),
+        ("{% macro m(f, v) %}{{ f }}({{ v }}){% endmacro %}SELECT {{ m('upper', a) }}", {"a": "x'"}, [("X'",)]),
+        (
+            "SELECT {% for c in a %}{{ c }} c{{ loop.index }}, {% endfor %}{% for c in ['1+1'] %}{{ c }}{% endfor %}",
+            {"a": ["1+1"]},
+            [("1+1", 2)],
+        ),
+        (
+            "{% set n = namespace(v='') %}SELECT {% for c in a %}{{ n.v }}, {% set n.v = c %}{% endfor %}1",
+            {"a": ["x'", "y"]},
+            [("", "x'", 1)],
+        ),
+        ("{% set l = [] %}{% set _ = l.append(a) %}SELECT {{ l[0] }}", {"a": "x'"}, [("x'",)]),
+        ("SELECT {{ {'one': '0+1'}[a] }}{% for n in range(b) %}+{{ n }}{% endfor %}", {"a": "one", "b": 3}, [(4,)]),
         ("SELECT 5-{{ a }}", {"a": -1}, [(6,)]),
         ("CREATE TABLE t AS SELECT {{ a }} AS a; SELECT a || ';' || {{ a }} FROM t", {"a": "x"}, [("x;x",)]),
     ],
@@ -144,4 +165,4 @@ def test_raw_sql_and_value_lists(run, dwh, monkeypatch):
 
 def test_a_name_that_needs_quotes_is_pointed_out(postgres):
     with pytest.raises(BackendError, match=r"t\.Title"):
-        run_script(Script(lambda _: 'SELECT title FROM (SELECT 1 AS "Title") t'), postgres.url)
+        run_script(Script('SELECT title FROM (SELECT 1 AS "Title") t'), postgres.url)

@@ -3,45 +3,20 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from itertools import groupby, pairwise
 from typing import Any
 
 from sqlglot import Dialect, Token, TokenType
 from sqlglot.errors import TokenError
 
+from dq.airflow.templates.sql import MARK
 from dq.backends.base.session import Session
 from dq.core.errors import UsageError
 
 _OPENS_TRANSACTION = (";", "TRANSACTION", "TRAN", "WORK", "ISOLATION", "READ")
 # An empty list is not valid SQL, and (NULL) would make NOT IN lose every row.
 _NO_ROWS = "SELECT NULL WHERE 1 = 0"
-_MARK = "dq_parameter_"
-_MARKED = re.compile(rf":{_MARK}(\d+)_")
-
-
-class Parameter:
-    """Prints as a placeholder, and is still of use in a template's `if`, `for` and look-ups."""
-
-    def __init__(self, value: Any, marked: list[Any]) -> None:
-        self._value = value
-        self._marked = marked
-
-    def __str__(self) -> str:
-        self._marked.append(self._value)
-        return f":{_MARK}{len(self._marked) - 1}_"
-
-    def __bool__(self) -> bool:
-        return bool(self._value)
-
-    def __eq__(self, other: object) -> bool:
-        return bool(self._value == other)
-
-    def __iter__(self) -> Iterator[Parameter]:
-        return (Parameter(item, self._marked) for item in self._value)
-
-    def __getitem__(self, key: Any) -> Parameter:
-        return Parameter(self._value[key], self._marked)
 
 
 def split(session: Session, text: str) -> list[list[Token]]:
@@ -71,7 +46,7 @@ def bound(
     position = tokens[0].start
     values: list[Any] = []
     for index, token in enumerate(tokens):
-        if _MARKED.search(token.text):
+        if MARK.search(token.text):
             raise UsageError(
                 "An argument stands inside quotes in the SQL, but it is a bound parameter and needs none. "
                 "Write {{ name }} for '{{ name }}', and join text to it with ||."
@@ -80,7 +55,7 @@ def bound(
         if token.token_type != TokenType.COLON or after.start != token.end + 1:
             continue
         written = text[token.start : after.end + 1]
-        if mark := _MARKED.fullmatch(written):
+        if mark := MARK.fullmatch(written):
             value = marked[int(mark[1])]
         elif written[1:] in named and not re.match(r"[\w'\"\]]", text[token.start - 1 : token.start]):
             value = named[written[1:]]
@@ -100,7 +75,7 @@ def bound(
         values += items
         position = after.end + 1
     end = tokens[-1].end + 1
-    shown.append(_MARKED.sub(r":p\1", text[tokens[0].start : end]))
+    shown.append(MARK.sub(r":p\1", text[tokens[0].start : end]))
     sql = "".join(pieces) + loader.escaped(text[position:end])
     if values:
         return sql, loader.parameters(values)

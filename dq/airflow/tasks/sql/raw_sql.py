@@ -48,7 +48,7 @@ class RawSQLOperator(SqlTask):
         try:
             rows = statements.run_script(script, self.backend_of(script), self._rows_to_fetch(size))
         finally:
-            self.note_script(script)
+            self.note_script(script, context)
             for table in script.read:
                 leave_for_cleanup(table, context)
         if handler and not rows.names and self.fail_on_empty:

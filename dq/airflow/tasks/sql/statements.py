@@ -5,17 +5,20 @@ from __future__ import annotations
 import logging
 import re
 import uuid
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from dq.airflow.tasks.sql.binding import Parameter, bound, split
+import jinja2
+
+from dq.airflow.tasks.sql.binding import bound, split
+from dq.airflow.templates.sql import SqlText, plain_environment, render_marked, with_keys_in_quotes
 from dq.backends.base.session import Rows, Session
 from dq.backends.lookup import locate_input
 from dq.backends.resolve import resolve_backend
 from dq.core import options, settings
-from dq.core.errors import BackendError
+from dq.core.errors import BackendError, UsageError
 from dq.core.frames import frame_kind
 from dq.core.names import TableName
 from dq.core.table import TEMP_PREFIX, Table, as_table
@@ -29,11 +32,13 @@ log = logging.getLogger(__name__)
 class Script:
     """One or more statements. After a run, `read` and `ran` tell what it touched."""
 
-    render: Callable[[dict[str, Any]], str]
-    """Fills in the template, given what stands for each of the values."""
+    template: str
     values: Mapping[str, Any] = field(default_factory=dict)
     before: Sequence[str] = ()
     after: Sequence[str] = ()
+    environment: jinja2.Environment = field(default_factory=plain_environment)
+    variables: Mapping[str, Any] = field(default_factory=dict)
+    """Airflow's context. Unlike `values`, these are printed as they are."""
     read: list[Table] = field(default_factory=list)
     ran: list[str] = field(default_factory=list)
 
@@ -76,7 +81,6 @@ def _prepared(
     session: Session, script: Script, schema: str | None, *, must_exist: bool
 ) -> Iterator[list[tuple[str, Any]]]:
     """The statements with their parameters. Frames among the values are tables for as long as this lasts."""
-    marked: list[Any] = []
     with ExitStack() as stack:
 
         def stand_in(value: Any) -> Any:
@@ -87,15 +91,17 @@ def _prepared(
             elif table := as_table(value):
                 script.read.append(found := locate_input(session, table, must_exist=must_exist))
                 name = TableName(found.name, found.metadata.schema, found.metadata.database)
-            elif isinstance(value, list | tuple) and value and all(map(as_table, value)):
+            elif isinstance(value, list | tuple) and any(map(_is_rows, value)):
                 return [stand_in(item) for item in value]
+            elif isinstance(value, dict) and any(map(_is_rows, value.values())):
+                return {key: stand_in(item) for key, item in value.items()}
             else:
-                return Parameter(value, marked)
-            return session.dialect.render(build.table(name))
+                return value
+            return SqlText(session.dialect.render(build.table(name)))
 
         stand_ins = {name: stand_in(value) for name, value in script.values.items()}
-        named = {name: script.values[name] for name, each in stand_ins.items() if isinstance(each, Parameter)}
-        text = script.render(stand_ins)
+        named = {name: value for name, value in stand_ins.items() if not _is_sql(value)}
+        text, marked = _rendered(script, stand_ins, named)
         statements = [bound(session, text, tokens, marked, named, script.ran) for tokens in split(session, text)]
         log.info("Running on %s:\n%s", session.backend.description, ";\n".join(script.ran))
         if not must_exist and re.search(r"(?i)\bcreate\b", text):
@@ -105,6 +111,24 @@ def _prepared(
         yield statements
         for sql in script.after:
             session.execute(sql)
+
+
+def _rendered(script: Script, stand_ins: dict[str, Any], bound_names: Collection[str]) -> tuple[str, list[Any]]:
+    variables = {**script.variables, **stand_ins}
+    try:
+        text, marked = render_marked(script.template, script.environment, variables, bound_names)
+    except jinja2.TemplateError as error:
+        known = ", ".join(stand_ins) or "none"
+        raise UsageError(f"The SQL's template is wrong: {error}. The task's arguments are: {known}.") from None
+    return with_keys_in_quotes(text, marked), marked
+
+
+def _is_rows(value: object) -> bool:
+    return bool(frame_kind(value) or as_table(value))
+
+
+def _is_sql(value: object) -> bool:
+    return isinstance(value, SqlText) or (isinstance(value, list) and bool(value) and all(map(_is_sql, value)))
 
 
 @contextmanager

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import inspect
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import jinja2
 
+from dq.airflow import compat
 from dq.airflow.tasks.base import FunctionTask
 from dq.core.backend_urls import unhidden
 from dq.core.errors import UsageError
@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 
 
 class SqlTask(FunctionTask):
-    template_fields: Sequence[str] = ("op_args", "op_kwargs", "parameters", "conn_id")
+    template_fields: Sequence[str] = ("op_args", "op_kwargs", "parameters", "conn_id", "sql")
+    template_fields_renderers = {"sql": "sql"}  # noqa: RUF012
+    shown_fields = ("sql",)
     input_fields = ("op_args", "op_kwargs", "parameters")
     conn_id_is_backend = True
     call_settings: Sequence[str] = ("conn_id", "database", "schema", "query_modifier")
@@ -47,6 +49,7 @@ class SqlTask(FunctionTask):
 
     def script(self, context: Context) -> Script:
         from dq.airflow.tasks.sql.statements import Script
+        from dq.airflow.templates.sql import environment_of
 
         arguments = self.arguments(context)
         sql = self.sql or self.python_callable(*arguments.args, **arguments.kwargs)
@@ -58,15 +61,24 @@ class SqlTask(FunctionTask):
         values = {**(self.parameters or {}), **self._by_name(arguments, context), **self._rendered(returned, context)}
         template = self._read(sql) if sql.endswith(".sql") and "\n" not in sql else sql
         before, after = (getattr(self.query_modifier, name, None) or () for name in ("pre_queries", "post_queries"))
-        return Script(lambda stand_ins: self._filled(template, stand_ins, context), values, before, after)
+        values = {name: _listed(value) for name, value in values.items()}
+        return Script(template, values, before, after, environment_of(self), dict(context.items()))
+
+    def template_values(self) -> dict[str, Any]:
+        return {**(self.parameters or {}), **super().template_values()}
 
     def backend_of(self, script: Script) -> str | None:
         """`conn_id`, else that of the first table among the arguments."""
-        values = (item for value in script.values.values() for item in (value if isinstance(value, list) else [value]))
+        values = (
+            item for value in script.values.values() for item in (value if isinstance(value, list | tuple) else [value])
+        )
         tables = filter(None, map(as_table, values))
         return unhidden(self.conn_id) or next((table.conn_id for table in tables if table.conn_id), None)
 
-    def note_script(self, script: Script) -> None:
+    def note_script(self, script: Script, context: Context) -> None:
+        if script.ran:
+            self.sql = ";\n".join(script.ran)
+            compat.show_rendered_fields(self, context)
         for table in script.read:
             self.note_read(table)
         for sql in script.ran:
@@ -74,14 +86,13 @@ class SqlTask(FunctionTask):
 
     def _by_name(self, arguments: inspect.BoundArguments, context: Context) -> dict[str, Any]:
         """The arguments to bind. Those filled from Airflow's context are left out, so `'{{ ds }}'` stays text."""
-        given = arguments.signature.bind_partial(*self.op_args, **self.op_kwargs).arguments
-        values: dict[str, Any] = {}
-        for name, value in arguments.arguments.items():
-            if arguments.signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD:
-                values |= value
-            elif name in given or (name not in context and name not in (self.parameters or {})):
-                values[name] = value
-        return values
+        taken = {*context, *(self.parameters or {})}
+        defaults = {
+            name: value
+            for name, value in arguments.arguments.items()
+            if name not in taken and arguments.signature.parameters[name].kind is not inspect.Parameter.VAR_KEYWORD
+        }
+        return defaults | super().template_values()
 
     def _rendered(self, returned: Mapping[str, Any], context: Context) -> dict[str, Any]:
         """Only text that is written in the function is a template. Any other may be data that has braces in it."""
@@ -102,14 +113,11 @@ class SqlTask(FunctionTask):
                 f"There is no file {path} in the working folder, beside the DAG file or in its template_searchpath."
             ) from None
 
-    def _filled(self, template: str, stand_ins: dict[str, Any], context: Context) -> str:
-        variables: Any = copy.copy(context)
-        variables.update(stand_ins)
-        try:
-            return str(self.render_template(template, variables))
-        except jinja2.TemplateError as error:
-            known = ", ".join(stand_ins) or "none"
-            raise UsageError(f"The SQL's template is wrong: {error}. The task's arguments are: {known}.") from None
+
+def _listed(value: Any) -> Any:
+    """A mapped task's output is a lazy sequence."""
+    is_lazy = isinstance(value, Sequence) and not isinstance(value, str | bytes | bytearray | memoryview | list | tuple)
+    return compat.all_values(value) if is_lazy else value
 
 
 def no_function() -> None:

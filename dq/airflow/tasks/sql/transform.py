@@ -52,7 +52,7 @@ class TransformOperator(SqlTask):
         try:
             written = self.write(write, guard, from_query(script), context)
         finally:
-            self.note_script(script)
+            self.note_script(script, context)
         context["ti"].xcom_push(key="output_table_row_count", value=str(written.rows))
         return written.table
 

@@ -1,0 +1,1 @@
+"""Mapped tasks: what each instance was given, and what follows from that for its write."""
