@@ -1305,6 +1305,12 @@ export interface components {
             anomalies: components["schemas"]["Anomaly"][];
             /** Partial */
             partial: boolean;
+            /** Slice */
+            slice: string | null;
+            /** Logical Date */
+            logical_date: string | null;
+            /** Partition Key */
+            partition_key: string | null;
             /** Owner */
             owner: string | null;
             /** Backend */
@@ -1405,6 +1411,12 @@ export interface components {
             anomalies: components["schemas"]["Anomaly"][];
             /** Partial */
             partial: boolean;
+            /** Slice */
+            slice: string | null;
+            /** Logical Date */
+            logical_date: string | null;
+            /** Partition Key */
+            partition_key: string | null;
         };
         /** SaveRequest */
         SaveRequest: {
