@@ -5,17 +5,24 @@ import shutil
 import sqlite3
 from collections import Counter
 from contextlib import closing
+from dataclasses import replace
 from datetime import timedelta
 from importlib import import_module
 from pathlib import Path
 
 import pytest
+from airflow.sdk import DAG
 
+import dq
 from dq.airflow import compat
+from dq.airflow.tasks.append import AppendOperator
 from dq.cli.main import main
-from dq.core.run import clock_set_to
+from dq.core.report import Report
+from dq.core.run import RunContext, clock_set_to
 from dq.store.held import find_held
+from dq.store.identity import stable_id
 from dq.store.runs import find_run
+from dq.writes.ledger.write_id import WriteId
 from tests.release import scenarios
 from tests.support.receivers import Receiver
 
@@ -103,6 +110,26 @@ def test_the_retry_of_an_append_whose_rows_were_deleted_adds_them_again(appended
     warehouse.run("UPDATE s.plain SET id = 9; UPDATE s.orders SET id = 9")
     scenarios.append()
     assert appended() == [{1: 1, 2: 2, 3: 1, 9: 4}, {1: 1, 2: 2, 9: 3}, {3: 1}]
+
+
+def test_a_mapped_append_that_was_known_by_its_index_is_found_under_another(release, duck, prepare):
+    """The fixture's write is moved to index 1 of a mapped task, which now has that input at index 0."""
+    stored = (release / "appends.duckdb.sql").read_text(encoding="utf-8")
+    plain = RunContext("appends", f"manual__{scenarios.MOMENT.isoformat()}", "guarded")
+    mapped, report = replace(plain, map_index=1), Report("orders", 1, "orders", [])
+    for id_of in (lambda run: WriteId.of_task(run).value, lambda run: stable_id(report, run)):
+        assert id_of(plain) in stored
+        stored = stored.replace(id_of(plain), id_of(mapped)).replace(f"{id_of(plain)[:12]}-", f"{id_of(mapped)[:12]}-")
+    duck.run(stored)
+    prepare(duck)
+
+    guarded = dq.contract("orders@v1", on_fail="quarantine", max_held="50%")(scenarios.table("orders"))
+    with DAG("appends") as dag:
+        append = AppendOperator.partial(task_id="guarded", target_table=guarded)
+        append.expand(source_table=[scenarios.table("batch")])
+    scenarios.run(dag).succeeded()
+    assert duck.run("SELECT count(*) FROM s.orders") == [(3,)]
+    assert duck.run("SELECT id, dq_report_id FROM s.orders__quarantine") == [(3, stable_id(report, mapped))]
 
 
 def only_keys_of(old, new):
