@@ -106,10 +106,16 @@ def test_the_retry_of_an_append_adds_nothing_and_the_next_run_adds_all(appended)
 
 
 def test_the_retry_of_an_append_whose_rows_were_deleted_adds_them_again(appended, warehouse):
-    """With other rows in the target, only the stored digest shows that this is the same batch."""
-    warehouse.run("UPDATE s.plain SET id = 9; UPDATE s.orders SET id = 9")
+    warehouse.run("DELETE FROM s.plain; DELETE FROM s.orders")
     scenarios.append()
-    assert appended() == [{1: 1, 2: 2, 3: 1, 9: 4}, {1: 1, 2: 2, 9: 3}, {3: 1}]
+    assert appended() == [{1: 1, 2: 2, 3: 1}, {1: 1, 2: 2}, {3: 1}]
+
+
+def test_the_retry_of_an_append_whose_rows_were_edited_does_not_double_them(appended, warehouse):
+    warehouse.run("UPDATE s.plain SET id = 9; UPDATE s.orders SET id = 9")
+    with pytest.raises(dq.DqError, match="on_rerun"):
+        scenarios.append()
+    assert appended() == [{9: 4}, {9: 3}, {3: 1}]
 
 
 def test_a_mapped_append_that_was_known_by_its_index_is_found_under_another(release, duck, prepare):

@@ -79,6 +79,10 @@ class Cursor:
             shutil.copy(put[1], put[2])
         elif remove := re.fullmatch("REMOVE '(.*)'", sql):
             Path(remove[1]).unlink()
+        elif in_slice := re.fullmatch(r"INSERT INTO (\S+) REPLACE WHERE (\(.*\)) (SELECT .*)", sql):
+            self._spark._jsparkSession.sessionState().sqlParser().parsePlan(sql)
+            name, condition, rows = in_slice.groups()
+            self._overwrite(name, f"SELECT * FROM {name} WHERE {condition} IS NOT TRUE UNION ALL {rows}")
         elif re.match("DELETE|UPDATE|MERGE|CREATE OR REPLACE TABLE", sql):
             self._spark._jsparkSession.sessionState().sqlParser().parsePlan(sql)
             self._rewrite(sqlglot.parse_one(sql, "databricks"))
@@ -111,6 +115,9 @@ class Cursor:
                 f"SELECT {', '.join(values)} FROM {_sql(table)} LEFT JOIN {batch} ON {on} UNION ALL "
                 f"SELECT {', '.join(columns.values())} FROM {batch} ANTI JOIN {_sql(table)} ON {on}"
             )
+        self._overwrite(name, query)
+
+    def _overwrite(self, name, query):
         self._spark.sql(query).localCheckpoint().write.mode("overwrite").saveAsTable(name)
 
     def fetchall(self):

@@ -41,10 +41,10 @@ def batch(*rows, names=("id", "n")):
 
 @pytest.fixture
 def write(place):
-    def write(rows, *mode, name="t", **checking):
+    def write(rows, *mode, name="t", replace_where=None, **checking):
         table = dq.Table(name, place.url)
-        fill = rows if callable(rows) else from_frame(rows, table, appending=bool(mode))
-        return publish(place.backend, Write(table, *mode), fill, **checking)
+        fill = rows if callable(rows) else from_frame(rows, table, appending=bool(mode or replace_where))
+        return publish(place.backend, Write(table, *mode, replace_where=replace_where), fill, **checking)
 
     return write
 
@@ -132,6 +132,25 @@ def test_bad_rows_are_held_once_and_released_when_fixed(place, write, save_contr
     assert actions.discard(everything, by="ada", backend=place.url) == 2
     assert sorted(place.rows("SELECT id, n FROM t")) == [(1, 1), (2, 2), (3, 3)]
     assert names_in(place) == ["_dq_writes_t", "t", "t__quarantine"]
+
+
+def test_a_slice_is_replaced_and_the_other_rows_stay(place, write, save_contract):
+    write(batch((1, 1), (2, 2), (3, 2), (4, None)))
+    write(batch((2, 2), (1, 2), (5, 3)), replace_where="n = 2", contract=save_contract(CONTRACT), options=HOLDING)
+    assert sorted(place.rows("SELECT id, n FROM t")) == [(1, 1), (2, 2), (4, None)]
+    held = sorted(place.rows("SELECT id, dq_failed_checks FROM t__quarantine"))
+    assert held == [(1, '["t.id.unique"]'), (5, '["t.slice"]')]
+
+
+def test_a_cleared_append_tells_edited_rows_from_deleted_ones(place, write):
+    write(batch((1, 1)))
+    write(batch((2, 2), (3, 2)), "append", run=RUN)
+    place.rows("UPDATE t SET n = 7 WHERE n = 2")
+    write(batch((2, 2), (3, 2)), "append", run=RUN)
+    assert sorted(place.rows("SELECT id, n FROM t")) == [(1, 1), (2, 7), (3, 7)]
+    place.rows("DELETE FROM t WHERE n = 7")
+    write(batch((2, 4)), "append", run=RUN)
+    assert sorted(place.rows("SELECT id, n FROM t")) == [(1, 1), (2, 4)]
 
 
 def test_held_rows_outlast_a_change_of_columns(place, write, save_contract):

@@ -24,6 +24,16 @@ def rows_of(table: TableName, columns: Sequence[str]) -> exp.Select:
     return build.select(map(build.column, columns), build.table(table))
 
 
+def of_target(condition: Sql) -> Sql:
+    """The condition with its columns qualified by TARGET. Those in its subqueries are left as they are."""
+
+    def qualified(node: Sql) -> Sql:
+        is_own = isinstance(node, exp.Column) and not node.table and not node.find_ancestor(exp.Query, exp.Lambda)
+        return build.column(node.name, TARGET) if is_own else node
+
+    return condition.transform(qualified)
+
+
 def has_same_columns(target: Relation, staging: Relation, retyped: Collection[str]) -> bool:
     return not retyped and {c.name for c in target.columns} == {c.name for c in staging.columns}
 

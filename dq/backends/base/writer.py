@@ -214,7 +214,7 @@ class Writer:
         self.reshape(target, staging, retyped)
         self.insert(target.name, columns, build.select(map(build.column, columns), build.table(staging.name)))
 
-    def replace_slice(self, target: Relation, condition: Sql, columns: Sequence[str], rows: Sql) -> None:
+    def replace_slice(self, target: Relation, condition: Sql, columns: Sequence[str], rows: exp.Select) -> None:
         """Put the query's rows in place of those that meet the condition. Called within `atomically`."""
         self.delete(target.name, condition)
         self.insert(target.name, columns, rows)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
-from dq.backends.base.driver_writer import RebuildingWriter
+from dq.backends.base.driver_writer import RebuildingWriter, of_target
 from dq.backends.base.writer import Default
 from dq.core.names import TableName
 from dq.sql import build
@@ -42,6 +42,10 @@ class BigQueryWriter(RebuildingWriter):
         self._merge(
             table, query, exp.false(), f"{self._insert_unmatched(columns)} WHEN NOT MATCHED BY SOURCE THEN DELETE"
         )
+
+    def replace_slice(self, target: Relation, condition: Sql, columns: Sequence[str], rows: exp.Select) -> None:
+        delete = f"WHEN NOT MATCHED BY SOURCE AND {self._sql(of_target(condition))} THEN DELETE"
+        self._merge(target.name, rows, exp.false(), f"{self._insert_unmatched(columns)} {delete}")
 
     def hashed(self, text: Sql) -> Sql:
         return build.call("TO_HEX", build.call("MD5", text))

@@ -36,6 +36,13 @@ class DatabricksWriter(RebuildingWriter):
     def overwrite(self, table: TableName, columns: Sequence[str], query: exp.Select) -> None:
         self.session.execute(f"INSERT OVERWRITE TABLE {self._named(table)} ({self._names(columns)}) {self._sql(query)}")
 
+    def replace_slice(self, target: Relation, condition: Sql, columns: Sequence[str], rows: exp.Select) -> None:
+        """REPLACE WHERE takes no list of columns, so the rows have all the table's, in its order."""
+        in_order = rows.select(*(column.sql for column in target.columns), append=False)
+        self.session.execute(
+            f"INSERT INTO {self._named(target.name)} REPLACE WHERE {self._sql(condition)} {self._sql(in_order)}"
+        )
+
     def rebuild(self, table: TableName, query: Sql) -> None:
         self._create("CREATE OR REPLACE", table, self._sql(query), None)
 

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
-from dq.backends.base.driver_writer import RebuildingWriter
-from dq.backends.base.writer import Default
+from dq.backends.base.driver_writer import RebuildingWriter, of_target
+from dq.backends.base.writer import BATCH, Default
 from dq.core.errors import BackendError
-from dq.core.names import TableName
+from dq.core.names import TableName, unused
 from dq.sql import build
 from dq.sql.build import Sql
 from dq.sql.columns import Relation
@@ -38,6 +38,15 @@ class TrinoWriter(RebuildingWriter):
             if "does not support replacing tables" not in str(error):
                 raise
             self._swap(table, properties, query)
+
+    def replace_slice(self, target: Relation, condition: Sql, columns: Sequence[str], rows: exp.Select) -> None:
+        """One MERGE, whose source has one more row than the batch. That row alone matches, and deletes, the slice."""
+        deletes = build.column(unused("dq_deletes", columns), BATCH)
+        extra = build.select([*(exp.Null() for _ in columns), exp.true()])
+        source = exp.Union(this=rows.select(build.named(exp.false(), deletes.name)), expression=extra, distinct=False)
+        insert = f"INSERT ({self._names(columns)}) VALUES ({self._names(columns, BATCH)})"
+        whens = f"WHEN MATCHED THEN DELETE WHEN NOT MATCHED AND NOT {self._sql(deletes)} THEN {insert}"
+        self._merge(target.name, source, build.all_of([deletes, of_target(condition)]), whens)
 
     def hashed(self, text: Sql) -> Sql:
         return exp.Lower(this=build.call("to_hex", build.call("md5", build.call("to_utf8", text))))

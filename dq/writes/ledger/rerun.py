@@ -39,6 +39,10 @@ def find_earlier_rows(stage: Stage, ledger: Ledger, earlier: Entry, tally: Tally
     intact = witnesses.intact
     if witnesses.all_found(earlier) and tally.found_by_content == earlier.rows:
         return "by content"
+    # An entry of release 0.1.0 has neither witnesses nor a row count.
+    is_unseen = not earlier.number and not tally.found_by_content
+    if is_unseen and (counts.is_total_of_other_writes() or (same_batch and tally.has_no_trace())):
+        return "none"
     if witnesses.all_missing(earlier):
         if counts.only_others_remain(intact) or counts.prove_deleted(earlier.rows, intact):
             return "none"

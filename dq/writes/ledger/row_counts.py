@@ -33,6 +33,11 @@ class RowCounts:
         """Whether the table has no more rows than the writes whose rows were seen in it."""
         return self._table_rows <= sum(entry.rows for entry in intact if entry != self._write)
 
+    def is_total_of_other_writes(self) -> bool:
+        """Whether the table has exactly as many rows as all the other writes added."""
+        others = (entry for entry in current_entries(self._entries) if entry.write_id != self._write.write_id)
+        return self._table_rows == sum(entry.rows for entry in others)
+
     def prove_deleted(self, rows: int, intact: Collection[Entry]) -> bool:
         """Whether the loss is exactly `rows` more than the other writes that were not seen can have lost."""
         suspects = self._suspects(intact)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
+from sqlglot import exp
+
 from dq.sql.build import Sql
 from dq.sql.columns import Relation
 from dq.writes.batch import Batch
@@ -32,7 +34,7 @@ class Append(WriteMode):
             batch.slice.refuse_rows_outside(stage, batch.table)
         return batch
 
-    def apply(self, stage: Stage, target: Relation, batch: Batch, new_rows: Sql) -> None:
+    def apply(self, stage: Stage, target: Relation, batch: Batch, new_rows: exp.Select) -> None:
         stage.writer.insert(target.name, batch.written, new_rows)
 
     def for_release(self) -> WriteMode:

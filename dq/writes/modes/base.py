@@ -5,6 +5,8 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
+from sqlglot import exp
+
 from dq.sql.build import Sql
 from dq.sql.columns import Relation
 from dq.writes.batch import Batch
@@ -63,7 +65,7 @@ class WriteMode(ABC):
         return stage.writer.count(new_rows)
 
     @abstractmethod
-    def apply(self, stage: Stage, target: Relation, batch: Batch, new_rows: Sql) -> None:
+    def apply(self, stage: Stage, target: Relation, batch: Batch, new_rows: exp.Select) -> None:
         """Change the target, inside the commit's transaction. `new_rows` are those that no earlier try added."""
 
     @abstractmethod

@@ -88,7 +88,7 @@ class Merge(WriteMode):
             return stage.writer.count(new_rows)
         return stage.writer.count(new_rows, exp.Not(this=has_key(build.table(stage.target.name, TARGET), self.keys)))
 
-    def apply(self, stage: Stage, target: Relation, batch: Batch, new_rows: Sql) -> None:
+    def apply(self, stage: Stage, target: Relation, batch: Batch, new_rows: exp.Select) -> None:
         if self.updates_rows:
             updated = [c.name for c in batch.given if c.name in batch.written and c.name not in self.keys]
             if updated:

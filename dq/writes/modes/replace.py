@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from sqlglot import exp
+
 from dq.sql.build import Sql
 from dq.sql.columns import Relation
 from dq.writes.batch import Batch
@@ -25,7 +27,7 @@ class Replace(WriteMode):
     def existing(self, batch: Batch, target_rows: Sql | None) -> Sql | None:
         return None
 
-    def apply(self, stage: Stage, target: Relation, batch: Batch, new_rows: Sql) -> None:
+    def apply(self, stage: Stage, target: Relation, batch: Batch, new_rows: exp.Select) -> None:
         stage.writer.replace(target, batch.table, batch.written, batch.retyped)
 
     def for_release(self) -> WriteMode:

@@ -28,7 +28,7 @@ class ReplaceSlice(Append):
             return None
         return build.select([exp.Star()], build.derived(target_rows, TARGET), batch.slice.outside)
 
-    def apply(self, stage: Stage, target: Relation, batch: Batch, new_rows: Sql) -> None:
+    def apply(self, stage: Stage, target: Relation, batch: Batch, new_rows: exp.Select) -> None:
         assert batch.slice is not None
         in_own_zone = stage.session.capabilities.sets_zone_in_transaction
         condition = batch.slice.condition if in_own_zone else batch.slice.in_any_zone
