@@ -7,7 +7,7 @@ from collections.abc import Collection
 
 from dq.contracts.model import Dataset
 from dq.core.secrets import MASK
-from dq.sql.columns import Relation
+from dq.sql.columns import RAW_LINE, Relation, raw_name
 from dq.sql.fields import TableField
 
 # A message is cut to its first line, so a value in it may lack its closing quote, and may contain quotes itself.
@@ -18,6 +18,7 @@ _NUMBER = re.compile(r"(?<![\w,])\d[\w.,:+-]*(?![\w.,:+-]| s\.| groups)")
 def sensitive_columns(dataset: Dataset, relation: Relation) -> frozenset[str]:
     """The table's columns that the contract marks as sensitive, under their names in the catalog."""
     marked = {declared.column.casefold() for declared in dataset.properties if declared.sensitive}
+    marked |= {RAW_LINE, *map(raw_name, marked)} if marked else set()
     return frozenset(column.name for column in relation.columns if column.name.casefold() in marked)
 
 

@@ -14,8 +14,9 @@ from dq.checks.remote_tables import RemoteTables, at_home
 from dq.checks.request import BY_NAME, CheckRequest, Evaluation, History, ResolvedTable, no_history
 from dq.checks.results import unmeasured
 from dq.checks.schema_check import schema_check_name, unmeasured_schema
-from dq.checks.selection import chosen_checks, with_unchecked
+from dq.checks.selection import chosen_checks, excluded_type_checks, with_unchecked
 from dq.checks.table_run import TableRun
+from dq.checks.type_checks import possible_names, with_type_checks
 from dq.contracts.model import Check, Dataset
 from dq.core.errors import BackendError, FileError
 from dq.core.names import TableName
@@ -34,9 +35,14 @@ class _Selection:
     dataset: Dataset
     checks: list[Check]
     with_schema: bool
+    type_checks: frozenset[str]
+    """The names of the implied ones, which run only if their column's type proves too little."""
+
+    def checks_on(self, subject: Subject) -> list[Check]:
+        return with_type_checks(self.checks, self.dataset, subject, self.type_checks)
 
     def errors(self, request: CheckRequest, message: str) -> list[Result]:
-        schema = [unmeasured_schema(self.dataset, message)] if self.with_schema else []
+        schema = [unmeasured_schema(self.dataset, message)] if self.with_schema or not self.checks else []
         return schema + [unmeasured(c, self.dataset, request.options.unstated_severity, message) for c in self.checks]
 
 
@@ -73,12 +79,12 @@ def evaluate(
                 remote = RemoteTables(home, request, seen, report.as_of, reads_rows=True)
                 subject = _subject(home, request, seen, selection.dataset, report, history, remote)
                 position = table.position if selection.dataset is request.own_dataset else None
-                run = TableRun(request, selection.dataset, selection.checks, subject, remote, position)
+                run = TableRun(request, selection.dataset, selection.checks_on(subject), subject, remote, position)
             except (Unmeasurable, BackendError) as error:
                 results += selection.errors(request, str(error))
                 continue
             results += run.results(home, with_schema=selection.with_schema)
-        report.skipped.extend(run.skipped)
+        report.skipped.extend([*run.skipped, *excluded_type_checks(request, selection.dataset, subject)])
         report.notes.extend(note for note in _row_security_notes(subject) if note not in report.notes)
         queries |= run.queries if home is session else {}
         if selection.dataset is request.own_dataset:
@@ -98,7 +104,7 @@ def explain(session: Session, request: CheckRequest, table: ResolvedTable, histo
         with at_home(session, request, table, selection.dataset) as (home, seen):
             remote = RemoteTables(home, request, seen, report.as_of, reads_rows=False)
             subject = _subject(home, request, seen, selection.dataset, report, history, remote)
-            run = TableRun(request, selection.dataset, selection.checks, subject, remote)
+            run = TableRun(request, selection.dataset, selection.checks_on(subject), subject, remote)
         for line in run.left_out():
             yield f"-- Not run: {' '.join(line.split())}"
         for statement in run.plan.statements():
@@ -118,10 +124,15 @@ def _select(request: CheckRequest, table: ResolvedTable) -> list[_Selection]:
     datasets = [dataset for dataset in request.contract.datasets if _is_run(request, table, dataset)]
     wanted = chosen_checks(request, datasets)
     selections = (
-        _Selection(d, [c for c in d.checks if c.name in wanted], bool(d.properties) and schema_check_name(d) in wanted)
+        _Selection(
+            d,
+            [c for c in d.checks if c.name in wanted],
+            bool(d.properties) and schema_check_name(d) in wanted,
+            frozenset(wanted.intersection(possible_names(d))),
+        )
         for d in datasets
     )
-    return [selection for selection in selections if selection.checks or selection.with_schema]
+    return [selection for selection in selections if selection.checks or selection.with_schema or selection.type_checks]
 
 
 def _is_run(request: CheckRequest, table: ResolvedTable, dataset: Dataset) -> bool:

@@ -68,7 +68,7 @@ def as_row(names: Sequence[str], values: Sequence[object]) -> Row:
 class Sampler:
     def __init__(self, session: Session, subject: Subject, sensitive: Collection[str]) -> None:
         self._session, self._subject, self._sensitive = session, subject, sensitive
-        columns = subject.relation.columns
+        columns = subject.dialect.with_raw_text(subject.relation)
         self._names = [column.name for column in columns]
         self._shown = [shown(column, sensitive, subject.dialect) for column in columns]
 

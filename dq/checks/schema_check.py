@@ -8,8 +8,8 @@ from dataclasses import replace
 from dq.contracts.model import Dataset
 from dq.core.report import Result
 from dq.sql.columns import Relation
+from dq.sql.logical_types import in_family
 
-_FAMILIES = {"integer": "number", "date": "temporal", "timestamp": "temporal", "time": "temporal"}
 _MAX_SHOWN = 20
 
 
@@ -34,7 +34,7 @@ def schema_result(dataset: Dataset, relation: Relation, needed: Collection[str])
             problems[declared.column] = f"{declared.column} is missing"
         elif column is None:
             absent.append(f"optional {declared.column} is absent")
-        elif wanted and not column.fits(_FAMILIES.get(wanted, wanted)):
+        elif wanted and not in_family(column, wanted):
             problems[declared.column] = f"{declared.column} is {column.type}, not {wanted}"
     findings = [*problems.values(), *absent]
     more = f"; and {len(findings) - _MAX_SHOWN} more" if len(findings) > _MAX_SHOWN else ""

@@ -8,9 +8,11 @@ from fnmatch import fnmatchcase
 
 from dq.checks.request import CheckRequest
 from dq.checks.schema_check import schema_check_name
+from dq.checks.type_checks import possible_names, with_type_checks
 from dq.contracts.model import Dataset
 from dq.core.errors import UsageError, suggest
 from dq.core.report import Report, Result, Severity, Skipped, Status
+from dq.rules.subject import Subject
 
 _EXCLUDED = "It is left out by `exclude`."
 _MAX_NAMED = 10
@@ -18,10 +20,17 @@ _MAX_NAMED = 10
 
 def chosen_checks(request: CheckRequest, datasets: Sequence[Dataset]) -> set[str]:
     """The names of the checks to run on these datasets."""
-    names, globs = _check_names(datasets), request.options.globs
+    names, globs = [*_check_names(datasets), *_type_check_names(datasets)], request.options.globs
     # An empty list selects nothing, which is refused like a glob that matches nothing.
     selected = set(names) if globs is None else _matching("select", globs or [""], names, request)
     return selected - _excluded(request)
+
+
+def excluded_type_checks(request: CheckRequest, dataset: Dataset, subject: Subject) -> list[Skipped]:
+    """Only those that this table would have needed."""
+    excluded = _excluded(request)
+    needed = with_type_checks([], dataset, subject, excluded) if excluded else []
+    return [Skipped(check.name, _EXCLUDED) for check in needed if check.name in excluded]
 
 
 def with_unchecked(report: Report, request: CheckRequest) -> Report:
@@ -51,12 +60,16 @@ def _excluded(request: CheckRequest) -> set[str]:
         return set()
     # Naming something that is skipped anyway exempts it from `on_skipped`.
     skippable = [*(item.name for item in contract.skipped), *(dataset.name for dataset in contract.datasets[1:])]
-    names = [*_check_names(contract.datasets), *skippable]
+    names = [*_check_names(contract.datasets), *_type_check_names(contract.datasets), *skippable]
     return _matching("exclude", request.options.excluded_globs, names, request)
 
 
 def _check_names(datasets: Sequence[Dataset]) -> list[str]:
     return [schema_check_name(d) for d in datasets if d.properties] + [c.name for d in datasets for c in d.checks]
+
+
+def _type_check_names(datasets: Sequence[Dataset]) -> list[str]:
+    return [name for dataset in datasets for name in possible_names(dataset)]
 
 
 def _matching(option: str, globs: Sequence[str], names: Collection[str], request: CheckRequest) -> set[str]:

@@ -9,6 +9,8 @@ from typing import Any, Literal
 from dq.core.report import Severity
 from dq.rules.base import Rule
 from dq.sql.fields import FieldPath
+from dq.sql.logical_types import DeclaredType
+from dq.sql.shape import SchemaChanges
 
 Origin = Literal["rule", "implied", "standard", "shorthand", "sla"]
 """Where a check comes from: a dq rule; `required`, `unique` or `primaryKey`; an ODCS rule or option; a constraint
@@ -25,6 +27,8 @@ class Property:
     required: bool = False
     unique: bool = False
     sensitive: bool = False
+    format: str | None = None
+    """The `format` among its `logicalTypeOptions`, if dq checks that one."""
 
 
 @dataclass(frozen=True)
@@ -70,3 +74,15 @@ class Dataset:
     properties: tuple[Property, ...] = ()
     checks: tuple[Check, ...] = ()
     """All but the `schema` check, which comes from `properties`."""
+    schema_changes: SchemaChanges = field(default_factory=SchemaChanges)
+
+    @property
+    def declared_types(self) -> dict[str, DeclaredType]:
+        """The columns that it declares or checks, under their names in the table."""
+        physical = {declared.name: declared.column for declared in self.properties}
+        checked = [(physical.get(name, name), check) for check in self.checks for name in check.columns]
+        required = {name for name, check in checked if check.rule and check.rule.counts_nulls}
+        return {name: DeclaredType(required=name in required) for name, _ in checked} | {
+            each.column: DeclaredType(each.logical_type or "", each.format, each.column in required)
+            for each in self.properties
+        }

@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from fnmatch import fnmatchcase
 from fractions import Fraction
 from typing import Any, Literal, get_args
 
@@ -65,6 +66,12 @@ class CheckOptions:
     def is_partial(self) -> bool:
         """Whether checks are left out, so that a pass does not stand for the whole contract."""
         return self.select is not None or bool(self.excluded_globs)
+
+    def selects(self, check_name: str) -> bool:
+        def is_among(globs: Sequence[str]) -> bool:
+            return any(check_name == glob or fnmatchcase(check_name, glob) for glob in globs)
+
+        return (self.globs is None or is_among(self.globs)) and not is_among(self.excluded_globs)
 
     def max_held_rows(self, rows: int) -> int:
         """How many of `rows` quarantine may hold before the run fails instead."""

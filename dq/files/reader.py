@@ -22,6 +22,7 @@ from dq.files.format_reader import FormatReader, ParquetReader
 from dq.files.json_rows import JsonReader
 from dq.files.local import LocalFile
 from dq.files.types.inference import FileColumn, Inference
+from dq.sql.logical_types import DeclaredType
 
 T = TypeVar("T")
 Capitalization = Literal["original", "lower", "upper"]
@@ -167,9 +168,19 @@ class FileRows:
             if column.is_padding:
                 padding.append(f"{self._inference.value(column)} IS NULL")
             else:
-                selected.append(f"{self._inference.value(column)} AS {identifier(name)}")
+                selected.append(f"{self._value(column)} AS {identifier(name)}")
         where = f" WHERE {' AND '.join(padding)}" if padding else ""
         return f"SELECT {', '.join(selected)} FROM ({self._reader.sql()}) AS file{where}"
+
+    def _value(self, column: FileColumn) -> str:
+        """In a required column, NaN is a missing value, as it is in a frame."""
+        value, declared = self._inference.value(column), self._how.declared.get(self._renamed.get(column.name, ""))
+        if not (isinstance(declared, DeclaredType) and declared.required):
+            return value
+        if column.typed:
+            is_nan = f"typeof({value}) IN ('FLOAT', 'DOUBLE') AND isnan(TRY_CAST({value} AS DOUBLE))"
+            return f"CASE WHEN {is_nan} THEN NULL ELSE {value} END"
+        return f"nullif({value}, 'NaN')" if column.text_format and column.text_format.type == "DOUBLE" else value
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:

@@ -14,6 +14,7 @@ from dq.checks.samples import as_row, shown
 from dq.core import options, settings
 from dq.core.names import TableName
 from dq.core.report import HeldRows, Report
+from dq.quarantine.column_types import as_type_of
 from dq.quarantine.earlier_tries import earlier_tries
 from dq.quarantine.failed_checks import FAILED_CHECKS, broke
 from dq.quarantine.origin import Origin
@@ -39,7 +40,7 @@ from dq.sql.build import Sql
 from dq.sql.columns import Relation
 from dq.writes.batch import Batch
 from dq.writes.commit import PendingWrite
-from dq.writes.conform import as_type_of
+from dq.writes.conform import in_types_of
 from dq.writes.row_ids import (
     CONTENT_ID,
     FINGERPRINT,
@@ -51,6 +52,7 @@ from dq.writes.row_ids import (
     with_ids,
 )
 from dq.writes.stage import Stage
+from dq.writes.types.cells import refuse_raw_cells
 
 
 class Hold:
@@ -92,7 +94,12 @@ class Hold:
     def stage_rows(self, bad_rows: Sql, batch: Batch) -> None:
         """Give the rows their ids. `bad_rows` has the batch's columns and FAILED_CHECKS."""
         source, names = build.derived(bad_rows, "dq_held"), [*batch.names, FAILED_CHECKS]
-        self.rows = self._stage.scratch(with_ids(self._writer, source, names, batch.given, self._report_id))
+        rows = with_ids(self._writer, source, names, batch.given, self._report_id, raw=batch.raw)
+        if batch.table.raw_columns:
+            # A cell that could not be read is held as its text, in its own column, where it can be fixed.
+            own = [build.named(c.sql, c.name) for c in self._stage.session.dialect.with_raw_text(batch.table)]
+            rows = build.select([*own, *map(build.column, (FAILED_CHECKS, CONTENT_ID))], build.derived(rows, "dq_rows"))
+        self.rows = self._stage.scratch(rows)
         self.table.make_room_for(self.rows)
 
     def restore_released(self, pending: PendingWrite) -> bool:
@@ -104,16 +111,20 @@ class Hold:
         if not (self.rows and self._tries and (attempt.starts_afresh or attempt.earlier is None)):
             return False
         released = [self._tries[-1].condition, equals(STATE, "released"), self._is_held_again(self.rows)]
-        values = [build.named(self.table.as_type_of(column), column.name) for column in batch.table.columns]
+        columns = [column for column in batch.table.columns if column not in batch.raw]
+        names = [column.name for column in columns]
         with self._stage.session.joining_by_hash():
             if not self.table.count(*released):
                 return False
-            rows = build.table(self._stage.scratch(self.table.select(values, *released)).name, "dq_released")
+            held = self._stage.scratch(self.table.select(list(map(self.table.value_for, columns)), *released))
+        refuse_raw_cells(self._stage, typed := in_types_of(self._stage, batch, held))
+        rows = build.table(typed.name, "dq_released")
+        with self._stage.session.joining_by_hash():
             # The DELETE that took the earlier try's rows may have spared a released one.
             missing = self._missing_from(target, batch) if target and not pending.mode.replaces_rows else None
             attempt.restored = self._writer.count(rows, missing)
-            restored = build.select(map(build.column, batch.names), rows, missing)
-            self._writer.insert(batch.table.name, batch.names, restored)
+            restored = build.select(map(build.column, names), rows, missing)
+            self._writer.insert(batch.table.name, names, restored)
         return attempt.restored > 0
 
     def superseding(self, pending: PendingWrite, spared: Sql | None) -> Superseded:

@@ -83,7 +83,7 @@ class Origin:
             },
         )
         if isinstance(write.mode, Merge):
-            return replace(origin, keys=write.mode.keys, if_conflicts=write.mode.if_conflicts)
+            return replace(origin, keys=tuple(write.mode.keys), if_conflicts=write.mode.if_conflicts)
         return origin
 
     def destination(self, quarantine_table: TableName) -> TableName | None:

@@ -6,13 +6,13 @@ import json
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from dq.backends.base.session import Session
-from dq.checks.implied import with_slice_check
+from dq.checks.implied import shape_of, with_slice_check
 from dq.checks.masking import without_values
 from dq.checks.request import CheckRequest, Evaluation, ResolvedTable, dataset_for
 from dq.contracts.contract import Contract, load_ref
@@ -136,7 +136,8 @@ class Release:
                 c.sql for c in data_columns(self._table.relation) if origin.had(c.name) and stage.target.find(c.name)
             ]
             stage.create_as(self._table.select([*own, build.column(ROW_ID)], waiting))
-            yield prepare(stage, origin.release_mode, carried=ROW_ID)
+            stage.carried = [ROW_ID]
+            yield prepare(stage, origin.release_mode, shape=replace(shape_of(self._request), from_quarantine=True))
 
     def _take_out_failing(self, pending: PendingWrite, waiting: Sql) -> None:
         request = self._request

@@ -136,7 +136,7 @@ def _first_to_go(bad_rows: Mapping[str, BadRows], request: CheckRequest) -> Mapp
         on_that_key = any(set(checks[name].columns) <= set(check.columns) for name in keeping)
         return bool(check.rule and check.rule.compares_keys and on_that_key)
 
-    others = {name: rows for name, rows in bad_rows.items() if not waits(checks[name])}
+    others = {name: rows for name, rows in bad_rows.items() if not (name in checks and waits(checks[name]))}
     return others or {keeping[0]: bad_rows[keeping[0]]}
 
 

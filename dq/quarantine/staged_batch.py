@@ -13,7 +13,7 @@ from dq.checks.row_hints import RowHint, standing_at
 from dq.checks.runner import run_contract
 from dq.core.errors import BackendError
 from dq.core.names import TableName
-from dq.core.report import Report
+from dq.core.report import Report, Result
 from dq.quarantine.failed_checks import FAILED_CHECKS, broke, with_failed_checks
 from dq.quarantine.stored_rows import refuse_hidden_keys
 from dq.rules.measures import BadRows
@@ -26,13 +26,16 @@ _NAME_PARTS = ("this", "db", "catalog")
 
 
 class StagedBatch:
-    def __init__(self, pending: PendingWrite, table: ResolvedTable, history: History = no_history) -> None:
-        """`table` has the contract's other datasets, and the table that reports are about."""
+    def __init__(
+        self, pending: PendingWrite, table: ResolvedTable, history: History = no_history, also: Result | None = None
+    ) -> None:
+        """`table` has the contract's other datasets, and the table that reports are about. `also` joins each report."""
         self._pending = pending
         self._stage = pending.stage
         self._writer = pending.stage.writer
         self._batch = pending.batch
         self._history = history
+        self._also = [also] if also else []
         self._position = self._writer.position_in(pending.batch.table)
         self._table = replace(
             table, name=pending.batch.table.name, existing=pending.existing, given=pending.batch.given
@@ -50,7 +53,7 @@ class StagedBatch:
         refuse_hidden_keys(self._pending, request, found.report)
         self.sensitive |= found.sensitive
         self._queries |= found.queries
-        return found
+        return replace(found, report=replace(found.report, results=[*found.report.results, *self._also]))
 
     def take_out(self, found: Evaluation, subject: Subject, bad_rows: Mapping[str, BadRows]) -> int:
         wanted = ((name, hint) for name, hint in found.row_hints.items() if name in bad_rows)

@@ -6,13 +6,14 @@ from collections.abc import Iterator, Sequence
 
 from sqlglot import exp
 
-from dq.backends.base.writer import BATCH, TARGET, has_key
+from dq.backends.base.writer import BATCH, TARGET, Key, has_key
 from dq.core.run import RunContext
 from dq.quarantine.table import IS_OPEN, ORIGIN, REPORT_ID, ROW_ID, HeldBatch, QuarantineTable, among_values, equals
 from dq.sql import build
 from dq.sql.build import Sql
-from dq.sql.columns import Column
+from dq.sql.columns import Column, Relation
 from dq.writes.commit import PendingWrite
+from dq.writes.conform import in_types_of
 from dq.writes.slice import Slice, own_condition
 
 
@@ -78,7 +79,8 @@ class Superseded:
             yield _of(same)
         if not (others := [batch for batch in self._batches if batch not in same]):
             return
-        typed = build.derived(self._typed(others, columns.columns), self._stage.destination.name)
+        own_columns = [column for column in columns.columns if column not in columns.raw_columns]
+        typed = build.table(self._typed(self._held(others, own_columns)).name, self._stage.destination.name)
         with session.transaction(), session.in_own_zone():
             inside = build.table(self._stage.scratch(build.select([exp.Star()], typed, within.condition)).name)
         found = {id for (id,) in session.query(build.select([build.column(REPORT_ID)], inside, distinct=True)).rows}
@@ -97,17 +99,29 @@ class Superseded:
         columns = [column for key in keys if (column := batch.table.find(key))]
         if len(columns) < len(keys):
             return
-        names = [column.name for column in columns]
-        written = [batch.source(BATCH), *([build.derived(self._newly_held, BATCH)] if self._newly_held else [])]
-        held = build.derived(self._typed(batches, columns), TARGET)
+        # A NULL in part of a key matches a NULL.
+        key = Key.of((column.name for column in columns), columns if len(columns) > 1 else ())
+        written = [batch.source(BATCH)]
+        if self._newly_held:
+            newly_held = build.select([column.sql for column in columns], build.derived(self._newly_held, BATCH))
+            written.append(build.derived(self._readable(newly_held), BATCH))
+        held = build.derived(self._readable(self._held(batches, columns)), TARGET)
         for source in written:
-            overtaken = self._stage.scratch(build.select([build.column(ROW_ID)], held, has_key(source, names)))
+            overtaken = self._stage.scratch(build.select([build.column(ROW_ID)], held, has_key(source, key)))
             yield self._table.among(overtaken, ROW_ID)
 
-    def _typed(self, batches: Sequence[HeldBatch], columns: Sequence[Column]) -> Sql:
+    def _held(self, batches: Sequence[HeldBatch], columns: Sequence[Column]) -> Sql:
         ours = [build.column(ROW_ID), build.column(REPORT_ID)]
-        values = [build.named(self._table.as_type_of(column), column.name) for column in columns]
-        return self._table.select([*values, *ours], IS_OPEN, _of(batches))
+        return self._table.select([*map(self._table.value_for, columns), *ours], IS_OPEN, _of(batches))
+
+    def _typed(self, held: Sql) -> Relation:
+        return in_types_of(self._stage, self._pending.batch, self._stage.scratch(held))
+
+    def _readable(self, held: Sql) -> Sql:
+        """A query for those of the rows whose every value can be read in the batch's types."""
+        typed = self._typed(held)
+        is_read = build.both(*(build.is_null(raw.sql) for raw in typed.raw_columns))
+        return build.select([exp.Star()], build.table(typed.name), is_read)
 
 
 def _of(batches: Sequence[HeldBatch]) -> Sql:

@@ -13,12 +13,12 @@ from dq.backends.base.session import Session
 from dq.core.errors import MissingRight, UsageError
 from dq.core.names import TableName
 from dq.core.run import now
+from dq.quarantine.column_types import fits_unchanged
 from dq.quarantine.failed_checks import FAILED_CHECKS
 from dq.quarantine.origin import Origin
 from dq.sql import build
 from dq.sql.build import Sql
 from dq.sql.columns import Column, Relation
-from dq.writes.conform import as_type_of, fits_unchanged
 from dq.writes.row_ids import CONTENT_ID
 
 log = logging.getLogger(__name__)
@@ -130,10 +130,10 @@ class QuarantineTable:
         same = exp.EQ(this=build.column(column, "dq_ids"), expression=build.column(column, self.name.name))
         return exp.Exists(this=build.select([build.number(1)], build.table(rows.name, "dq_ids"), same))
 
-    def as_type_of(self, like: Column) -> Sql:
-        """A held row's value for that column, in that column's type."""
-        stored = self.relation and self.relation.find(like.name)
-        return as_type_of(self._writer, stored, like) if stored else self._writer.cast(exp.Null(), like)
+    def value_for(self, column: Column) -> Sql:
+        """A held row's value for a batch's column, under its name. It may be text: see `in_types_of`."""
+        stored = self.relation and self.relation.find(column.name)
+        return build.named(stored.sql if stored else self._writer.cast(exp.Null(), column), column.name)
 
     def make_room_for(self, rows: Relation) -> None:
         """Columns are only ever added. One whose type cannot take the new values becomes text, which takes both."""

@@ -210,9 +210,7 @@ def declared_types(contract: Contract, table: str) -> dict[str, str]:
     found: dict[str, str] = {}
     for dataset in contract.datasets:
         if table in (dataset.name, dataset.table):
-            physical = {declared.name: declared.column for declared in dataset.properties}
-            found |= {physical.get(name, name): "" for check in dataset.checks for name in check.columns}
-            found |= {declared.column: declared.logical_type or "" for declared in dataset.properties}
+            found |= dataset.declared_types
     return found
 
 

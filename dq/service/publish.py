@@ -9,7 +9,7 @@ from typing import Any
 
 from dq.backends.base.backend import Backend
 from dq.backends.lookup import located
-from dq.checks.implied import declared_keys, with_slice_check
+from dq.checks.implied import declared_keys, schema_changes_result, shape_of, with_slice_check
 from dq.checks.request import CheckRequest, ResolvedTable
 from dq.core.check_options import CheckOptions
 from dq.core.errors import CheckError, ContractViolation
@@ -30,7 +30,8 @@ from dq.service.inputs import CheckInput, history
 from dq.service.outcome import conclude
 from dq.service.report_identity import known_by
 from dq.sql.build import Sql
-from dq.writes.commit import commit, prepare
+from dq.sql.shape import Shape
+from dq.writes.commit import PendingWrite, commit, prepare
 from dq.writes.ledger.attempt import Identity
 from dq.writes.ledger.write_id import WriteId
 from dq.writes.modes.base import WriteMode
@@ -125,8 +126,9 @@ def check_and_commit(
     refused = RefusedBatch(stage, request.run, identity.write_id)
 
     # Stage: give the rows the target's shape, so that what is checked is what is published.
+    identity = replace(identity, keys=declared_keys(request), report_id=report_id, held_by=hold.held_by)
     pending = prepare(
-        stage, mode, replace(identity, keys=declared_keys(request), report_id=report_id, held_by=hold.held_by)
+        stage, mode, identity, Shape(request.own_dataset.declared_types) if copy_of else shape_of(request)
     )
     if within := pending.batch.slice:
         request = with_slice_check(request, within.text, within.outside)
@@ -135,7 +137,8 @@ def check_and_commit(
 
     # Check: under quarantine, the bad rows leave the staging table.
     table = replace(table, reported_as=stage.session.backend.ref(about))
-    batch = StagedBatch(pending, table, history)
+    of_columns = None if copy_of else schema_changes_result(request.own_dataset, pending.column_changes)
+    batch = StagedBatch(pending, table, history, of_columns)
     report = replace(check_and_split(batch, request), id=report_id, slice=within.text if within else None)
 
     if report.published and pending.mode.drop_ignored_duplicates(stage, pending.batch):
@@ -159,12 +162,16 @@ def check_and_commit(
         report = stored.added_to(report)
 
     if not report.published:
-        report = replace(report, rows_held=0)
+        report = _with_column_changes(replace(report, rows_held=0), pending)
         return (batch.with_queries_on(copy_of, report) if copy_of else refused.keep(pending, batch, report)), 0
     refused.drop()
 
-    report = batch.with_queries_on(about, hold.described(report, batch.sensitive))
+    report = batch.with_queries_on(about, hold.described(_with_column_changes(report, pending), batch.sensitive))
     return (report if copy_of else hold.with_queries_on_held_rows(report)), rows
+
+
+def _with_column_changes(report: Report, pending: PendingWrite) -> Report:
+    return replace(report, notes=[*report.notes, *(change.message for change in pending.column_changes)])
 
 
 def _with_warning_of_where(report: Report, table: TableName) -> Report:

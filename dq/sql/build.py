@@ -130,6 +130,11 @@ def when(condition: Sql | None, value: Sql, otherwise: Sql | None = None) -> Sql
     return exp.Case(ifs=[exp.If(this=condition, true=value)], default=otherwise)
 
 
+def first_of(values: Sequence[Sql]) -> Sql:
+    """The first that is not NULL."""
+    return exp.Coalesce(this=values[0], expressions=list(values[1:])) if values[1:] else values[0]
+
+
 def count_rows() -> Sql:
     return exp.Count(this=exp.Star(), big_int=True)
 

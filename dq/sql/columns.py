@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -29,6 +30,14 @@ FAMILIES: dict[str, frozenset[Kind]] = {
     "array": frozenset({"array", "json"}),
 }
 
+RAW_LINE = "dq_raw_line"
+"""The staged column with the text of a file's line that is not a row."""
+
+
+def raw_name(column: str) -> str:
+    """The name of a raw column: it has the text of each cell that could not be read as `column`, which is then NULL."""
+    return f"dq_raw_{hashlib.sha256(column.casefold().encode()).hexdigest()[:12]}"
+
 
 @dataclass(frozen=True)
 class Column:
@@ -52,6 +61,25 @@ class Column:
     def fits(self, family: str) -> bool:
         return self.kind == "null" or self.kind in FAMILIES[family]
 
+    @property
+    def family(self) -> str | None:
+        return next((family for family, kinds in FAMILIES.items() if self.kind in kinds), None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Computed(Column):
+    """An expression that a dialect can take for a column."""
+
+    expression: Sql
+
+    @classmethod
+    def of(cls, like: Column, expression: Sql) -> Computed:
+        return cls(like.name, like.type, like.kind, like.scale, expression=expression)
+
+    @property
+    def sql(self) -> Sql:
+        return self.expression
+
 
 @dataclass(frozen=True)
 class Relation:
@@ -72,6 +100,19 @@ class Relation:
         """The column of exactly this name, else the only one that differs in case."""
         found = [name] if name in self._by_name else matching(name, self._by_name)
         return self._by_name[found[0]] if len(found) == 1 else None
+
+    @cached_property
+    def _raw(self) -> dict[str, Column]:
+        raw = {name.lower(): column for name, column in self._by_name.items() if name.lower().startswith("dq_raw_")}
+        return {name: raw[raw_name(name)] for name in self._by_name if raw and raw_name(name) in raw}
+
+    def raw_of(self, name: str) -> Column | None:
+        """The raw column of the column with exactly this name. See `raw_name`."""
+        return self._raw.get(name)
+
+    @property
+    def raw_columns(self) -> list[Column]:
+        return list(self._raw.values())
 
 
 def physical_name(name: str, declared: Mapping[str, str]) -> str:

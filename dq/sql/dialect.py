@@ -15,7 +15,7 @@ from sqlglot.errors import ErrorLevel, SqlglotError
 from dq.core.run import in_utc
 from dq.sql import build
 from dq.sql.build import Sql
-from dq.sql.columns import Column, Kind
+from dq.sql.columns import Column, Computed, Kind, Relation
 from dq.sql.errors import Unmeasurable
 
 _TYPE_NAMES: dict[Kind, str] = {
@@ -98,6 +98,16 @@ class Dialect:
         """The column as text, in the same format on every engine as far as possible."""
         return column.sql if column.kind == "text" else build.cast(column.sql, exp.DType.TEXT)
 
+    def with_raw_text(self, table: Relation) -> list[Column]:
+        """The table's columns as they came: one that has a raw column is text, with that column's cells put back."""
+        return [
+            Computed(c.name, raw.type, "text", expression=build.first_of([raw.sql, self.text(c)]))
+            if (raw := table.raw_of(c.name))
+            else c
+            for c in table.columns
+            if c not in table.raw_columns
+        ]
+
     def numeric(self, column: Column) -> Sql:
         """A numeric column, in a type that supports comparison and arithmetic."""
         return column.sql
@@ -128,6 +138,10 @@ class Dialect:
     def quickly_matches(self, text: Sql, pattern: str) -> Sql:
         """The same result as `matches`, by a faster method if the pattern allows one."""
         return self.matches(text, pattern)
+
+    def captured(self, text: Sql, pattern: str) -> Sql:
+        """What the pattern's one group matches. The pattern has only the syntax that all engines share."""
+        return exp.RegexpExtract(this=text, expression=build.text(pattern), group=build.number(1))
 
     def is_nan(self, value: Sql) -> Sql | None:
         """None where the engine has no NaN."""

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 
 from dq.sql import build
 from dq.sql.build import Sql
-from dq.sql.columns import Column, Relation
+from dq.sql.columns import RAW_LINE, Column, Relation
+from dq.sql.shape import NO_CONTRACT, ColumnChange, Shape
 from dq.writes.slice import Slice
 
 
@@ -22,6 +23,11 @@ class Batch:
     """The target's columns that take the batch's type."""
     slice: Slice | None = None
     """What each of its rows must be within."""
+    shape: Shape = NO_CONTRACT
+    changes: Sequence[ColumnChange] = ()
+    """The columns that it adds or lacks."""
+    carried: Sequence[str] = ()
+    """Its columns that are not the rows' own, apart from the raw ones."""
 
     @classmethod
     def of(cls, table: Relation) -> Batch:
@@ -31,6 +37,12 @@ class Batch:
     @property
     def names(self) -> list[str]:
         return [column.name for column in self.table.columns]
+
+    @property
+    def raw(self) -> list[Column]:
+        """The columns with text that could not be read. They tell apart rows that are otherwise equal."""
+        lines = [c for c in self.table.columns if c.name in self.carried and c.name.lower() == RAW_LINE]
+        return [*self.table.raw_columns, *lines]
 
     def source(self, alias: str | None = None) -> Sql:
         return build.table(self.table.name, alias)

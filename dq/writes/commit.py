@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
 
@@ -14,12 +14,15 @@ from dq.core.names import TableName
 from dq.sql import build
 from dq.sql.build import Sql
 from dq.sql.columns import Relation
+from dq.sql.shape import NO_CONTRACT, ColumnChange, Shape
 from dq.writes.batch import Batch
+from dq.writes.conform import settled
 from dq.writes.ledger.attempt import Attempt, Changes, Identity
 from dq.writes.modes.base import WriteMode
 from dq.writes.other_tables import require_deletable
 from dq.writes.stage import Stage
 from dq.writes.triggers import StoredRows, TriggerWatch
+from dq.writes.types.cells import refuse_raw_cells
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +37,8 @@ class PendingWrite:
     mode: WriteMode
     batch: Batch
     attempt: Attempt
+    column_changes: list[ColumnChange] = field(default_factory=list)
+    """How the batch's columns differ from the target's. `commit` adds the changes of type."""
 
     @property
     def existing(self) -> Sql | None:
@@ -56,7 +61,7 @@ class PendingWrite:
 
 
 def prepare(
-    stage: Stage, mode: WriteMode, identity: Identity = _NOT_RETRIED, *, carried: str | None = None
+    stage: Stage, mode: WriteMode, identity: Identity = _NOT_RETRIED, shape: Shape = NO_CONTRACT
 ) -> PendingWrite:
     """Give the staged rows the target's shape, and find out what an earlier try of this write has done.
 
@@ -64,16 +69,16 @@ def prepare(
         stage: Filled with the rows.
         mode: How they become part of the target.
         identity: How the write and its rows are known again.
-        carried: A staged column that stays with the rows, and is not written.
+        shape: What the contract asks of the columns.
     """
     mode = mode.resolved(stage)
     if stage.target:
         _require_safe_target(stage, stage.target, mode)
     with stage.session.in_own_zone():
-        batch = mode.conform(stage, carried)
+        batch = mode.conform(stage, shape)
     # Casts and defaults have read times in the server's zone, as an INSERT would. Checks and row ids read UTC.
     stage.session.use_utc()
-    pending = PendingWrite(stage, mode, batch, Attempt(stage, mode, batch, identity))
+    pending = PendingWrite(stage, mode, batch, Attempt(stage, mode, batch, identity), list(batch.changes))
     return replace(pending, batch=mode.without_ignored(stage, batch, pending.target_rows))
 
 
@@ -91,7 +96,11 @@ def commit(
     `check_stored` runs there too, if the target has triggers.
     """
     stage, mode, writer, ledger = pending.stage, pending.mode, pending.stage.writer, pending.attempt.ledger
+    refuse_raw_cells(stage, pending.batch.table)
     batch = mode.validated(stage, pending.batch, pending.target_rows)
+    with stage.session.in_own_zone():
+        batch = settled(stage, batch, replacing=mode.replaces_table)
+    pending.column_changes[:] = batch.changes
     rows = writer.count(batch.source())
     batch = replace(batch, table=stage.constrained(batch.table))
     changes = pending.attempt.changes(batch)
@@ -109,6 +118,8 @@ def commit(
         if entry := changes.entry:
             is_whole = entry.write_id and entry.added == entry.rows > 0 and not changes.withdrawal
             ledger.record(replace(entry, receipt=writer.receipt(stage.target)) if is_whole and stage.target else entry)
+        if stage.target and not mode.replaces_table:
+            _add_columns(stage, stage.target, batch)
         if stage.target is None:
             writer.create_from(batch.table.name, stage.destination)
         elif writer.side_effects(stage.target).has_triggers:
@@ -121,6 +132,8 @@ def commit(
             _apply(stage, stage.target, mode, batch, changes)
         if after:
             after()
+    for change in batch.changes:
+        log.warning("%s: %s", stage.destination, change.message)
     return rows
 
 
@@ -140,6 +153,12 @@ def _restrict_readers(stage: Stage, ledger: TableName) -> None:
         stage.writer.restrict_readers(ledger, stage.destination)
     except MissingRight as error:
         log.warning("%s", error)
+
+
+def _add_columns(stage: Stage, target: Relation, batch: Batch) -> None:
+    for column in batch.given:
+        if not target.find(column.name):
+            stage.writer.add_column(target.name, column)
 
 
 def _apply(stage: Stage, target: Relation, mode: WriteMode, batch: Batch, changes: Changes) -> None:

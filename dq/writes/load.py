@@ -19,6 +19,7 @@ from dq.files.duckdb_sql import reason
 from dq.files.reader import ReadOptions, open_rows
 from dq.sql.columns import Kind
 from dq.writes.stage import Fill, Stage
+from dq.writes.types.declared import with_given_types
 
 log = logging.getLogger(__name__)
 
@@ -39,15 +40,19 @@ def from_file(file: File, target: Table, how: ReadOptions, *, appending: bool = 
     def load(stage: Stage, through_pandas: bool) -> None:
         loader, given = stage.loader, _given_columns(stage, target, appending)
         kinds = {spec.name: stage.session.dialect.column(spec.name, spec.type).kind for spec in given}
+        if stage.target and not given:
+            # A replace keeps a column of text, so 1.50 must not be read as a number first.
+            kinds = {column.name: column.kind for column in stage.target.columns if column.family == "string"}
         declared = {name: _LOGICAL_TYPES.get(kind, "") for name, kind in kinds.items()}
-        declared |= {name: type for name, type in how.declared.items() if type or name not in declared}
+        declared |= {name: type for name, type in how.declared.items() if type or not declared.get(name)}
         reading = replace(how, declared=declared, through_pandas=through_pandas)
         if through_pandas or loader.load_in_place(stage.name, file, reading, given) is None:
             with open_rows(file, reading) as rows:
                 try:
-                    loader.load_file(stage.name, rows, given, native=not through_pandas)
+                    loader.load_file(stage.name, rows, native=not through_pandas)
                 except (duckdb.Error, OSError, pa.ArrowException) as error:
                     raise FileError(f"{file.label} cannot be loaded: {reason(error)}.") from None
+            with_given_types(stage, [spec for spec in given if not spec.optional])
 
     def fill(stage: Stage) -> None:
         try:
@@ -63,7 +68,8 @@ def from_file(file: File, target: Table, how: ReadOptions, *, appending: bool = 
 
 def from_frame(frame: Any, target: Table, *, appending: bool = False) -> Fill:
     def fill(stage: Stage) -> None:
-        stage.loader.load_frame(stage.name, frame, _given_columns(stage, target, appending))
+        stage.loader.load_frame(stage.name, frame)
+        with_given_types(stage, [spec for spec in _given_columns(stage, target, appending) if not spec.optional])
 
     return fill
 

@@ -13,7 +13,7 @@ from dq.backends.base.writer import Writer
 from dq.core.names import unused
 from dq.sql import build
 from dq.sql.build import Sql
-from dq.sql.columns import Column
+from dq.sql.columns import Column, Computed
 
 CONTENT_ID = "dq_content_id"
 FINGERPRINT = "dq_fingerprint"
@@ -21,8 +21,17 @@ FINGERPRINT = "dq_fingerprint"
 _RUN_DIGITS, _FINGERPRINT_DIGITS = 12, 32
 
 
-def fingerprint(writer: Writer, given: Sequence[Column]) -> Sql:
-    return writer.fingerprint(sorted(given, key=lambda column: column.name.casefold()))
+def fingerprint(writer: Writer, given: Sequence[Column], raw: Sequence[Column] = ()) -> Sql:
+    """The `raw` columns count only where they have a value, so a good row keeps its fingerprint when it is stored."""
+    plain = writer.fingerprint(sorted(given, key=lambda column: column.name.casefold()))
+    if not raw:
+        return plain
+    parts: list[Sql] = [plain]
+    for column in sorted(raw, key=lambda column: column.name.casefold()):
+        labelled = build.concatenated(build.text(column.name.lower()), writer.fingerprint([column]))
+        parts.append(build.when(build.not_null(column.sql), labelled, build.text("")))
+    whole = Computed("dq_whole", raw[0].type, "text", expression=build.concatenated(*parts))
+    return build.when(build.any_of(build.not_null(column.sql) for column in raw), writer.fingerprint([whole]), plain)
 
 
 def fingerprint_of_converted(writer: Writer, columns: Sequence[Column], like: Sequence[Column]) -> Sql:
@@ -64,10 +73,11 @@ def with_ids(
     given: Sequence[Column],
     run: str,
     id_name: str = CONTENT_ID,
+    raw: Sequence[Column] = (),
 ) -> Sql:
-    """A query for the named columns of `source` and each row's id, which is made from the values of `given`."""
+    """A query for the named columns of `source` and each row's id, which is made from `given` and `raw`."""
     columns, digest = [build.column(name) for name in names], build.column(unused(FINGERPRINT, names))
-    marked = build.select([*columns, build.named(fingerprint(writer, given), digest.name)], source)
+    marked = build.select([*columns, build.named(fingerprint(writer, given, raw), digest.name)], source)
     number = exp.Window(this=exp.RowNumber(), partition_by=[digest], order=exp.Order(expressions=[digest]))
     row_id = build.concatenated(
         build.text(f"{run[:_RUN_DIGITS]}-"), digest, build.text("-"), build.cast(number, exp.DType.TEXT)

@@ -171,7 +171,8 @@ def test_a_declared_column_that_is_missing_is_drift(duck, column, rules, schema,
 
     report = report_of(contract_of(*rules, columns=[column]), duck)
 
-    assert (verdicts(report), len(report.skipped)) == ({"t.schema": schema}, skipped)
+    of_values = {"t.n.type": ("pass", 0)} if "string" in column else {}
+    assert (verdicts(report), len(report.skipped)) == ({"t.schema": schema} | of_values, skipped)
 
 
 def test_select_chooses_checks_but_cannot_hide_the_drift_that_skips_one(duck):

@@ -156,7 +156,7 @@ schema:
 - name: t
   properties:
   - name: v
-    logicalTypeOptions: {{format: email, pattern: "(?=x)"}}
+    logicalTypeOptions: {{format: iban, pattern: "(?=x)"}}
     quality: [{{metric: sparkle, mustBe: 0}}, {{type: text, description: Looks right.}}]
     properties: [{{name: inner, required: true}}]
     relationships: [{{to: "other.yaml#/schema/a/properties/b"}}]

@@ -266,6 +266,12 @@ def multiple_of(chance, rows, scope, other):
     return "multipleOf", column, {"multipleOf": step}, lambda row: row[column] not in (None, *multiples)
 
 
+def of_type(chance, rows, scope, other):
+    column = chance.choice(["d", "x"])
+    integers = [value for value in VALUES[column] if math.isfinite(value) and value == int(value)]
+    return "type", column, {"logicalType": "integer"}, lambda row: row[column] not in (None, *integers)
+
+
 def null_values(chance, rows, scope, other):
     column = chance.choice(list(TYPES))
     return "nullValues", column, {}, Counted(lambda row: row[column] is None)
@@ -302,7 +308,7 @@ def duplicate_values(chance, rows, scope, other):
 READINGS = [
     not_null, unique, value_range, accepted_values, pattern, referential_integrity, expression, anomaly, freshness,
     row_count, reconciliation, query, run_anomaly, frequency, length, multiple_of, null_values, missing_values,
-    invalid_values, duplicate_values,
+    invalid_values, duplicate_values, of_type,
 ]  # fmt: skip
 
 

@@ -17,12 +17,12 @@ from dq.checks.profile import profile_table
 from dq.core.errors import FileError, UsageError
 from dq.core.names import TableName
 from dq.files.reader import ReadOptions
+from dq.quarantine.column_types import fits_unchanged
 from dq.quarantine.table import QuarantineTable, equals
 from dq.rules import literals
 from dq.service.publish import publish
 from dq.sql import build
 from dq.sql.columns import Column
-from dq.writes.conform import fits_unchanged
 from dq.writes.load import from_frame
 from dq.writes.request import Write
 from tests.warehouses.recording import Recorder

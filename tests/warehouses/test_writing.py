@@ -164,7 +164,7 @@ def test_held_rows_outlast_a_change_of_columns(place, write, save_contract):
 def test_redshift_appends_integral_floats_to_integers_and_refuses_fractions(place, write):
     write(batch((1, 1)))
     write(from_query(Script("SELECT 2 AS id, 2.0::FLOAT AS n UNION ALL SELECT 3, NULL")), "append")
-    with pytest.raises(dq.DqError, match="would lose their fractions"):
+    with pytest.raises(dq.DqError, match="would be changed by its type"):
         write(from_query(Script("SELECT 4 AS id, 4.5::FLOAT AS n")), "append")
     assert sorted(place.rows("SELECT id, n FROM t")) == [(1, 1), (2, 2), (3, None)]
 

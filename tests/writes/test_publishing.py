@@ -62,7 +62,7 @@ def test_warn_publishes_a_failure_but_never_what_was_not_checked(warehouse):
         "SELECT 2 AS id, 5 AS amount, 'n' AS note",
         "SELECT 2 AS id, 5 AS amount, 'n' AS note, 1 AS added",
         "SELECT 5 AS amount, CAST(2 AS BIGINT) AS id",
-        "SELECT 2 AS id, 5 AS amount, DATE '2020-01-01' AS note",
+        "SELECT 2 AS id, 5 AS amount, CAST(DATE '2020-01-01' AS TEXT) AS note",
     ],
 )
 def test_views_grants_keys_and_indexes_survive(warehouse, query):
@@ -124,7 +124,7 @@ def test_postgres_fills_identities_and_never_cuts_text_or_cascades(postgres):
     postgres.run("CREATE SCHEMA s; CREATE TABLE s.t (n INT GENERATED ALWAYS AS IDENTITY UNIQUE, code VARCHAR(2))")
     for _ in range(2):
         write(postgres, "SELECT 12 AS code", "rule: notNull, property: n", mode="append", run="r")
-    with pytest.raises(BackendError, match="too long"):
+    with pytest.raises(UsageError, match=r"changed by its type character varying\(2\)"):
         write(postgres, "SELECT 123 AS code", mode="append")
     postgres.run("CREATE TABLE s.child (n INT REFERENCES s.t (n) ON DELETE CASCADE)")
     with pytest.raises(UsageError, match=r"would change s\.child"):
@@ -235,7 +235,7 @@ def test_the_default_schema_is_made_unless_it_is_assumed(warehouse, monkeypatch)
 )
 def test_added_rows_are_never_cut_to_fit_the_target(warehouse, how, type, cut, whole, stored):
     warehouse.run(f"CREATE SCHEMA s; CREATE TABLE s.t (id INT, amount {type})")
-    with pytest.raises(UsageError, match="Values of amount would lose their"):
+    with pytest.raises(UsageError, match="value of amount would be changed by its type"):
         write(warehouse, f"SELECT 1 AS id, {cut} AS amount", mode=how[0], how=how[1])
     write(warehouse, f"SELECT 2 AS id, {whole} AS amount", mode=how[0], how=how[1])
     assert bag(warehouse) == {(2, stored): 1}

@@ -23,7 +23,7 @@ from dq.core.frames import to_arrow
 from dq.core.names import TableName, matching
 from dq.files import duckdb_sql
 from dq.sql import build
-from dq.sql.columns import MOMENTS, NESTED, NUMBERS, Column, Kind, Relation
+from dq.sql.columns import NESTED, Column, Kind, Relation
 
 if TYPE_CHECKING:
     from dq.backends.base.session import Session
@@ -182,7 +182,7 @@ class Loader:
         stored = self.session.dialect.stored_name
         names = [specs[c.name].name if c.name in specs else stored(c.name) for c in columns]
         if specs or names != [column.name for column in columns]:
-            values = (self._lossless_value(column, specs.get(column.name)) for column in columns)
+            values = (duckdb_sql.identifier(column.name) for column in columns)
             named = (f"{value} AS {duckdb_sql.identifier(name)}" for value, name in zip(values, names, strict=True))
             query = f"SELECT {', '.join(named)} FROM ({query})"
             columns = [replace(column, name=name) for column, name in zip(columns, names, strict=True)]
@@ -190,31 +190,6 @@ class Loader:
         self.session.writer.drop(table)
         self._create(table, columns, wanted)
         return (self.fill if native else self.insert)(table, source, query, columns)
-
-    def _lossless_value(self, column: Column, spec: ColumnSpec | None) -> str:
-        """SQL for the column's value, which raises an error if the given type would round or truncate it."""
-        value = duckdb_sql.identifier(column.name)
-        if (
-            spec is None
-            or (target := self.session.dialect.column(spec.name, spec.type)).kind == column.kind != "decimal"
-        ):
-            return value
-        if target.kind == "integer" and column.kind in NUMBERS | {"text"}:
-            narrow = "HUGEINT"
-        elif target.kind == "decimal" and target.scale is not None and column.kind in NUMBERS:
-            narrow = f"DECIMAL(38, {target.scale})"
-        elif target.kind == "date" and column.kind in MOMENTS:
-            narrow = "DATE"
-        else:
-            return value
-        narrowed = f"TRY_CAST({value} AS {narrow})"
-        # Cast through text, because DuckDB's cast from a decimal to a float does not always give the nearest float.
-        restored = f"TRY_CAST(CAST({narrowed} AS VARCHAR) AS {column.type})"
-        message = duckdb_sql.literal(
-            f" in the column {spec.name} would be changed by its type {spec.type}. Give that column a wider type"
-        )
-        stop = f"error('The value ' || CAST({value} AS VARCHAR) || {message})"
-        return f"CASE WHEN {restored} IS NOT DISTINCT FROM {value} THEN {narrowed} ELSE {stop} END"
 
     def _create(self, table: TableName, columns: Sequence[Column], given: Sequence[ColumnSpec]) -> None:
         render = self.session.dialect.render

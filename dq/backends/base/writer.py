@@ -7,7 +7,7 @@ warehouse must override `replace` and `merge` with one statement each.
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
@@ -20,7 +20,7 @@ from dq.core.errors import BackendError, UsageError
 from dq.core.names import TableName, matching, unused
 from dq.sql import build
 from dq.sql.build import Sql
-from dq.sql.columns import Column, Relation
+from dq.sql.columns import MOMENTS, NUMBERS, Column, Relation
 
 if TYPE_CHECKING:
     from dq.backends.base.session import Session
@@ -53,6 +53,19 @@ class ColumnSpec:
     @property
     def is_constrained(self) -> bool:
         return self.not_null or self.unique or self.primary_key
+
+
+class Key(tuple[str, ...]):
+    """The names of a key's columns, where a NULL in one of `nullable` matches a NULL."""
+
+    nullable: Sequence[Column] = ()
+    """Only those that have a NULL in the batch: a plain `=` can use an index."""
+
+    @classmethod
+    def of(cls, names: Iterable[str], nullable: Sequence[Column]) -> Key:
+        key = cls(names)
+        key.nullable = nullable
+        return key
 
 
 class Writer:
@@ -183,6 +196,32 @@ class Writer:
 
     def cast(self, value: Sql, like: Column) -> Sql:
         return build.cast(value, like.type)
+
+    def converted(self, column: Column, like: Column) -> Sql:
+        """The column's values as the nearest ones of that type."""
+        return self.cast(column.sql, like)
+
+    def null_on_error(self, test: Sql, table: TableName, column: Column, new_name: Callable[[], TableName]) -> Sql:
+        """A test of this column of the table, which is NULL for a value at which one of its casts would fail.
+
+        `new_name` gives the name for a scratch table, if the engine needs one.
+        """
+
+        def tried(node: Sql) -> Sql:
+            if type(node) is not exp.Cast:
+                return node
+            return exp.TryCast(this=node.this.transform(tried), to=node.to.copy(), safe=True)
+
+        return test.transform(tried)
+
+    def item_of(self, column: Column) -> Column | None:
+        """The type of a list's items, on an engine that has `has_item`. Elsewhere a list is compared as a whole."""
+        return None
+
+    def has_item(self, items: Sql, name: str, condition: Sql) -> Sql:
+        """Whether an item of the list, as the column `name`, meets the condition."""
+        listed = exp.Unnest(expressions=[items], alias=exp.TableAlias(this=build.identifier(name)))
+        return exp.Exists(this=build.select([build.number(1)], listed, condition))
 
     def count(self, source: Sql, where: Sql | None = None) -> int:
         return int(self.session.query(build.select([build.count_rows()], source, where)).rows[0][0])
@@ -347,7 +386,30 @@ def is_scratch(table: TableName) -> bool:
 
 def same_key(keys: Sequence[str]) -> Sql:
     """The condition that the tables aliased BATCH and TARGET have equal keys."""
-    return build.all_of(exp.EQ(this=build.column(key, TARGET), expression=build.column(key, BATCH)) for key in keys)
+    nullable = {column.name: column for column in keys.nullable} if isinstance(keys, Key) else {}
+    same = [
+        _same_or_null(nullable[key])
+        if key in nullable
+        else exp.EQ(this=build.column(key, TARGET), expression=build.column(key, BATCH))
+        for key in keys
+    ]
+    if len(nullable) == len(keys):
+        same.append(build.any_of(build.not_null(build.column(key, BATCH)) for key in keys))
+    return build.all_of(same)
+
+
+def _same_or_null(column: Column) -> Sql:
+    sides = [build.column(column.name, TARGET), build.column(column.name, BATCH)]
+    same = exp.NullSafeEQ(this=sides[0], expression=sides[1])
+    if column.kind in NUMBERS or column.kind in MOMENTS:
+        filler = build.number(0) if column.kind in NUMBERS else build.cast(build.text("2000-01-01"), exp.DType.DATE)
+    elif column.kind == "text" or column.type.lower() == "uuid":
+        filler = build.text("00000000-0000-0000-0000-000000000000")
+    else:
+        return same
+    # PostgreSQL cannot hash IS NOT DISTINCT FROM, but it can hash this, which follows from it.
+    theirs, own = (build.first_of([side, filler]) for side in sides)
+    return build.all_of([exp.EQ(this=theirs, expression=own), same])
 
 
 def has_key(source: Sql, keys: Sequence[str]) -> Sql:

@@ -5,6 +5,7 @@ DDL is transactional and views refer to tables by name, so a table can be droppe
 
 from __future__ import annotations
 
+import re
 import threading
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -18,7 +19,8 @@ from dq.backends.base.writer import Default, Writer
 from dq.core.errors import BackendError, UsageError
 from dq.core.names import TableName
 from dq.sql import build
-from dq.sql.columns import Relation
+from dq.sql.build import Sql
+from dq.sql.columns import Column, Relation
 
 _THIS = "database_name = $catalog AND schema_name = $schema AND table_name = $name"
 _HAS_ONLY_COLUMNS = f"""
@@ -107,6 +109,22 @@ class DuckDBWriter(Writer):
 
     def _require_working(self, view: TableName) -> None:
         self.session.query(build.select([exp.Star()], build.table(view), limit=0))
+
+    def converted(self, column: Column, like: Column) -> Sql:
+        """A plain cast from a decimal to a float does not always give the nearest float."""
+        if {column.kind, like.kind} == {"float", "decimal"}:
+            return self.cast(build.cast(self.session.dialect.numeric(column), exp.DType.TEXT), like)
+        return super().converted(column, like)
+
+    def item_of(self, column: Column) -> Column | None:
+        found = re.fullmatch(r"(.+)\[\d*\]", column.type, re.DOTALL)
+        return self.session.dialect.column(column.name, found[1]) if found else None
+
+    def has_item(self, items: Sql, name: str, condition: Sql) -> Sql:
+        each = exp.Comprehension(
+            this=build.number(1), expression=build.identifier(name), iterator=items, condition=condition
+        )
+        return exp.GT(this=build.call("len", exp.Array(expressions=[each])), expression=build.number(0))
 
     def digest(self, table: Relation) -> str:
         checksum = exp.Sum(this=build.call("hash", *(column.sql for column in table.columns)))

@@ -78,6 +78,9 @@ class PostgresDialect(Dialect):
             else build.call("hashtextextended", self.text(key[0]), build.number(0))
         )
 
+    def captured(self, text: Sql, pattern: str) -> Sql:
+        return build.call("substring", self.exact(text), build.text(pattern))
+
     def is_nan(self, value: Sql) -> Sql:
         return exp.EQ(this=value, expression=build.text("NaN"))
 

@@ -50,6 +50,17 @@ _ENFORCED_KEYS = """
     GROUP BY indexrelid, indisprimary HAVING bool_and(attnotnull) ORDER BY indisprimary DESC, indexrelid"""
 _RECEIPT = """
     SELECT txid_current() %% 4294967296 || ':' || pg_relation_size(%s::regclass) / current_setting('block_size')::int"""
+_LIST_FAILING = """
+    DECLARE dq_row record; dq_result boolean;
+    BEGIN
+        FOR dq_row IN SELECT DISTINCT ON (1) {digest} AS digest, {column} AS value FROM {table} LOOP
+            BEGIN
+                dq_result := ({test});
+            EXCEPTION WHEN data_exception OR integrity_constraint_violation OR syntax_error THEN
+                INSERT INTO {failing} VALUES (dq_row.digest);
+            END;
+        END LOOP;
+    END"""
 _MAX_BLOCK = 2**32 - 1
 _MAX_READER_DELAY = "200ms"
 _MAX_PAUSE_S = 5.0
@@ -186,6 +197,30 @@ class PostgresWriter(Writer):
                 f"{target.name} was not changed, because it cannot take the new columns: {error}. "
                 "Change or drop the view or constraint that is in the way, or keep the column as it is."
             ) from None
+
+    def converted(self, column: Column, like: Column) -> Sql:
+        """A plain cast from a float to a decimal keeps only 6 or 15 digits."""
+        if {column.kind, like.kind} == {"float", "decimal"}:
+            return self.cast(build.cast(self.session.dialect.numeric(column), exp.DType.TEXT), like)
+        return super().converted(column, like)
+
+    def null_on_error(self, test: Sql, table: TableName, column: Column, new_name: Callable[[], TableName]) -> Sql:
+        """There is no TRY_CAST, so one block tries each distinct value, and lists those that fail in a table."""
+        digest, failing = exp.MD5(this=build.cast(column.sql, exp.DType.TEXT)), new_name()
+        self.create_as(failing, "SELECT ''::text AS digest LIMIT 0")
+        on_one_value = test.transform(lambda node: exp.column("value", "dq_row") if node == column.sql else node)
+        names = {"table": self._named(table), "failing": self._named(failing), "column": self._sql(column.sql)}
+        block = _LIST_FAILING.format(digest=self._sql(digest), test=self._sql(on_one_value), **names)
+        self.session.execute(f"DO {self._sql(build.text(block))}")
+        # Inside CASE, a long NOT IN would be read again for each row. This object is built once.
+        listed = build.select(
+            [build.call("jsonb_object_agg", build.column("digest"), exp.true())], build.table(failing)
+        )
+        return build.when(build.is_null(build.call("jsonb_extract_path", exp.Subquery(this=listed), digest)), test)
+
+    def item_of(self, column: Column) -> Column | None:
+        is_list = column.type.endswith("[]")
+        return self.session.dialect.column(column.name, column.type.removesuffix("[]")) if is_list else None
 
     def fingerprint(self, columns: Sequence[Column]) -> Sql:
         return exp.MD5(this=_row_text(columns))

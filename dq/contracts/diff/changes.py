@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from pydantic import BaseModel
@@ -14,6 +15,7 @@ from dq.contracts.edit import to_odcs
 from dq.contracts.model import Check, Dataset, Property
 from dq.contracts.parse.notes import Entry
 from dq.contracts.parse.yaml_text import resolved
+from dq.sql.shape import SchemaChanges
 
 _FAMILIES = {"integer": "number", "timestamp": "date", "time": "date"}
 _CODES: dict[Direction, str] = {
@@ -68,6 +70,7 @@ def _change(code: str, subject: str, *, breaking: bool = False, words: str | Non
 def _dataset_changes(old: Dataset, new: Dataset) -> Iterator[Change]:
     if old.table != new.table:
         yield _change("dataset_changed", f"{old.table} -> {new.table}", breaking=True)
+    yield from _policy_changes(old.schema_changes, new.schema_changes)
     before, after = ({column.name: column for column in dataset.properties} for dataset in (old, new))
     for name in before | after:
         yield from _column_changes(name, before.get(name), after.get(name))
@@ -88,6 +91,14 @@ def _dataset_changes(old: Dataset, new: Dataset) -> Iterator[Change]:
             yield _added(now)
 
 
+def _policy_changes(old: SchemaChanges, new: SchemaChanges) -> Iterator[Change]:
+    for key, now in vars(new).items():
+        if (was := getattr(old, key)) != now:
+            breaking = now in ("fail", "drop", "exact") or now is None
+            subject = f"{key} {was or 'unstated'} -> {now or 'unstated'}"
+            yield _change("schema_changes_changed", subject, breaking=breaking, words="schemaChanges changed")
+
+
 def _added(check: Check) -> Change:
     if not can_fail(check):
         return _change(f"{_kind(check)}_added", _label(check))
@@ -101,7 +112,7 @@ def _column_changes(name: str, old: Property | None, new: Property | None) -> It
         return
     if old is None:
         yield _change("required_column_added" if new.required else "column_added", name, breaking=new.required)
-        old = Property(name, new.column, new.logical_type, new.required, sensitive=new.sensitive)
+        old = replace(new, unique=False)
     if old.column != new.column:
         yield _change("column_renamed", f"{old.column} -> {new.column}", breaking=True)
     if old.logical_type != new.logical_type:
@@ -109,6 +120,9 @@ def _column_changes(name: str, old: Property | None, new: Property | None) -> It
         breaking = now is not None and now != was
         types = f"{name} {old.logical_type or 'any'} -> {new.logical_type or 'any'}"
         yield _change("type_changed" if breaking else "type_restated", types, breaking=breaking)
+    if old.format != new.format:
+        formats = f"{name} {old.format or 'any'} -> {new.format or 'any'}"
+        yield _change("format_changed", formats, breaking=new.format is not None)
     for flag, _, set_code, cleared_code in _FLAGS:
         if getattr(old, flag) != (now_set := getattr(new, flag)):
             yield _change(set_code if now_set else cleared_code, name, breaking=now_set)
@@ -178,7 +192,9 @@ def _unchecked(contract: Contract) -> Iterator[tuple[tuple[str, str], Any]]:
             slas[str(sla.get("property"))].append(resolved(sla))
     yield from ((("sla_changed", f"{name} (not measured)"), stated) for name, stated in slas.items())
     document = resolved(to_odcs.without_unknown_keys(to_odcs.in_odcs_shape(contract)))
-    document["customProperties"] = to_odcs.with_custom(document, dict.fromkeys(("dqVersion", "dataset", "owner")))
+    document["customProperties"] = to_odcs.with_custom(
+        document, dict.fromkeys(("dqVersion", "dataset", "owner", "schemaChanges"))
+    )
     yield from _described(document, "")
     skipped = {item.name.rpartition(".")[2] for item in contract.skipped}
     for index, entry in enumerate(to_odcs.listed(document, "schema")):

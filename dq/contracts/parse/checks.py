@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +12,7 @@ from dq.contracts.parse.notes import Entry, check_name
 from dq.contracts.parse.yaml_text import line_of
 from dq.rules import registry
 from dq.rules.base import Rule
+from dq.rules.builtin.type import OfType
 from dq.sql.columns import physical_name
 
 
@@ -38,7 +39,7 @@ def broken_check(dataset: str, rule_name: str, problem: str, column: str | None,
     return Check(name, rule_name, None, column, problem=problem, line=line_of(fields.get("entry")), **fields)
 
 
-def deduplicated(checks: Iterable[Check], columns: Iterable[Property], taken: Counter[str]) -> Iterator[Check]:
+def deduplicated(checks: Iterable[Check], columns: Sequence[Property], taken: Counter[str]) -> Iterator[Check]:
     """The checks in the file's order, each with a unique name. A stated check replaces the same implied one."""
     declared = {column.name: column.column for column in columns}
 
@@ -46,7 +47,10 @@ def deduplicated(checks: Iterable[Check], columns: Iterable[Property], taken: Co
         return check.rule_name, frozenset(physical_name(name, declared) for name in check.columns)
 
     # Shorthand comes last, so that it takes no name from a rule whose history is stored under it.
-    ordered = sorted(checks, key=lambda check: (check.origin == "shorthand", check.line))
+    ordered = sorted(
+        (_with_declared_type(check, columns, declared) for check in checks),
+        key=lambda check: (check.origin == "shorthand", check.line),
+    )
     covered = {subject(check) for check in ordered if check.origin != "implied" and check.rule}
     for check in ordered:
         if check.origin == "implied":
@@ -55,3 +59,14 @@ def deduplicated(checks: Iterable[Check], columns: Iterable[Property], taken: Co
             covered.add(subject(check))
         taken[check.name] += 1
         yield check if taken[check.name] == 1 else replace(check, name=f"{check.name}.{taken[check.name]}")
+
+
+def _with_declared_type(check: Check, columns: Sequence[Property], declared: Mapping[str, str]) -> Check:
+    """A `type` rule that states no type takes its column's."""
+    rule = check.rule
+    if not isinstance(rule, OfType) or rule.logical_type or rule.format:
+        return check
+    each = next((each for each in columns if each.column == physical_name(check.column or "", declared)), None)
+    if each is None or not (each.logical_type or each.format):
+        return replace(check, rule=None, problem=f"No type is declared for {check.column}. Add a logicalType.")
+    return replace(check, rule=rule.model_copy(update={"logical_type": each.logical_type, "format": each.format}))

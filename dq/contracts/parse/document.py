@@ -14,12 +14,13 @@ from dq.contracts.parse.notes import ContractRefused, Entry, Problem, Reading
 from dq.contracts.parse.objects import SchemaObject, read_object
 from dq.contracts.parse.quality import read_rule
 from dq.contracts.parse.references import read_relationships, read_sla
+from dq.contracts.parse.schema_changes import read_schema_changes
 from dq.core import limits
 from dq.core.names import TableName
 from dq.core.report import Skipped
 
 _VERSION = re.compile(r"[vV]?(\d{1,9})(?:[.-].*)?")
-_KEYS = ("dataset", "schema", "quality", "slaProperties")
+_KEYS = ("dataset", "schema", "quality", "slaProperties", "schemaChanges")
 _HARMLESS_KEYS = ("$schema", "customProperties")
 _OLDER_FORMAT = (
     "This file is in the older Data Contract Specification, whose `models` dq does not read. Convert it to ODCS, "
@@ -128,8 +129,11 @@ def _datasets(reading: Reading, document: Entry, dataset: str | None, id: str) -
     else:
         reading.note_unread(document, keys.DOCUMENT, id)
     taken: Counter[str] = Counter()
+    changes = read_schema_changes(reading, document)
     return tuple(
-        Dataset(item.name, item.table, item.properties, tuple(deduplicated(item.checks, item.properties, taken)))
+        Dataset(
+            item.name, item.table, item.properties, tuple(deduplicated(item.checks, item.properties, taken)), changes
+        )
         for item in objects
     )
 

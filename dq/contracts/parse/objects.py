@@ -11,6 +11,7 @@ from dq.contracts.parse.checks import lenient_check
 from dq.contracts.parse.notes import Entry, Reading, check_name
 from dq.contracts.parse.quality import read_rule
 from dq.core.errors import suggest
+from dq.sql.logical_types import understands
 
 _TYPE_ALIASES = {
     "string": "text varchar char str uuid",
@@ -82,6 +83,7 @@ def _property(reading: Reading, entry: Entry, dataset: str) -> Property | None:
     logical_type = LOGICAL_TYPES.get((stated or "").lower().partition("(")[0])
     if stated and not logical_type:
         reading.skip(f"{label}.logicalType", f"The type {stated!r} is not known. {suggest(stated, _TYPE_ALIASES)}")
+    format = str(reading.mapping(entry, "logicalTypeOptions").get("format") or "")
     return Property(
         name,
         reading.text(entry, "physicalName") or name,
@@ -89,6 +91,7 @@ def _property(reading: Reading, entry: Entry, dataset: str) -> Property | None:
         reading.flag(entry, "required") or reading.flag(entry, "primaryKey"),
         reading.flag(entry, "unique"),
         _is_sensitive(reading, entry),
+        format if understands(logical_type, format) else None,
     )
 
 
@@ -112,7 +115,7 @@ def _column_checks(reading: Reading, entry: Entry, dataset: str, column: Propert
     for kind, params in constraints.shorthand_rules(entry):
         yield lenient_check(dataset, kind, params, column.name, origin="shorthand", entry=entry)
     for option in options:
-        if option not in constraints.OPTIONS:
+        if option not in constraints.OPTIONS and not (option == "format" and column.format):
             reading.skip(check_name(dataset, column.name, option), "dq has no check for this type option.")
     yield from _rules(reading, entry, dataset, column.name, [column])
     _skip_nested(reading, entry, check_name(dataset, column.name))

@@ -11,7 +11,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from sqlglot import exp
+
 from dq.files.duckdb_sql import literal, literals
+from dq.sql.date_formats import DateFormat
+from dq.sql.dialect import Dialect
+from dq.sql.logical_types import DeclaredType
 
 Convention = tuple[str, str | bool]
 """An option of `dq.File` and the value that a format assumes for it, such as `("decimal", ",")`."""
@@ -56,6 +61,8 @@ def text_formats(declared: str | None, date_format: str | None) -> list[TextForm
     family = FAMILIES.get(declared or "")
     if declared and not family:
         return []
+    if isinstance(declared, DeclaredType) and declared.date_format and not date_format:
+        return [_from_contract(declared.date_format)]
     every = [*_numbers(declared), *_dates_and_times(declared, date_format), *_others(declared)]
     return [text_format for text_format in every if family in (None, text_format.family)]
 
@@ -156,6 +163,13 @@ def _dates_and_times(declared: str | None, date_format: str | None) -> Iterator[
         yield replace(_formatted("DATE", f"{day}|{_ISO_DAY}", [*formats, "%Y-%m-%d"]), convention=convention)
         timed_formats = [date + time for date in formats for time in _CLOCK_FORMATS]
         yield replace(_formatted("TIMESTAMP", f"{day}(?:{_CLOCK})?", timed_formats), convention=convention)
+
+
+def _from_contract(stated: DateFormat) -> TextFormat:
+    moment = "TIMESTAMPTZ" if stated.has_zone else "TIMESTAMP" if stated.has_time else "DATE"
+    iso = stated.as_iso(exp.var("dq_text"), Dialect()).sql("duckdb").replace("@", "' || chr(64) || '")
+    reading = f"TRY_CAST({iso.replace('dq_text', '@')} AS {{type}})"
+    return TextFormat("temporal", moment if stated.has_date else "TIME", stated.pattern, reading, usual=True)
 
 
 def _formatted(type: str, pattern: str, formats: list[str]) -> TextFormat:

@@ -20,4 +20,7 @@ class NotNull(RowRule):
         return "not NULL"
 
     def test(self, subject: Subject, fields: Sequence[TableField]) -> Sql:
+        if raw := subject.relation.raw_of(fields[0].name):
+            # A cell that could not be read has a value, and breaks `type`.
+            return build.all_of([build.is_null(fields[0].sql), build.is_null(raw.sql)])
         return build.never() if subject.tuned and fields[0].never_null else build.is_null(fields[0].sql)

@@ -68,9 +68,9 @@ class Attempt:
         self._key: Sequence[str] = ()
         self._has_enforced_key = False
         if self._write_id:
-            self._digest = stage.writer.digest(replace(batch.table, columns=tuple(batch.given)))
+            self._digest = stage.writer.digest(replace(batch.table, columns=(*batch.given, *batch.raw)))
             self._choose_key(batch)
-        if self._write_id and stage.target and (earlier := self._find(self._write_id)):
+        if self._write_id and stage.target and (earlier := self._find(self._write_id, batch)):
             self._follow(earlier, stage.target, batch)
         elif self._write_id and stage.target and mode.at_risk is None and identity.on_rerun != "add":
             self._follow_changed_input(self._write_id, stage.target, batch)
@@ -93,17 +93,22 @@ class Attempt:
 
         enforced = usable(self._stage.writer.enforced_keys(target)) if target else []
         self._has_enforced_key = bool(enforced)
-        self._key = next(iter([*usable([self._mode.keys]), *enforced, *usable(self._identity.keys)]), ())
+        own = [self._mode.keys] if usable([self._mode.keys]) else []
+        self._key = next(iter([*own, *enforced, *usable(self._identity.keys)]), ())
 
-    def _find(self, write_id: WriteId) -> Entry | None:
+    def _find(self, write_id: WriteId, batch: Batch) -> Entry | None:
         if (own := self.ledger.latest(write_id.value)) or not write_id.former:
             return own
         former = {e.write_id: e for e in self.ledger.entries() if e.write_id in write_id.former and not e.number}
-        same_batch = [entry for entry in former.values() if entry.digest == self._former_digest()]
+        same_batch = [entry for entry in former.values() if entry.digest in self._former_digests(batch)]
         return same_batch[0] if same_batch else former.get(write_id.former[0])
 
-    def _former_digest(self) -> str:
-        return self._stage.writer.first_format_digest(self._stage.filled)
+    def _former_digests(self, batch: Batch) -> list[str]:
+        """Release 0.1.0 staged a query as it was, and a file or a frame in the target's types and order."""
+        stage, given = self._stage, {column.name: column for column in batch.given}
+        in_order = tuple(given[c.name] for c in (stage.target or batch.table).columns if c.name in given)
+        tables = [stage.filled, *([replace(batch.table, columns=in_order)] if in_order else [])]
+        return list(map(stage.writer.first_format_digest, tables))
 
     def _follow_changed_input(self, write_id: WriteId, target: Relation, batch: Batch) -> None:
         if earlier := possible_predecessor(self._stage, self.ledger, write_id, self._digest):
@@ -121,7 +126,7 @@ class Attempt:
         if not earlier.number and mode.at_risk is not None:
             # Release 0.1.0 counted all of a merge's rows, and kept no digest of them.
             earlier = replace(earlier, rows=tally.found_by_content)
-        same_digest = earlier.digest == (self._digest if earlier.number else self._former_digest())
+        same_digest = earlier.digest in ([self._digest] if earlier.number else self._former_digests(batch))
         same_batch = same_digest and tally.unheld == earlier.rows
         found = find_earlier_rows(stage, self.ledger, earlier, tally, same_batch=same_batch) if is_certain else None
         if target.may_hide_rows and earlier.rows and found != "all":

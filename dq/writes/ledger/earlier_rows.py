@@ -12,7 +12,7 @@ from dq.core.errors import UsageError
 from dq.core.names import unused
 from dq.sql import build
 from dq.sql.build import Sql
-from dq.sql.columns import Relation
+from dq.sql.columns import Computed, Relation
 from dq.writes.batch import Batch
 from dq.writes.ledger.tally import ADDED, IN_BATCH, SETTLED, Found, Tally
 from dq.writes.row_ids import FINGERPRINT, fingerprint, fingerprint_of_converted
@@ -92,7 +92,8 @@ class EarlierRows:
         return Withdrawal(condition, rows)
 
     def _is_among(self, table: Relation, condition: Sql | None) -> Sql:
-        stored = [self._target.find(column.name) or column for column in self._given]
+        absent = Computed("", "", "null", expression=exp.Null())
+        stored = [self._target.find(column.name) or absent for column in self._given]
         own = fingerprint_of_converted(self._stage.writer, stored, self._given)
         listed = build.select([build.column(FINGERPRINT, _EARLIER)], build.table(table.name, _EARLIER), condition)
         return exp.Paren(this=exp.In(this=own, query=exp.Subquery(this=listed)))
@@ -124,7 +125,7 @@ class EarlierRows:
         """From the batch's rows, each with its counters and beside what is known of its fingerprint."""
         number, copies = self._counters(batch)
         value = build.column(unused(FINGERPRINT, batch.names))
-        own = build.named(fingerprint(self._stage.writer, self._given), value.name)
+        own = build.named(fingerprint(self._stage.writer, self._given, batch.raw), value.name)
         marked = build.select([*map(build.column, names), own], batch.source())
         windows = [
             build.named(

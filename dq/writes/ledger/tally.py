@@ -139,7 +139,7 @@ class Tally:
 
     @property
     def _fingerprint(self) -> Sql:
-        return build.named(fingerprint(self._stage.writer, self._batch.given), FINGERPRINT)
+        return build.named(fingerprint(self._stage.writer, self._batch.given, self._batch.raw), FINGERPRINT)
 
     def _copies(self, fingerprints: Sql) -> Sql:
         value = build.column(FINGERPRINT)

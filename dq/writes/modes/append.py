@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from dq.sql.build import Sql
 from dq.sql.columns import Relation
+from dq.sql.shape import Shape
 from dq.writes.batch import Batch
 from dq.writes.conform import conform
 from dq.writes.modes.base import WriteMode
@@ -22,8 +23,8 @@ class Append(WriteMode):
     within: str | None = None
     """A SQL condition that every row must meet."""
 
-    def conform(self, stage: Stage, carried: str | None) -> Batch:
-        batch = conform(stage, replacing=False, carried=carried)
+    def conform(self, stage: Stage, shape: Shape) -> Batch:
+        batch = conform(stage, shape, replacing=False)
         return replace(batch, slice=Slice.of(self.within, stage, batch.table)) if self.within else batch
 
     def existing(self, batch: Batch, target_rows: Sql | None) -> Sql | None:

@@ -9,6 +9,7 @@ from sqlglot import exp
 
 from dq.sql.build import Sql
 from dq.sql.columns import Relation
+from dq.sql.shape import Shape
 from dq.writes.batch import Batch
 from dq.writes.stage import Stage
 
@@ -41,8 +42,8 @@ class WriteMode(ABC):
         return self
 
     @abstractmethod
-    def conform(self, stage: Stage, carried: str | None) -> Batch:
-        """The staged rows as the target will store them. The column `carried` is kept, and not written."""
+    def conform(self, stage: Stage, shape: Shape) -> Batch:
+        """The staged rows as the target will store them."""
 
     def without_ignored(self, stage: Stage, batch: Batch, target_rows: Sql | None) -> Batch:
         """The batch without the rows that this mode would not write, so that those are not checked."""

@@ -7,12 +7,13 @@ from typing import Literal
 
 from sqlglot import exp
 
-from dq.backends.base.writer import BATCH, TARGET, has_key
+from dq.backends.base.writer import BATCH, TARGET, Key, has_key
 from dq.core.errors import UsageError, suggest
 from dq.core.names import unused
 from dq.sql import build
 from dq.sql.build import Sql
-from dq.sql.columns import Relation
+from dq.sql.columns import Column, Relation
+from dq.sql.shape import Shape
 from dq.writes.batch import Batch
 from dq.writes.conform import conform
 from dq.writes.modes.base import WriteMode
@@ -38,15 +39,18 @@ class Merge(WriteMode):
         return self.if_conflicts == "update"
 
     def resolved(self, stage: Stage) -> WriteMode:
-        return replace(self, keys=tuple(_key_column(name, stage) for name in self.keys))
+        columns = [_key_column(name, stage) for name in self.keys]
+        return replace(self, keys=Key.of((column.name for column in columns), _with_nulls(columns, stage)))
 
-    def conform(self, stage: Stage, carried: str | None) -> Batch:
-        return conform(stage, replacing=False, updates_on=self.keys if self.updates_rows else (), carried=carried)
+    def conform(self, stage: Stage, shape: Shape) -> Batch:
+        return conform(stage, shape, replacing=False, updates_on=self.keys if self.updates_rows else ())
 
     def without_ignored(self, stage: Stage, batch: Batch, target_rows: Sql | None) -> Batch:
         if self.if_conflicts != "ignore" or target_rows is None:
             return batch
-        is_new = exp.Not(this=has_key(build.derived(target_rows, TARGET), self.keys))
+        # A row whose key could not be read is not known, and has to be held or refused.
+        unread = [build.not_null(raw.sql) for key in self.keys if (raw := batch.table.raw_of(key))]
+        is_new = build.any_of([exp.Not(this=has_key(build.derived(target_rows, TARGET), self.keys)), *unread])
         new_rows = build.select(map(build.column, batch.names), batch.source(BATCH), is_new)
         return replace(batch, table=stage.scratch(new_rows))
 
@@ -102,7 +106,7 @@ class Merge(WriteMode):
         return self if self.updates_rows else replace(self, if_conflicts="exception")
 
     def _has_key(self) -> Sql:
-        return build.all_of(build.not_null(build.column(key)) for key in self.keys)
+        return exp.Paren(this=build.any_of(build.not_null(build.column(key)) for key in self.keys))
 
     def _repeated_keys(self, stage: Stage, batch: Batch) -> int:
         keys = list(map(build.column, self.keys))
@@ -119,8 +123,19 @@ class Merge(WriteMode):
         return build.select(map(build.column, batch.names), build.derived(numbered, "dq_turns"), kept)
 
 
-def _key_column(name: str, stage: Stage) -> str:
+def _key_column(name: str, stage: Stage) -> Column:
     if not (column := stage.filled.find(name)):
         names = [column.name for column in stage.filled.columns]
         raise UsageError(f"The conflict column {name!r} is not among the merged columns. {suggest(name, names)}")
-    return ((stage.target and stage.target.find(column.name)) or column).name
+    return (stage.target and stage.target.find(column.name)) or column
+
+
+def _with_nulls(key: list[Column], stage: Stage) -> list[Column]:
+    """The parts of the key that are NULL in a staged row where another part is not."""
+    if len(key) == 1:
+        return []
+    parts = [(stage.filled.find(column.name) or column).sql for column in key]
+    counts = [build.count_rows(), *(exp.Count(this=part) for part in parts)]
+    query = build.select(counts, build.table(stage.filled.name), build.any_of(map(build.not_null, parts)))
+    [(rows, *filled)] = stage.session.query(query).rows
+    return [column for column, count in zip(key, filled, strict=True) if count < rows]

@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from dq.sql.build import Sql
 from dq.sql.columns import Relation
+from dq.sql.shape import Shape
 from dq.writes.batch import Batch
 from dq.writes.conform import conform
 from dq.writes.modes.append import Append
@@ -21,8 +22,8 @@ class Replace(WriteMode):
     replaces_rows = True
     replaces_table = True
 
-    def conform(self, stage: Stage, carried: str | None) -> Batch:
-        return conform(stage, replacing=True, carried=carried)
+    def conform(self, stage: Stage, shape: Shape) -> Batch:
+        return conform(stage, shape, replacing=True)
 
     def existing(self, batch: Batch, target_rows: Sql | None) -> Sql | None:
         return None

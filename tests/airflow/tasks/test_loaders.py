@@ -172,7 +172,7 @@ def test_the_fallback_reads_through_pandas(warehouse, tmp_path, caplog):
 
 
 def test_what_postgres_would_lose_is_refused(postgres):
-    with pytest.raises(UsageError, match="cut the column name"):
+    with pytest.raises(UsageError, match="truncate the column name"):
         fill(postgres, from_frame(pd.DataFrame({"x" * 64: [1]}), dq.Table()))
     with pytest.raises(BackendError, match="NUL character"):
         fill(postgres, from_frame(pd.DataFrame({"x": ["a\0"]}), dq.Table()))

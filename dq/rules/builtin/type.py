@@ -1,0 +1,65 @@
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Literal
+
+from pydantic import Field, model_validator
+
+from dq.rules.base import RowRule
+from dq.rules.measures import BadRows, Measure, Values, Verdict
+from dq.rules.subject import Subject
+from dq.sql import build, logical_types
+from dq.sql.build import Sql
+from dq.sql.fields import TableField
+
+LogicalType = Literal["string", "integer", "number", "boolean", "date", "timestamp", "time", "array", "object"]
+
+
+class OfType(RowRule):
+    """A row fails when its value is not of the column's type. Declared columns imply it; state it for a tolerance."""
+
+    rule_name = "type"
+
+    logical_type: LogicalType | None = Field(None, description="The type; by default, the one that is declared.")
+    format: str | None = Field(None, description="Such as dd/MM/yyyy or email; by default, the one that is declared.")
+
+    @model_validator(mode="after")
+    def _knows_the_format(self) -> OfType:
+        if self.format and not logical_types.understands(self.logical_type, self.format):
+            raise ValueError(f"cannot check the format {self.format!r} of a {self.logical_type or 'string'}")
+        return self
+
+    def requirement(self) -> str:
+        in_format = f" in the format {self.format}" if self.format else ""
+        return f"of the type {self._type}{in_format}" if self._type else "unchanged by its column's type"
+
+    @property
+    def _type(self) -> str | None:
+        return self.logical_type or ("string" if self.format else None)
+
+    def is_proven(self, subject: Subject, field: TableField) -> bool:
+        is_of_type = not self._type or logical_types.is_proven(field, self._type, self.format)
+        return is_of_type and not subject.relation.raw_of(field.name)
+
+    def test(self, subject: Subject, fields: Sequence[TableField]) -> Sql:
+        [field] = fields
+        misfit = logical_types.misfit(field, self._type, self.format, subject.dialect) if self._type else None
+        tests = [test for test in (misfit, _is_unread(subject, field)) if test is not None]
+        return build.any_of(tests) if tests else build.never()
+
+    def extra_measures(
+        self, subject: Subject, fields: Sequence[TableField], bad_rows: BadRows
+    ) -> Mapping[str, Measure]:
+        is_unread = _is_unread(subject, fields[0])
+        return {} if is_unread is None else {"unread": Measure(when=is_unread, scope=bad_rows.scope)}
+
+    def verdict(self, values: Values) -> Verdict:
+        """A cell that could not be read cannot be published, whatever the severity or the tolerance."""
+        verdict = super().verdict(values)
+        return replace(verdict, outcome="fail") if values.get("unread") else verdict
+
+
+def _is_unread(subject: Subject, field: TableField) -> Sql | None:
+    raw = subject.relation.raw_of(field.name)
+    return build.not_null(raw.sql) if raw else None
