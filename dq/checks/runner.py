@@ -180,13 +180,15 @@ def _subject(
     if own.problem:
         raise Unmeasurable(own.problem)
     relation = _find(session, dataset.table, own.name or table.other(dataset.name, dataset.table))
+    target_schema = own.reported_as.schema if own.reported_as else None
+    beside = replace(relation.name, schema=target_schema or relation.name.schema)
 
     @cache
     def find_table(name: str) -> Relation:
         remote.refuse(name)
         physical = next((other.table for other in request.contract.datasets if other.name == name), name)
         try:
-            return _find(session, physical, table.other(name, physical), beside=relation.name)
+            return _find(session, physical, table.other(name, physical), beside=beside)
         except BackendError as error:
             raise Unmeasurable(str(error)) from None
 
@@ -205,6 +207,7 @@ def _subject(
         new_rows=own.new_rows,
         existing=own.existing,
         given=own.given,
+        target_schema=target_schema,
         history=lambda: history(replace(report, dataset=dataset.name, table=place), request.run),
         remote=remote.find,
         untrusted=request.untrusted,

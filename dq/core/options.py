@@ -85,6 +85,9 @@ SAMPLE_LIMIT = Option("sample_limit", integer(0, 10_000), "10", "Bad rows shown 
 QUARANTINE_LIMIT = Option(
     "quarantine_limit", integer(0, 100_000), "1000", "Held rows that the store keeps for each check, masked."
 )
+QUARANTINE_SCHEMA = Option(
+    "quarantine_schema", str, "", "The schema of quarantine, refused and staging tables. By default, their target's."
+)
 
 # Backends
 DEFAULT_BACKEND = Option("default_backend", str, "duckdb", "The backend where neither call nor table names one.")

@@ -27,6 +27,7 @@ class Metadata:
     Args:
         schema: The table's schema. Without one, tasks write to the schema of the setting `sql_schema`.
         database: Its database or catalog. By default the connection's own.
+            On PostgreSQL, dq connects to it with the same login.
     """
 
     schema: str | None = None

@@ -78,7 +78,7 @@ def _discard(part: Part, ref: TableRef, by: str, backend: str | None) -> int | N
         if (first := table.first(part.condition)) is None:
             return None
         # Under the lock of the table that a release or a retry would write.
-        with staged(session, replace(table.name, name=first[1].table or table.name.name)):
+        with staged(session, first[1].destination(table.name) or table.name):
             waiting = build.all_of([part.condition, equals(STATE, "open")])
             discarded = table.count(waiting)
             table.settle(waiting, "discarded", by)

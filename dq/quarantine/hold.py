@@ -71,14 +71,18 @@ class Hold:
         self._in_ledger: str | None = None
         self._of_run = equals(REPORT_ID, report_id)
         self._own = self._of_run
-        self.table = QuarantineTable.beside(stage.session, table)
+        # A retry holds its rows where the earlier try did.
+        self.table = QuarantineTable.beside(stage.session, table).or_other_with(self._tries_in)
         self.rows: Relation | None = None
 
     @cached_property
     def _tries(self) -> list[HeldBatch]:
         """Release 0.1.0 left one for each version of the contract. The last is the one that this try follows."""
+        return self._tries_in(self.table)
+
+    def _tries_in(self, table: QuarantineTable) -> list[HeldBatch]:
         destination = None if self._request.options.copy_only else self._stage.destination
-        return earlier_tries(self.table, self._request, destination, self._write_id, self._in_ledger)
+        return earlier_tries(table, self._request, destination, self._write_id, self._in_ledger)
 
     def held_by(self, report_id: str) -> Sql | None:
         """For the ledger: a query for the fingerprint and the state of each row that an earlier try held."""

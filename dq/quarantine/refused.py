@@ -13,6 +13,7 @@ from dq.quarantine.staged_batch import StagedBatch
 from dq.store.identity import digest
 from dq.writes.commit import PendingWrite
 from dq.writes.ledger.write_id import WriteId
+from dq.writes.quarantine_schema import name_for
 from dq.writes.stage import Stage
 
 _DIGITS = 6
@@ -28,7 +29,7 @@ class RefusedBatch:
             self._of_run = digest(run.run_id)[:_DIGITS]
             task = digest(run.dag_id, run.task_id)[:_DIGITS]
         this_run = (write_id.value if write_id else uuid.uuid4().hex)[:_DIGITS]
-        self.name = stage.writer.beside(stage.destination, f"__refused_{task}_{self._of_run}{this_run}")
+        self.name = name_for(stage.writer, stage.destination, f"__refused_{task}_{self._of_run}{this_run}")
 
     def keep(self, pending: PendingWrite, batch: StagedBatch, report: Report) -> Report:
         """Keep the batch in place of this task's earlier ones, and say in the report where it is."""

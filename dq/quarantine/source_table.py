@@ -32,16 +32,18 @@ class EarlierHolds:
     def __init__(self, session: Session, subject: Subject) -> None:
         self._writer = session.writer
         self._subject = subject
-        self._table = QuarantineTable.beside(session, subject.relation.name)
+        current = QuarantineTable.beside(session, subject.relation.name)
+        self._tables = [current, *current.others]
 
     def of_run(self, request: CheckRequest) -> Sql | None:
         """The condition on the source's rows that an earlier try of this run held; None if it held none."""
-        tries = earlier_tries(self._table, request, None)
+        tries = [batch for table in self._tables for batch in earlier_tries(table, request, None)]
         return self._was_held(tries[-1].condition) if tries else None
 
     def forget_run(self, request: CheckRequest) -> None:
         """For a retry that finds no bad rows."""
-        self._table.delete_unsettled(earlier_tries(self._table, request, None))
+        for table in self._tables:
+            table.delete_unsettled(earlier_tries(table, request, None))
 
     def copies_of(self, rows: Sql, stage: Stage) -> Sql:
         """The condition on held rows that they are among these rows of the source."""
@@ -65,7 +67,7 @@ class EarlierHolds:
         source = build.derived(build.select([exp.Star()], self._subject.source, rows), "dq_equal")
         numbered = build.derived(with_ids(self._writer, source, names, columns, any_run), "dq_numbered")
         own = without_run(build.column(CONTENT_ID))
-        was_held = exp.In(this=own, query=exp.Subquery(this=self._table.select([own], _under(contract_id))))
+        was_held = self._among_held(own, own, _under(contract_id)) or build.never()
         return build.select(map(build.column, names), numbered, build.negated(was_held))
 
     def new_or_held_by(self, request: CheckRequest, new_rows: Sql) -> Sql:
@@ -74,10 +76,13 @@ class EarlierHolds:
         return build.any_of([new_rows, held]) if held else new_rows
 
     def _was_held(self, condition: Sql) -> Sql | None:
-        if not self._table.batches(condition):
-            return None
-        held = self._table.select([fingerprint_in(build.column(CONTENT_ID))], condition)
-        return exp.In(this=fingerprint(self._writer, self._subject.relation.columns), query=exp.Subquery(this=held))
+        own = fingerprint(self._writer, self._subject.relation.columns)
+        return self._among_held(own, fingerprint_in(build.column(CONTENT_ID)), condition)
+
+    def _among_held(self, own: Sql, theirs: Sql, condition: Sql) -> Sql | None:
+        held = [table.select([theirs], condition) for table in self._tables if table.batches(condition)]
+        tests = [exp.In(this=own, query=exp.Subquery(this=rows)) for rows in held]
+        return exp.Paren(this=build.any_of(tests)) if tests else None
 
 
 def _under(contract_id: str) -> Sql:

@@ -47,6 +47,7 @@ class Superseded:
             if batch.origin.is_for(self._stage.destination) and batch not in own
         ]
         self._spared = spared
+        self._elsewhere = [Superseded(other, pending, (), newly_held, spared) for other in table.others]
         self._conditions = [batch.condition for batch in own[:-1]]
         if self._batches:
             with self._stage.session.joining_by_hash():
@@ -54,6 +55,8 @@ class Superseded:
 
     def mark(self, run: RunContext, report_id: str | None = None) -> None:
         by = " / ".join(filter(None, (run.dag_id, run.run_id, run.task_id))) or report_id or "a write outside Airflow"
+        for other in self._elsewhere:
+            other.mark(run, report_id)
         for condition in self._conditions:
             with self._stage.session.joining_by_hash():
                 self._table.settle(condition, "superseded", by)

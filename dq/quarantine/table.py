@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -19,6 +19,7 @@ from dq.quarantine.origin import Origin
 from dq.sql import build
 from dq.sql.build import Sql
 from dq.sql.columns import Column, Relation
+from dq.writes.quarantine_schema import name_apart, name_for
 from dq.writes.row_ids import CONTENT_ID
 
 log = logging.getLogger(__name__)
@@ -99,10 +100,25 @@ class QuarantineTable:
         self.relation = found if found and all(map(found.find, DQ_COLUMNS)) else None
         """None until the table exists."""
         self._name_is_taken = found is not self.relation
+        self.others: list[QuarantineTable] = []
+        """Those of the same target from when `quarantine_schema` had another value."""
 
     @classmethod
     def beside(cls, session: Session, table: TableName) -> QuarantineTable:
-        return cls(session, session.writer.beside(table, SUFFIX))
+        """The one that takes the table's bad rows now."""
+        writer = session.writer
+        current = cls(session, name_for(writer, table, SUFFIX))
+        former = [writer.beside(table, SUFFIX), *writer.tables_named(name_apart(writer, table, SUFFIX))]
+        others = (cls(session, name) for name in former if not name.could_be(current.name))
+        current.others = [other for other in others if other.relation]
+        return current
+
+    def or_other_with(self, has_rows: Callable[[QuarantineTable], object]) -> QuarantineTable:
+        """This table, unless only one of `others` has the rows that are looked for."""
+        chosen = next(filter(has_rows, [self, *self.others]), self) if self.others else self
+        everywhere, self.others = [self, *self.others], []
+        chosen.others = [table for table in everywhere if table is not chosen]
+        return chosen
 
     def select(self, values: Sequence[Sql], *conditions: Sql | None) -> exp.Select:
         return build.select(values, build.table(self.name), build.both(*conditions))
@@ -152,6 +168,8 @@ class QuarantineTable:
 
     def restrict(self, target: TableName, *, adding_rows: bool) -> None:
         """Leave it only to those who can read all of the target. Where this role cannot, no rows may be added."""
+        for other in self.others:
+            other.restrict(target, adding_rows=False)
         try:
             if self.relation:
                 self._writer.restrict_readers(self.name, target)

@@ -81,6 +81,8 @@ class Subject:
     """For a batch that is added to a table: a query for the rows that stay there, with the batch's columns in order."""
     given: Sequence[Column] | None = None
     """For a batch: the columns that its task supplied. The others, such as a serial id, may differ on a retry."""
+    target_schema: str | None = None
+    """For a batch: the schema of the table that it is for, which need not be its own."""
     history: Callable[[], Sequence[EarlierRun]] = tuple
     """This contract's earlier runs on this table."""
     remote: Callable[[str], Remote | None] = lambda name: None
@@ -208,7 +210,7 @@ class Subject:
             return tree
         for named in [node for node in tree.find_all(exp.Table, exp.Column) if node.text("db") == SCHEMA_MARKER]:
             schema = self.stated.schema if named.name == self.alias else None
-            schema = (schema or self.relation.name.schema) if isinstance(named, exp.Table) else None
+            schema = (schema or self.schema) if isinstance(named, exp.Table) else None
             named.set("db", build.identifier(schema) if schema else None)
         written_names = {(table.db, table.name) for table in tables}
         # A redirected table gets an alias, and an alias cannot have a schema in front.
@@ -247,19 +249,20 @@ class Subject:
             found, stated = self.find_table(str(name)).name, self.find_table(self.names[-1]).name
         except Unmeasurable:
             return False
-        return found not in (stated, self.relation.name, replace(self.relation.name, name=stated.name))
+        beside = replace(self.relation.name, schema=self.schema or None)
+        return found not in (stated, self.relation.name, replace(beside, name=stated.name))
 
     def _matches_own_name(self, name: TableName) -> bool:
         own = [TableName.parse(text) for text in self.names]
         # A schema that the contract does not state must be this table's own, or another table is meant.
         return any(
-            own_name.could_be(name) and (own_name.schema or not name.schema or matching(name.schema, [self._schema]))
+            own_name.could_be(name) and (own_name.schema or not name.schema or matching(name.schema, [self.schema]))
             for own_name in own
         )
 
     @property
-    def _schema(self) -> str:
-        return self.relation.name.schema or ""
+    def schema(self) -> str:
+        return self.target_schema or self.relation.name.schema or ""
 
     def _use_catalog_name(self, reference: exp.Column, relation: Relation) -> None:
         if reference.table and not (relation is self.relation and self._matches_own_name(TableName(reference.table))):

@@ -81,7 +81,7 @@ def _publish_good_rows(
         if options.where or options.is_partial:
             # Rows that passed only part of the contract are good for this run alone.
             name = replace(name, name=session.dialect.stored_name(TEMP_PREFIX + first.id))
-        with staged(session, name) as stage:
+        with staged(session, name, checked=True) as stage:
             stage_copy(stage, subject, left_out, request)
             copies = left_out and EarlierHolds(session, subject).copies_of(left_out, stage)
             report, _ = check_and_commit(

@@ -119,7 +119,7 @@ def check_and_commit(
     `copy_of` is the table that someone else wrote, if the staged rows are a copy of one. The report is then about it.
     `left_out` is the condition on the held rows of earlier runs that the copy lacks, which stay open.
     """
-    about = copy_of or replace(stage.filled.name, name=stage.destination.name)
+    about = copy_of or stage.target_name
     report_id = report_id_of(request)
     write_id = identity.write_id.value if identity.write_id else None
     hold = Hold(stage, about, request, report_id, write_id)

@@ -102,7 +102,7 @@ def commit(
         batch = settled(stage, batch, replacing=mode.replaces_table)
     pending.column_changes[:] = batch.changes
     rows = writer.count(batch.source())
-    batch = replace(batch, table=stage.constrained(batch.table))
+    batch = replace(batch, table=stage.ready_to_commit(batch.table))
     changes = pending.attempt.changes(batch)
     if changes.withdrawal and stage.target:
         require_deletable(stage, stage.target, all_rows=False)

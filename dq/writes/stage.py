@@ -1,4 +1,4 @@
-"""The scratch tables of one publish: made beside the target, under its lock, and never left for good."""
+"""The scratch tables of one publish: made under its target's lock, and never left for good."""
 
 from __future__ import annotations
 
@@ -22,6 +22,7 @@ from dq.core.names import TableName
 from dq.sql import build
 from dq.sql.build import Sql
 from dq.sql.columns import Relation
+from dq.writes.quarantine_schema import schema_apart
 
 if TYPE_CHECKING:
     # The loaders import Arrow, which is slow to load and not needed to check or drop a table.
@@ -49,6 +50,8 @@ class Stage:
     made: list[TableName] = field(default_factory=list)
     lock_key: str = ""
     """Of the lock under which its scratch tables are made."""
+    schema: str | None = None
+    """That of its scratch tables, if it is not the target's."""
 
     def __post_init__(self) -> None:
         self.writer = self.session.writer
@@ -62,12 +65,18 @@ class Stage:
 
     @property
     def _becomes_target(self) -> bool:
-        return self.target is None and self.writer.renames_scratch(self.destination)
+        return self.target is None and self.schema is None and self.writer.renames_scratch(self.destination)
 
     @cached_property
     def filled(self) -> Relation:
         """The table that the `fill` function created."""
         return self.described(self.name)
+
+    @property
+    def target_name(self) -> TableName:
+        """As the catalog has it, or will have it."""
+        schema = self.destination.schema if self.schema else self.filled.name.schema
+        return replace(self.filled.name, name=self.destination.name, schema=schema)
 
     @contextmanager
     def time_limited(self) -> Iterator[None]:
@@ -83,7 +92,8 @@ class Stage:
 
     def new_name(self) -> TableName:
         name = f"{SCRATCH_PREFIX}{self.lock_key}_{int(time.time()):08x}_{secrets.token_hex(4)}"
-        self.made.append(replace(self.destination, name=self.session.dialect.stored_name(name)))
+        schema = self.schema or self.destination.schema
+        self.made.append(replace(self.destination, name=self.session.dialect.stored_name(name), schema=schema))
         return self.made[-1]
 
     def scratch(self, query: Sql) -> Relation:
@@ -100,6 +110,20 @@ class Stage:
         rows = build.select([column.sql for column in table.columns], build.table(table.name))
         self.writer.insert(name, [column.name for column in table.columns], rows)
         return self.described(name)
+
+    def ready_to_commit(self, table: Relation) -> Relation:
+        """The good rows with their constraints. To become a new target, they must be in its schema."""
+        if self.target or self.schema is None:
+            return self.constrained(table)
+        apart, self.schema = self.schema, None
+        try:
+            if self.constraints:
+                return self.constrained(table)
+            rows = build.select([column.sql for column in table.columns], build.table(table.name))
+            self.writer.create_as(name := self.new_name(), rows, lasting=self._becomes_target)
+            return self.described(name)
+        finally:
+            self.schema = apart
 
     def described(self, name: TableName) -> Relation:
         if found := self.session.find(name):
@@ -119,9 +143,12 @@ def staged(
     With `part`, it waits only for a publish of the same part of the table, and the caller then needs `whole_table`.
     """
     key = _lock_key(destination, part)
+    apart = schema_apart(session.writer, destination, create=True)
     with session.writer.locked(key):
         target = session.find(destination)
-        stage = Stage(session, target.name if target else destination, target, checked, lock_key=key)
+        # Unchecked rows for a new table are staged where they will be published: that table becomes the target.
+        schema = apart if checked or target else None
+        stage = Stage(session, target.name if target else destination, target, checked, lock_key=key, schema=schema)
         _sweep(stage)
         try:
             yield stage
@@ -148,7 +175,8 @@ def _lock_key(table: TableName, part: str | None) -> str:
 
 
 def _sweep(stage: Stage) -> None:
-    for table in stage.writer.tables_beside(stage.destination):
+    places = {place.schema: place for place in (stage.destination, stage.name)}.values()
+    for table in [table for place in places for table in stage.writer.tables_beside(place)]:
         if match := _SCRATCH.fullmatch(table.name):
             # It may be another role's, or someone may be reading it.
             with suppress(BackendError):

@@ -65,6 +65,9 @@ class DriverWriter(Writer):
     def tables_beside(self, table: TableName) -> list[TableName]:
         return self.session.tables_in(table.schema or self.own_schema() or "", table.catalog)
 
+    def tables_named(self, table: TableName) -> list[TableName]:
+        return []
+
     def defaults(self, target: Relation) -> dict[str, Default]:
         stated = self.session.catalog_rows("COLUMNS", target.name, "COLUMN_NAME", "COLUMN_DEFAULT")
         return {name: Default(self.parsed(text)) for name, text in stated if text}

@@ -9,7 +9,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -125,6 +125,11 @@ class Writer:
             for other in self.session.tables()
             if table.could_be(TableName(table.name, other.schema, other.catalog))
         ]
+
+    def tables_named(self, table: TableName) -> list[TableName]:
+        """Those of this name in any schema of its database. Empty where listing every schema is costly."""
+        found = self.session.tables() if self.capabilities.write_modes else []
+        return [other for other in found if replace(table, schema=other.schema).could_be(other)]
 
     def require_writable(self, target: Relation, *, replacing: bool) -> None:
         """Raise if writing to the target would change other tables, as through a view or a cascading foreign key."""

@@ -67,7 +67,10 @@ class DuckDBWriter(Writer):
         views = self._working_views() if reshaped else []
         if self._catalog_rows(target, _HAS_ONLY_COLUMNS)[0][0]:
             self.drop(target.name)
-            self.rename(staging.name, target.name)
+            if staging.name.schema == target.name.schema:
+                self.rename(staging.name, target.name)
+            else:
+                self.create_as(target.name, build.select([exp.Star()], build.table(staging.name)))
         elif reshaped:
             self._rebuild(target, staging, columns, retyped)
         else:

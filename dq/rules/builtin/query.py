@@ -100,7 +100,7 @@ class Query(Operators, Tolerances, Rule):
         if not fields and _PROPERTY in parseable(self.query):
             raise Unmeasurable("The query uses {property}, but the rule is on no column. Put it under a property.")
         names = {_OBJECT: subject.alias, _PROPERTY: fields[0].name if fields else ""}
-        texts = names | {SCHEMA_MARKER: subject.relation.name.schema or ""}
+        texts = names | {SCHEMA_MARKER: subject.schema}
         for table in [table for table in tree.find_all(exp.Table) if table.name == _OBJECT]:
             stated = build.table(subject.stated)
             table.set("db", stated.args["db"])
