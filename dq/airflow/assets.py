@@ -100,26 +100,25 @@ def is_templated(subject: Any) -> bool:
 
 def declare_alias(task: Any) -> None:
     """Airflow drops the event of an Asset that was not declared at the parse, unless it comes through an alias."""
+    # Airflow 2 does not drop it, and its `dags test` fails on an alias that no scheduler has seen.
     dag = task.get_dag()
-    if dag and settings.get(options.AUTO_ADD_INLETS_OUTLETS) and not _alias_of(task):
+    if dag and not compat.is_airflow_2() and settings.get(options.AUTO_ADD_INLETS_OUTLETS) and not _alias_of(task):
         # A mapped instance is built outside its DAG, and has the alias already.
         task.outlets = [*task.outlets, compat.AssetAlias(f"{_ALIAS_PREFIX}{dag.dag_id}/{task.task_id}")]
 
 
 def _alias_of(task: Any) -> Any:
-    aliases = (outlet for outlet in task.outlets if isinstance(outlet, compat.AssetAlias))
+    aliases = (outlet for outlet in task.outlets if type(outlet).__name__ == "AssetAlias")
     return next((alias for alias in aliases if alias.name.startswith(_ALIAS_PREFIX)), None)
 
 
 def fire_late_names(context: Context, outputs: Iterable[Any]) -> None:
     """Send the events of what was written under a name or to a backend that the parse could not know."""
     task: Any = context["task"]
-    if (alias := _alias_of(task)) is None:
-        return
-    parsed = compat.as_parsed(task)
+    alias, parsed = _alias_of(task), compat.as_parsed(task)
     written = set(_lasting_uris(outputs))
     guessed = set(_lasting_uris(type(task).products(parsed))) - written
-    late = written - {getattr(outlet, "uri", None) for outlet in parsed.outlets}
+    late = written - {getattr(outlet, "uri", None) for outlet in parsed.outlets} if alias else set()
     events: Any = context["outlet_events"]
     for outlet in task.outlets:
         if getattr(outlet, "uri", None) in late:

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "AirflowFailException": ("airflow.sdk.exceptions", "airflow.exceptions"),
     "Asset": ("airflow.sdk", "airflow.datasets:Dataset"),
-    "AssetAlias": ("airflow.sdk", "airflow.datasets:DatasetAlias"),
+    "AssetAlias": ("airflow.sdk",),
     "BaseOperator": ("airflow.sdk", "airflow.models.baseoperator"),
     "Context": ("airflow.sdk", "airflow.utils.context"),
     "DagBag": ("airflow.dag_processing.dagbag", "airflow.models.dagbag"),

@@ -27,6 +27,10 @@ PROBLEMS_NAMED = 3
 STATUS_RANK = sa.case({status: rank for rank, status in enumerate(STATUSES)}, value=results.c.status)
 # A table or scope that is no longer checked stops counting, once every check has run this long after it was due.
 LAPSE = timedelta(days=7)
+_OF_STANDING = (
+    *("number", "status", "executed_at", "due_at", "data_time", "contract_version", "series"),
+    *("dag_id", "run_id", "task_id", "map_index", "attempt", "target", "selection", "scope"),
+)
 
 
 def lock_contract(connection: Connection, contract_id: str) -> None:
@@ -67,8 +71,7 @@ def _keep_pace(connection: Connection, headline: Any, standing: Sequence[Any]) -
 
 
 def _still_standing(connection: Connection, contract_id: str) -> Sequence[Any]:
-    names = ("number", "status", "executed_at", "due_at", "data_time", "contract_version", "dag_id", "run_id", "series")
-    query = sa.select(*(runs.c[name] for name in names), runs.c.target, runs.c.selection, runs.c.scope).where(
+    query = sa.select(*(runs.c[name] for name in _OF_STANDING)).where(
         runs.c.contract_id == contract_id, runs.c.standing == sa.true()
     )
     candidates = sorted(connection.execute(query), key=lambda run: (run.executed_at, run.number), reverse=True)
@@ -78,6 +81,7 @@ def _still_standing(connection: Connection, contract_id: str) -> Sequence[Any]:
     standing = []
     superseded = []
     of_slice: dict[str, list[Coverage]] = defaultdict(list)
+    last_try: dict[tuple[object, ...], int] = {}
     for run in candidates:
         covered = Coverage.from_columns(run.target, run.selection, run.scope)
         if covered.slice and run.status != "pass":
@@ -87,6 +91,10 @@ def _still_standing(connection: Connection, contract_id: str) -> Sequence[Any]:
             ended = any(wider.includes(covered) and _follows(newer, run) for (wider, _), newer in later.items())
             ended = ended or bool(newest_full and newest_full - (run.due_at or run.executed_at) > LAPSE)
         of_slice[covered.slice].append(covered)
+        # A try that broke before it knew its write has another id than the later try that takes its place.
+        instance = (run.dag_id, run.run_id, run.task_id, run.map_index)
+        ended = ended or bool(run.dag_id and run.status == "error" and last_try.get(instance, 0) > run.attempt)
+        last_try.setdefault(instance, run.attempt)
         if ended:
             superseded.append(run.number)
         else:

@@ -135,7 +135,7 @@ def test_a_days_dag_is_backfilled_cleared_and_corrected(airflow, dsn):
         )
 
     def present_state():
-        return next(each["status"] for each in dq_api("contracts") if each["contract_id"] == "refunds")
+        return next(each["status"] for each in dq_api("overview") if each["contract_id"] == "refunds")
 
     def clear_first_day():
         body = {"dag_run_id": runs()[0], "dry_run": False, "only_failed": False}

@@ -27,6 +27,12 @@ def test_a_passing_slice_does_not_hide_a_failure_of_the_whole_table(store):
     assert write("pass", 1, 1).status == "fail"
 
 
+def test_the_error_of_a_mapped_try_ends_with_the_next_try_of_that_instance(store):
+    save(report("error"), task(map_index=0))
+    assert write("pass", 0, 1, map_index=1, try_number=2).status == "error"
+    assert write("pass", 0, 2, map_index=0, try_number=2).status == "pass"
+
+
 def test_slices_share_a_baseline_and_runs_say_which_they_were(store):
     for day, key in enumerate("ab"):
         save(report(day=day, slice=f"batch = '{key}'"), task(day, partition_key=key))

@@ -13,6 +13,7 @@ from enum import Enum
 from typing import Any
 from uuid import UUID
 
+from dq.airflow import compat
 from dq.core.file import as_file
 from dq.core.frames import frame_kind, to_arrow_unchanged
 from dq.core.secrets import redact_url
@@ -38,7 +39,7 @@ def is_name(value: object) -> bool:
         return "?" not in file.path
     if table := as_table(value):
         return not table.temp
-    return isinstance(value, (*_SCALARS, Enum, os.PathLike))
+    return compat.is_task_output(value) or isinstance(value, (*_SCALARS, Enum, os.PathLike))
 
 
 def _is_unnamed_target(name: str, value: object) -> bool:
@@ -53,6 +54,8 @@ def _plain(value: Any) -> object:
         return value
     if isinstance(value, _SCALARS):
         return value.isoformat() if isinstance(value, date | time) else str(value)
+    if compat.is_task_output(value):
+        return ["output", [[task.task_id, key] for task, key in value.iter_references()]]
     if frame_kind(value):
         return ["frame", _digest_of_frame(value)]
     if file := as_file(value):

@@ -43,7 +43,7 @@ class _Target:
 
 def refuse_shared_target(task: Any, expansion: Expansion, context: Context) -> None:
     """For an instance that replaces a table or a slice."""
-    if (own := _Target.of(task)) is None:
+    if len(expansion.inputs) < 2 or (own := _Target.of(task)) is None:
         return
     environment = environment_of(task)
     for index in expansion.inputs:
@@ -86,32 +86,55 @@ class _Sibling:
         self._context: Context = variables
         variables.update(ti=instance, task_instance=instance, task=task)
 
-        expanded = {} if expansion.group else dict(expansion.inputs[index])
-        if hasattr(own, "op_kwargs"):
-            vars(task)["op_kwargs"] = {**own.op_kwargs, **expanded}
-            expanded = {name: expanded[name] for name in own.settings_among(expanded)}
-        elif isinstance(params := expanded.pop("params", None), Mapping):
-            variables.update(params={**context["params"], **params})
         target = own.output_fields[0]
-        written = own.unrendered | expanded
-        vars(task).update(expanded)
+        expanded = {} if expansion.group else dict(expansion.inputs[index])
+        name = getattr(expanded.get(target, own.unrendered.get(target)), "name", "")
+        condition = expanded.get("replace_where", own.unrendered.get("replace_where"))
+        # Pulling every sibling's input is only worth it where a template may read it.
+        self._is_templated = "{" in f"{name}{condition}"
+        self._decisive = (target, "replace_where")
+
         if expansion.group:
-            names = [name for name in own.input_fields if name in written]
-            # Pulling every sibling's input is only worth it where a template may read it.
-            templated = "{" in f"{written.get('replace_where')}{getattr(written.get(target), 'name', '')}"
-            vars(task).update({name: self._filled(written[name], getattr(own, name), templated) for name in names})
-        vars(task)[target] = self._filled(written.get(target), getattr(own, target))
-        condition = written.get("replace_where")
-        if isinstance(condition, str):
-            condition = render_condition("replace_where", condition, self._context, task.template_values())
+            for field in own.unrendered.keys() & {*own.input_fields}:
+                vars(task)[field] = self._filled(own.unrendered[field], getattr(own, field), self._is_templated)
         else:
-            condition = self._filled(condition, own.replace_where)
-        vars(task)["replace_where"] = condition
+            if "params" in expanded and not hasattr(own, "op_kwargs"):
+                variables.update(params={**context["params"], **expanded.pop("params")})
+            self._expand(expanded)
+        if target not in expanded:
+            vars(task)[target] = self._filled(own.unrendered.get(target), getattr(own, target))
+        if isinstance(condition, str) and not ("replace_where" in expanded and self._is_data("replace_where")):
+            task.replace_where = render_condition("replace_where", condition, self._context, task.template_values())
+        elif "replace_where" not in expanded:
+            task.replace_where = self._filled(condition, own.replace_where)
+
+    def _expand(self, arguments: dict[str, Any]) -> None:
+        """Put the sibling's expanded arguments in place of the task's own."""
+        task = self.task
+        arguments = {
+            name: value if self._is_data(name) or name == "replace_where" else self._rendered(value)
+            for name, value in arguments.items()
+            if not compat.is_late(value)
+        } | {
+            name: value.resolve(self._context)
+            for name, value in arguments.items()
+            if compat.is_late(value) and (self._is_templated or name in self._decisive)
+        }
+        if hasattr(task, "op_kwargs"):
+            task.op_kwargs = {**task.op_kwargs, **arguments}
+            arguments = {name: arguments[name] for name in task.settings_among(arguments)}
+        vars(task).update(arguments)
+
+    def _is_data(self, name: str) -> bool:
+        """Airflow fills in no template in a value that came from XCom."""
+        written = compat.expand_input_of(self.task)[0]
+        written = written[self._index] if isinstance(written, list) else written
+        return compat.is_late(written[name] if isinstance(written, Mapping) else written)
 
     def _filled(self, written: Any, own: Any, pulls: bool = True) -> Any:
         """What the sibling has for an argument that was written so, and that is `own` in this instance."""
         if key := compat.group_argument_name(written):
-            return self._rendered(self._expansion.inputs[self._index][key])
+            return self._expansion.inputs[self._index][key]
         if compat.is_task_output(written):
             return self._pulled(written, own) if pulls else own
         if isinstance(written, dict):

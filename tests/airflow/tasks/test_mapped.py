@@ -65,6 +65,8 @@ def test_instances_may_not_replace_each_others_rows(orders, duck, csv):
         load = dq.LoadFileOperator.partial
         load(task_id="one_table", output_table=dq.Table("one_table")).expand(input_file=files)
         load(task_id="own_tables", output_table=dq.Table("own_{{ ti.map_index }}")).expand(input_file=files)
+        tables = [task(lambda n: dq.Table(f"named_{n}"), task_id=f"name_{n}")(n) for n in (0, 1)]
+        load(task_id="named_by_tasks", input_file=files[0]).expand(output_table=tables)
         sliced("own_slices", "n = {{ n }}").expand(n=[1, 2])
         sliced("one_slice", "n > {{ n // 3 }}").expand(n=[1, 2])
 
@@ -80,7 +82,7 @@ def test_instances_may_not_replace_each_others_rows(orders, duck, csv):
     assert set(done.errors) == {(name, index) for name in refused for index in (0, 1)}
     assert all('if_exists="append"' in str(error) for error in done.errors.values())
     written = {name for (name,) in duck.run("SHOW TABLES") if not name.startswith("_dq")} - {"orders", "bad_orders"}
-    assert written == {"own_0", "own_1", "own_slices", "group_slices"}
+    assert written == {"named_0", "named_1", "own_0", "own_1", "own_slices", "group_slices"}
     assert duck.run("FROM own_slices ORDER BY n") == duck.run("FROM group_slices ORDER BY n") == [(1,), (2,)]
     assert {uri for task_id, uri, _ in done.events if task_id == "own_tables"} == {
         f"x-dq://table/duckdb/own_{index}" for index in (0, 1)
