@@ -13,7 +13,7 @@ from dq.airflow.attempt import attempt_of
 from dq.core import options, settings
 from dq.core.errors import UsageError
 from dq.core.file import File, as_file
-from dq.core.secrets import redact
+from dq.core.secrets import without_passwords
 from dq.core.table import Table, as_table
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ def asset_uri(subject: Any) -> str | None:
 
 
 def _part(text: str) -> str:
-    return quote(redact(text) if "://" in text else text, safe="")
+    return quote(without_passwords(text) if "://" in text else text, safe="")
 
 
 def contract_id(contract: Any) -> str | None:

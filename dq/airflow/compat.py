@@ -134,6 +134,14 @@ def may_end_well(error: BaseException) -> bool:
     return any(kind.__name__ in ("DownstreamTasksSkipped", "DagRunTriggerException") for kind in type(error).__mro__)
 
 
+def is_failure(error: BaseException) -> bool:
+    """Whether a task that raises this has failed. It may also be skipped, wait, or end early and well."""
+    waits_or_skips = ("AirflowSkipException", "AirflowRescheduleException", "TaskDeferred", "KeyboardInterrupt")
+    if isinstance(error, SystemExit):
+        return bool(error.code)
+    return not may_end_well(error) and all(kind.__name__ not in waits_or_skips for kind in type(error).__mro__)
+
+
 def is_task_decorator(value: object) -> bool:
     return getattr(value, "_airflow_is_task_decorator", False) is True
 

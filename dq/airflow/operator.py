@@ -11,6 +11,7 @@ from dq.airflow import assets, compat
 from dq.airflow.attempt import attempt_of, stopping_when_killed, without_futile_retries
 from dq.airflow.compat import BaseOperator
 from dq.airflow.contracts.bound_contract import Guard, guard_of, peel
+from dq.airflow.contracts.failures import under_guards
 from dq.airflow.contracts.running import check_produced
 from dq.airflow.lineage import events
 from dq.airflow.templates.partition import with_partition_dates
@@ -18,6 +19,7 @@ from dq.core.backend_urls import HiddenUrl, named_in_dag, unhidden
 from dq.core.errors import CheckError, ContractViolation, UsageError
 from dq.core.file import File, as_file
 from dq.core.table import Table, as_table, contract_address
+from dq.service.outcome import recorded_with
 
 if TYPE_CHECKING:
     from dq.airflow.compat import Context
@@ -101,10 +103,12 @@ class DqOperator(BaseOperator):
         self._returned: list[Any] = []
         try:
             with without_futile_retries(), stopping_when_killed() if self.stops_when_killed else nullcontext():
-                result = self.finish(self._checked_against_contracts(self.run(context), context), context)
+                result = self.finish(self._checked_against_contracts(self._run_guarded(context), context), context)
         except BaseException as error:
             if isinstance(error, ContractViolation | CheckError):
                 self.keep(error.report)
+            for report in recorded_with(error):
+                self.keep(report)
             events.gather(attempt_of(self))
             raise
         events.gather(attempt_of(self), look_up=True)
@@ -143,6 +147,11 @@ class DqOperator(BaseOperator):
     def note_sql(self, sql: str) -> None:
         """For lineage. The columns of a query are traced to the written table from the tables that were read."""
         attempt_of(self).sql.append(sql)
+
+    def _run_guarded(self, context: Context) -> Any:
+        table = next(filter(as_table, self.products(self)), None)
+        with under_guards([*self.guards, guard_of(table)], context, table, getattr(self, "replace_where", None)):
+            return self.run(context)
 
     def _checked_against_contracts(self, result: Any, context: Context) -> Any:
         if self._publishing:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from dq.airflow import assets, compat
 from dq.airflow.attempt import attempt_of, stopping_when_killed, without_futile_retries
 from dq.airflow.contracts.bound_contract import guard_of
+from dq.airflow.contracts.failures import under_guards
 from dq.airflow.contracts.running import building_dag, refuse_while_parsing
 from dq.airflow.lineage import events
 from dq.airflow.mapping.expansion import expansion_of
@@ -18,6 +19,7 @@ from dq.airflow.templates.partition import with_partition_dates
 from dq.airflow.writing import leave_for_cleanup, named_write, replacing_write, write_table
 from dq.core.check_options import CheckOptions
 from dq.core.errors import CheckError, ContractViolation, UsageError, suggest
+from dq.core.table import Table
 
 if TYPE_CHECKING:
     from dq.airflow.compat import Context
@@ -86,10 +88,15 @@ class _Call:
     write_id: str | None
 
     def run(self, context: Context | None) -> Published:
+        table = self.publication.bound(self.target)
+        with under_guards([guard_of(table)], context, table, self.replace_where):
+            return self._write(table, context)
+
+    def _write(self, table: Table, context: Context | None) -> Published:
         from dq.service.sources import as_source, fill_from
         from dq.writes.request import Write
 
-        source, table = as_source(self.source), self.publication.bound(self.target)
+        source = as_source(self.source)
         guard = guard_of(table)
         table = replace(table, conn_id=table.conn_id or self.publication.backend_for(source, table) or "")
         write = Write(table, replace_where=self.replace_where, **self.publication.how)

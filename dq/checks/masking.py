@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection
+from contextlib import AbstractContextManager, nullcontext
 
+from sqlglot import exp
+
+from dq.contracts.contract import Contract
 from dq.contracts.model import Dataset
-from dq.core.secrets import MASK
+from dq.core.sensitive import masking
+from dq.sql.build import Sql
 from dq.sql.columns import RAW_LINE, Relation, raw_name
 from dq.sql.fields import TableField
-
-# A message is cut to its first line, so a value in it may lack its closing quote, and may contain quotes itself.
-_QUOTED = re.compile(r"""(?<!\w)(?:"([^"]*)"|'([^']*)'|["'])""")
-_NUMBER = re.compile(r"(?<![\w,])\d[\w.,:+-]*(?![\w.,:+-]| s\.| groups)")
 
 
 def sensitive_columns(dataset: Dataset, relation: Relation) -> frozenset[str]:
@@ -27,7 +27,39 @@ def is_masked(field: TableField, sensitive: Collection[str]) -> bool:
     return field.path.column in sensitive
 
 
-def without_values(message: str, column_names: Collection[str]) -> str:
-    """An engine's error without the value that it quotes, which may come from a sensitive column."""
-    value = next((match for match in _QUOTED.finditer(message) if (match[1] or match[2]) not in column_names), None)
-    return _NUMBER.sub(MASK, message[: value.start()] + MASK if value else message)
+def masking_for(contract: Contract, also_sensitive: Collection[str] = ()) -> AbstractContextManager[None]:
+    """The boundary of `dq.core.sensitive`, if the contract marks any column as sensitive."""
+    if not (also_sensitive or marked_in(contract)):
+        return nullcontext()
+    names = {name for dataset in contract.datasets for name in (dataset.name, dataset.table)}
+    names |= {name for d in contract.datasets for column in d.properties for name in (column.name, column.column)}
+    return masking(names.union(*(check.columns for check in contract.checks)))
+
+
+def marked_in(contract: Contract) -> frozenset[str]:
+    """The sensitive columns of all its datasets, case folded."""
+    return frozenset(p.column.casefold() for dataset in contract.datasets for p in dataset.properties if p.sensitive)
+
+
+def may_give_away(query: Sql, sensitive: Collection[str], table: Relation) -> bool:
+    """Whether the one value of a query may come from one of these columns, which are case folded."""
+    outer = query.unnest()
+    if not sensitive or (
+        isinstance(outer, exp.Select) and all(isinstance(v.unalias(), exp.Count) for v in outer.selects)
+    ):
+        return False
+    # A column can also be reached through its whole row, by a pattern, or under a name from a list of aliases.
+    if query.find(exp.Columns, exp.PositionalColumn) or any(alias.columns for alias in query.find_all(exp.TableAlias)):
+        return True
+    names = {name.name.casefold() for name in query.find_all(exp.Identifier)}
+    sources = {source.alias_or_name.casefold() for source in query.find_all(exp.Table, exp.Subquery)}
+    rows = (c for c in query.find_all(exp.Column) if c.name.casefold() in sources and not table.find(c.name))
+    stars = (star for star in query.find_all(exp.Star) if not _only_lists_columns(star))
+    return bool(names.intersection(sensitive) or next(rows, None) or next(stars, None))
+
+
+def _only_lists_columns(star: exp.Star) -> bool:
+    """As in `count(*)`, or `SELECT *` in a FROM, whose columns are then read by name."""
+    select = star.parent
+    in_from = isinstance(select, exp.Select) and select.parent and isinstance(select.parent.parent, exp.From | exp.Join)
+    return isinstance(star.parent, exp.Count) or bool(in_from)

@@ -42,6 +42,8 @@ class CheckRequest:
     """Run only the checks of this level, and `schema`."""
     untrusted: bool = False
     """The contract came over the API, so its SQL may only read tables with common functions."""
+    also_sensitive: frozenset[str] = frozenset()
+    """Columns, case folded, that are sensitive in other tables which the contract's SQL may read."""
     samples: bool = True
     tuned: bool = True
     """False runs the plain plan, which the tuned one must agree with."""

@@ -44,13 +44,13 @@ class Pending:
     groups: Sequence[TableField]
     slots: Mapping[str, Slot]
 
-    def result(self, sensitive: Collection[str]) -> Result:
+    def result(self, sensitive: Collection[str], gives_away: bool) -> Result:
         """Raises `Unmeasurable` or `Skip`."""
         if error := next((slot.error for slot in self.slots.values() if slot.error), None):
             raise Unmeasurable(error)
         keys = dict.fromkeys(group for slot in self.slots.values() for group in slot.values) or [()]
         verdicts = {group: self._verdict(group) for group in keys}
-        if self.probe.bad_rows is None and self._is_masked(sensitive):
+        if self.probe.bad_rows is None and (gives_away or self._is_masked(sensitive)):
             verdicts = {group: replace(verdict, observed=MASK) for group, verdict in verdicts.items()}
         verdict, failed_groups = (verdicts[()], []) if () in verdicts else self._over_groups(verdicts, sensitive)
         by_severity: Status = "fail" if self.blank.severity == "blocking" else "warn"

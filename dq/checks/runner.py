@@ -10,6 +10,7 @@ from functools import cache
 
 from dq.backends.base.backend import Backend
 from dq.backends.base.session import Session
+from dq.checks.masking import masking_for
 from dq.checks.remote_tables import RemoteTables, at_home
 from dq.checks.request import BY_NAME, CheckRequest, Evaluation, History, ResolvedTable, no_history
 from dq.checks.results import unmeasured
@@ -22,6 +23,7 @@ from dq.core.errors import BackendError, FileError
 from dq.core.names import TableName
 from dq.core.report import Report, Result, Skipped, TableRef
 from dq.core.run import in_utc
+from dq.core.sensitive import shown
 from dq.rules.subject import Subject
 from dq.sql.build import Sql
 from dq.sql.columns import Relation
@@ -50,15 +52,16 @@ def run_contract(
     backend: Backend, request: CheckRequest, table: ResolvedTable = BY_NAME, history: History = no_history
 ) -> Evaluation:
     """Check in a read-only session. A warehouse that cannot be reached gives a report of errors."""
-    try:
-        with backend.reading() as session:
-            return evaluate(session, request, table, history)
-    except (BackendError, FileError) as error:
-        return Evaluation(unreadable(backend, request, table, str(error)))
+    with masking_for(request.contract, request.also_sensitive):
+        try:
+            with backend.reading() as session:
+                return evaluate(session, request, table, history)
+        except (BackendError, FileError) as error:
+            return Evaluation(unreadable(backend, request, table, str(error)))
 
 
-def unreadable(backend: Backend, request: CheckRequest, table: ResolvedTable, message: str) -> Report:
-    """The report of a run whose table could not be found."""
+def unreadable(backend: Backend | None, request: CheckRequest, table: ResolvedTable, message: str) -> Report:
+    """The report of a run that could not get as far as its checks."""
     errors = [error for selection in _select(request, table) for error in selection.errors(request, message)]
     return _finished(_blank_report(backend, request, table), errors, request)
 
@@ -67,6 +70,11 @@ def evaluate(
     session: Session, request: CheckRequest, table: ResolvedTable = BY_NAME, history: History = no_history
 ) -> Evaluation:
     """Check in a session that is open already."""
+    with masking_for(request.contract, request.also_sensitive):
+        return _evaluate(session, request, table, history)
+
+
+def _evaluate(session: Session, request: CheckRequest, table: ResolvedTable, history: History) -> Evaluation:
     started = time.perf_counter()
     report = _blank_report(session.backend, request, table)
     results: list[Result] = []
@@ -140,7 +148,7 @@ def _is_run(request: CheckRequest, table: ResolvedTable, dataset: Dataset) -> bo
     return table.name is None or dataset is request.own_dataset or given is not None
 
 
-def _blank_report(backend: Backend, request: CheckRequest, table: ResolvedTable) -> Report:
+def _blank_report(backend: Backend | None, request: CheckRequest, table: ResolvedTable) -> Report:
     contract, own = request.contract, request.own_dataset
     left_out = [dataset for dataset in contract.datasets if not _is_run(request, table, dataset)]
     return Report(
@@ -151,7 +159,7 @@ def _blank_report(backend: Backend, request: CheckRequest, table: ResolvedTable)
         skipped=[*contract.skipped, *(Skipped(d.name, f"Only {own.name} was given to check.") for d in left_out)],
         owner=contract.owner,
         contract_checksum=contract.checksum,
-        backend=backend.description,
+        backend=backend.description if backend else "",
         table=table.reported_as,
         scope=request.options.where,
         select=request.options.globs or [],
@@ -164,6 +172,8 @@ def _finished(report: Report, results: list[Result], request: CheckRequest) -> R
     fix = "Give the contract a rule that dq can run, or declare its columns."
     message = f"Nothing was checked. {'`exclude` leaves out every check. Narrow it.' if report.exclude else fix}"
     nothing = Result(f"{report.dataset}.contract", report.dataset, "schema", "blocking", "error", message, "a check")
+    safe = cache(shown)
+    results = [replace(r, observed_value=safe(r.observed_value)) if r.status == "error" else r for r in results]
     return with_unchecked(replace(report, results=results or [nothing]), request)
 
 

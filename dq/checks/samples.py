@@ -66,9 +66,13 @@ def as_row(names: Sequence[str], values: Sequence[object]) -> Row:
 
 
 class Sampler:
-    def __init__(self, session: Session, subject: Subject, sensitive: Collection[str]) -> None:
+    def __init__(
+        self, session: Session, subject: Subject, sensitive: Collection[str], elsewhere: Collection[str] = ()
+    ) -> None:
+        """`elsewhere` are the sensitive columns of other tables, which a query may read."""
         self._session, self._subject, self._sensitive = session, subject, sensitive
         columns = subject.dialect.with_raw_text(subject.relation)
+        self._elsewhere = elsewhere
         self._names = [column.name for column in columns]
         self._shown = [shown(column, sensitive, subject.dialect) for column in columns]
 
@@ -136,7 +140,7 @@ class Sampler:
 
     def _from_query(self, sample: SampleRequest, query: Sql, session: Session) -> None:
         found = session.query(build.select([exp.Star()], build.derived(query, "dq_query"), limit=sample.size))
-        hidden = {name.lower() for name in self._sensitive}
+        hidden = {name.lower() for name in (*self._sensitive, *self._elsewhere)}
         if hidden:
             # A query can rename or wrap a sensitive column, so only the table's own unmasked columns are shown.
             aliases = {alias.alias.lower() for alias in query.find_all(exp.Alias)}

@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from dq.backends.base.session import Session
 from dq.checks.executor import Executor
-from dq.checks.masking import is_masked, sensitive_columns, without_values
+from dq.checks.masking import is_masked, marked_in, may_give_away, sensitive_columns
 from dq.checks.plan import Plan, Slot
 from dq.checks.remote_tables import RemoteTables
 from dq.checks.request import CheckRequest
@@ -47,7 +47,10 @@ class TableRun:
         self._position = position
         self._remote = remote
         self.subject = subject
-        self.sensitive = sensitive_columns(dataset, subject.relation)
+        self.sensitive = sensitive_columns(dataset, subject.relation).union(
+            column.name for column in subject.relation.columns if column.name.casefold() in request.also_sensitive
+        )
+        self._sensitive_anywhere = marked_in(request.contract) | request.also_sensitive
         self.plan = Plan(subject)
         self.skipped: list[Skipped] = []
         self.bad_rows: dict[str, BadRows] = {}
@@ -112,9 +115,9 @@ class TableRun:
 
     def _judge(self, pending: Pending) -> None:
         try:
-            result = self._results[pending.check.name] = pending.result(self.sensitive)
+            result = self._results[pending.check.name] = pending.result(self.sensitive, self._gives_away(pending))
         except (Unmeasurable, Skip) as error:
-            self._give_up(pending.blank, error, from_engine=any(slot.error for slot in pending.slots.values()))
+            self._give_up(pending.blank, error)
             return
         self.subject.results.append(result)
         if (
@@ -125,7 +128,16 @@ class TableRun:
             if row_hint := pending.row_hint(result.rows_failed or 0, self.sensitive, self.subject.dialect):
                 self.row_hints[result.check_name] = row_hint
 
-    def _give_up(self, blank: Result, error: Exception, *, from_engine: bool = False) -> None:
+    def _gives_away(self, pending: Pending) -> bool:
+        """Whether the figure of a rule on the whole table may be a sensitive value, of this table or another."""
+        measures, rule = pending.probe.measures.values(), pending.check.rule
+        queries = [measure.source for measure in measures if measure.function == "only" and measure.source]
+        if any(may_give_away(query, self._sensitive_anywhere, self.subject.relation) for query in queries):
+            return True
+        columns = {field.path.column.casefold() for field in pending.fields}
+        return bool(rule and rule.other_datasets() and columns & self._sensitive_anywhere)
+
+    def _give_up(self, blank: Result, error: Exception) -> None:
         message = str(error)
         missing: list[str] = []
         if isinstance(error, MissingColumn) and error.relation is self.subject.relation:
@@ -137,8 +149,6 @@ class TableRun:
                 Skipped(blank.check_name, f"The table has no column {missing[0]}." if missing else message)
             )
             return
-        if from_engine and self.sensitive:
-            message = without_values(message, [column.name for column in self.subject.relation.columns])
         self._results[blank.check_name] = replace(blank, observed_value=message)
 
     def _sample(self, session: Session) -> None:
@@ -156,7 +166,9 @@ class TableRun:
                 self._results[result.check_name] = replace(result, sql=self.subject.dialect.render(query))
         if limit and sample_requests:
             steps.debug("sample rows")
-            Sampler(session, self.subject, self.sensitive).fetch(list(sample_requests.values()))
+            Sampler(session, self.subject, self.sensitive, self._sensitive_anywhere).fetch(
+                list(sample_requests.values())
+            )
         for name, sample_request in sample_requests.items():
             self._results[name] = replace(self._results[name], sample=sample_request.rows)
 

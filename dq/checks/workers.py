@@ -6,6 +6,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, suppress
+from contextvars import copy_context
 
 from dq.backends.base.session import Session
 from dq.core import options, settings
@@ -52,8 +53,13 @@ class _Worker(threading.Thread):
         super().__init__(daemon=True)
         self._sibling, self._shared, self._own = sibling, shared, own
         self._session: Session | None = None
+        # The run's masking of sensitive values applies in this thread too.
+        self._caller = copy_context()
 
     def run(self) -> None:
+        self._caller.run(self._work)
+
+    def _work(self) -> None:
         with suppress(BackendError), self._sibling as self._session:
             while piece := _next(self._shared):
                 try:

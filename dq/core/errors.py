@@ -2,16 +2,26 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any
+
+from dq.core.sensitive import OwnError, note_quotation
 
 if TYPE_CHECKING:
     from dq.core.report import Report
 
 
-class DqError(Exception):
+class DqError(OwnError):
     """The base of every error of dq's own."""
+
+    def __init__(self, *args: object) -> None:
+        super().__init__(*args)
+        cause = sys.exc_info()[1]
+        # Errors about connections and paths quote no row.
+        if cause and not isinstance(cause, DqError | OSError) and not isinstance(self, ConnectionLost):
+            note_quotation(str(args[0]) if args else "", cause)
 
 
 class UsageError(DqError, ValueError):
@@ -24,6 +34,8 @@ class SettingsError(DqError, ValueError):
 
 class ContractError(DqError):
     """The contract is missing or refused."""
+
+    quotes_values = False
 
 
 class ContractNotFound(ContractError):
@@ -63,6 +75,8 @@ class StoreError(DqError):
 
 
 class _ReportError(DqError):
+    quotes_values = False  # A report is masked when it is made.
+
     def __init__(self, report: Report, message: str | None = None) -> None:
         super().__init__(message or report.summary())
         self.report = report

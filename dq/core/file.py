@@ -12,7 +12,7 @@ from dq.core.airflow_bridge import rendered_copy
 from dq.core.errors import UsageError, suggest
 from dq.core.frames import has_shape
 from dq.core.options import flag, integer
-from dq.core.secrets import redact
+from dq.core.secrets import without_passwords
 
 FILETYPES = {
     "csv": "csv",
@@ -108,7 +108,7 @@ class File:
     @property
     def label(self) -> str:
         """The path as it may be shown: without a password, or the query that signs a web address."""
-        return redact(self.path.partition("?")[0] if self.is_web_address else self.path)
+        return without_passwords(self.path.partition("?")[0] if self.is_web_address else self.path)
 
 
 def file_with_options(path: str, assignments: Iterable[str]) -> File:

@@ -34,4 +34,9 @@ def redact(text: str) -> str:
     """The text without remembered secrets, passwords in URLs or `password=` pairs."""
     for secret in sorted(_known, key=len, reverse=True):
         text = text.replace(secret, MASK)
+    return without_passwords(text)
+
+
+def without_passwords(text: str) -> str:
+    """For text that identifies something. Unlike `redact`, it gives the same whichever secrets a process has met."""
     return _KEYED_SECRET.sub(rf"\1{MASK}", _URL_PASSWORD.sub(rf"\1{MASK}@", text))

@@ -18,7 +18,7 @@ from fsspec.utils import get_protocol
 from dq.core import airflow_bridge
 from dq.core.errors import DqError, FileError
 from dq.core.file import File
-from dq.core.secrets import redact
+from dq.core.secrets import redact, without_passwords
 from dq.files.local import LocalFile, copied, data_files, packing, unpacked
 
 
@@ -27,7 +27,13 @@ def fetch(file: File, folder: Path) -> list[LocalFile]:
     with _filesystem_of(file) as (filesystem, pattern):
         found, local = [], isinstance(filesystem, LocalFileSystem)
         for path in _matches(filesystem, pattern, file, as_prefix=bool(file.filetype)):
-            label = file.label if path == pattern else path if local else redact(filesystem.unstrip_protocol(path))
+            label = (
+                file.label
+                if path == pattern
+                else path
+                if local
+                else without_passwords(filesystem.unstrip_protocol(path))
+            )
             # Not every web server supports range requests, and fsspec makes them unless the block size is 0.
             streaming = {"block_size": 0} if file.is_web_address else {}
             copy = Path(path) if local else copied(filesystem.open(path, **streaming), folder)

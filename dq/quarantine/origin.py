@@ -8,11 +8,13 @@ from dataclasses import asdict, astuple, dataclass, field, fields, replace
 from datetime import datetime
 from typing import Any
 
-from dq.checks.request import CheckRequest
+from dq.backends.resolve import resolve_backend
+from dq.checks.request import CheckRequest, RemoteTable, ResolvedTable
 from dq.core.check_options import CheckOptions
 from dq.core.errors import UsageError
 from dq.core.names import TableName
 from dq.core.run import RunContext
+from dq.core.table import Metadata, Table
 from dq.writes.commit import PendingWrite
 from dq.writes.modes.append import Append
 from dq.writes.modes.base import WriteMode
@@ -49,6 +51,8 @@ class Origin:
     options: Mapping[str, Any] = field(default_factory=dict)
     tables: Mapping[str, Sequence[str | None]] = field(default_factory=dict)
     """The name, schema and catalog of each table that `tables=` gave. Empty for a frame or a file."""
+    remote_tables: Mapping[str, Sequence[str | None]] = field(default_factory=dict)
+    """Likewise for those on other connections, each followed by its backend's name."""
 
     @classmethod
     def of(cls, request: CheckRequest, sensitive: frozenset[str]) -> Origin:
@@ -68,7 +72,7 @@ class Origin:
             },
         )
 
-    def written_by(self, write: PendingWrite, write_id: str | None, others: Mapping[str, TableName]) -> Origin:
+    def written_by(self, write: PendingWrite, write_id: str | None, given: ResolvedTable) -> Origin:
         backend, destination = write.stage.session.backend, write.stage.destination
         origin = replace(
             self,
@@ -79,7 +83,11 @@ class Origin:
             write_id=write_id,
             tables={
                 name: () if backend.capabilities.attaches_frames and not table.schema else astuple(table)
-                for name, table in others.items()
+                for name, table in given.others.items()
+            },
+            remote_tables={
+                name: (other.table.name, *astuple(other.table.metadata), other.backend.name)
+                for name, other in given.remote.items()
             },
         )
         if isinstance(write.mode, Merge):
@@ -96,6 +104,13 @@ class Origin:
 
     def had(self, column: str) -> bool:
         return not self.columns or column.casefold() in map(str.casefold, self.columns)
+
+    @property
+    def remote(self) -> dict[str, RemoteTable]:
+        return {
+            name: RemoteTable(resolve_backend(backend), Table(str(table), metadata=Metadata(schema, catalog)))
+            for name, (table, schema, catalog, backend) in self.remote_tables.items()
+        }
 
     @property
     def release_mode(self) -> WriteMode:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -13,11 +13,13 @@ from typing import Any
 
 from dq.backends.base.session import Session
 from dq.checks.implied import shape_of, with_slice_check
-from dq.checks.masking import without_values
+from dq.checks.masking import masking_for
 from dq.checks.request import CheckRequest, Evaluation, ResolvedTable, dataset_for
 from dq.contracts.contract import Contract, load_ref
 from dq.core.errors import BackendError, CheckError, ContractError, ContractViolation, DqError, UsageError
 from dq.core.names import TableName
+from dq.core.sensitive import shown
+from dq.quarantine.duplicates import take_out_published_keys
 from dq.quarantine.failed_checks import FAILED_CHECKS
 from dq.quarantine.masking import masked_columns
 from dq.quarantine.split import take_out_bad_rows
@@ -67,13 +69,19 @@ class Release:
         self._batch = batch
         self._destination = destination
         others = {name: TableName(str(t[0]), *t[1:]) for name, t in origin.tables.items() if t}
-        self._resolved = ResolvedTable(others=others, reported_as=session.backend.ref(destination))
+        self._resolved = ResolvedTable(
+            others=others, remote=self._batch.origin.remote, reported_as=session.backend.ref(destination)
+        )
         self._verdict = Verdict()
         self._failed_ids: set[str] = set()
         self._tries = 0
 
     def run(self, chosen: Sql, by: str | None) -> Verdict:
         """Publish the chosen open rows that pass, in the name of `by`. With None it is a dry run."""
+        with self._masking():
+            return self._run(chosen, by)
+
+    def _run(self, chosen: Sql, by: str | None) -> Verdict:
         try:
             self._try(chosen, by)
         except DqError as error:
@@ -90,7 +98,7 @@ class Release:
         row_ids = sorted(set(row_ids) - self._failed_ids)
         if len(row_ids) == 1:
             self._verdict.failed += 1
-            self._verdict.rejected[row_ids[0]] = self._without_masked_values(str(error))
+            self._verdict.rejected[row_ids[0]] = shown(str(error))
             return
         for half in filter(None, (row_ids[: len(row_ids) // 2], row_ids[len(row_ids) // 2 :])):
             if self._tries >= _MAX_TRIES:
@@ -147,7 +155,10 @@ class Release:
         found = batch.evaluate(request)
         report = found.report
         if report.status != "error" and not any(result.rule == "schema" for result in report.problems):
-            report = take_out_bad_rows(batch, request, found, partial(_still_bad, request, self._held_for(waiting)))
+            held_for = self._held_for(waiting)
+            if take_out_published_keys(batch, pending, request, found, self._table, held_for):
+                found = batch.evaluate(request)
+            report = take_out_bad_rows(batch, request, found, partial(_still_bad, request, held_for))
         if not report.published:
             raise (CheckError if report.status == "error" else ContractViolation)(report)
         if (bad_rows := batch.bad_rows) is None:
@@ -167,11 +178,10 @@ class Release:
         with self._session.joining_by_hash():
             self._table.settle(self._table.among(pending.batch.table, ROW_ID), "released", by)
 
-    def _without_masked_values(self, message: str) -> str:
+    def _masking(self) -> AbstractContextManager[None]:
         columns = self._table.relation.columns if self._table.relation else ()
-        if not masked_columns(self._batch.contract_id, columns, self._batch.origin):
-            return message
-        return without_values(message, [self._destination.name, *(column.name for column in columns)])
+        masked = masked_columns(self._batch.contract_id, columns, self._batch.origin)
+        return masking_for(self._request.contract, masked)
 
 
 def no_table_to_release_into() -> UsageError:

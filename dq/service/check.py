@@ -5,12 +5,14 @@ from __future__ import annotations
 import logging
 from typing import TYPE_CHECKING, Any
 
+from dq.checks.masking import masking_for
 from dq.checks.request import CheckRequest
 from dq.checks.runner import evaluate, explain, unreadable
 from dq.core.check_options import CheckOptions
 from dq.core.errors import BackendError, FileError
 from dq.core.run import RunContext
 from dq.core.table import Metadata, Table
+from dq.service.failures import Attempted, under_contract
 from dq.service.inputs import CheckInput, history
 from dq.service.outcome import Outcome as Outcome
 from dq.service.outcome import conclude
@@ -23,6 +25,11 @@ log = logging.getLogger(__name__)
 
 def check(target: Any, contract: Any, options: CheckOptions, run: RunContext) -> Outcome:
     """Check, record, and raise `ContractViolation` or `CheckError` as the policy says."""
+    with under_contract(target, contract, lambda: Attempted(options, run)):
+        return _check(target, contract, options, run)
+
+
+def _check(target: Any, contract: Any, options: CheckOptions, run: RunContext) -> Outcome:
     data = CheckInput.of(target, contract, options)
     log.info("Checking %s against %s in %s", data.dataset.name, data.contract.ref, data.backend.description)
     request = data.request(run)
@@ -44,7 +51,7 @@ def check(target: Any, contract: Any, options: CheckOptions, run: RunContext) ->
 def explain_check(target: Any, contract: Any, options: CheckOptions, run: RunContext) -> list[str]:
     """The SQL that a check would run. It reads the catalog, since the SQL depends on the columns' types."""
     data = CheckInput.of(target, contract, options)
-    with data.backend.reading() as session:
+    with masking_for(data.contract), data.backend.reading() as session:
         return list(explain(session, data.request(run), data.resolve(session), history))
 
 

@@ -57,7 +57,7 @@ class CheckInput:
 
     @property
     def dataset(self) -> Dataset:
-        return _dataset(self.value, self.contract)
+        return dataset_of(self.value, self.contract)
 
     def request(self, run: RunContext) -> CheckRequest:
         return CheckRequest(self.contract, self.options, run, self.dataset)
@@ -150,12 +150,12 @@ def _name(value: Any) -> TableName | None:
     return TableName.parse(value) if isinstance(value, str) else None
 
 
-def _dataset(value: Any, contract: Contract) -> Dataset:
+def dataset_of(value: Any, contract: Contract) -> Dataset:
     return dataset_for(contract, name.name) if (name := _name(value)) else contract.datasets[0]
 
 
 def _stated_backend(value: Any, contract: Contract, options: CheckOptions) -> str | None:
-    given, own = options.tables or {}, _dataset(value, contract)
+    given, own = options.tables or {}, dataset_of(value, contract)
     in_its_place = (given[name] for wanted in (own.name, own.table) for name in matching(wanted, given))
     if value is None and isinstance(table := next(in_its_place, None), Table) and table.conn_id:
         return table.conn_id
@@ -164,7 +164,7 @@ def _stated_backend(value: Any, contract: Contract, options: CheckOptions) -> st
 
 
 def _own_database(value: Any, contract: Contract, options: CheckOptions) -> str | None:
-    given, own = options.tables or {}, _dataset(value, contract)
+    given, own = options.tables or {}, dataset_of(value, contract)
     in_its_place = (given[name] for wanted in (own.name, own.table) for name in matching(wanted, given))
     table = next(in_its_place, None) if value is None else value
     return table.metadata.database if isinstance(table, Table) else None
@@ -179,7 +179,7 @@ def _backend(value: Any, contract: Contract, options: CheckOptions, chosen: Back
 
     from dq.backends.duckdb.backend import DuckDBBackend
 
-    own = _dataset(value, contract)
+    own = dataset_of(value, contract)
     if _is_local(value):
         local[own.table] = value
     wanted = {other.casefold() for check in own.checks if check.rule for other in check.rule.other_datasets()}

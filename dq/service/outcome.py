@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from dq.core.check_options import CheckOptions
 from dq.core.errors import CheckError, ContractViolation
 from dq.core.report import Report
 from dq.core.run import RunContext
+from dq.core.sensitive import shown
 
 
 @dataclass(frozen=True)
@@ -26,10 +27,19 @@ def stops(report: Report, options: CheckOptions) -> bool:
 
 
 def conclude(report: Report, output: Any, options: CheckOptions, run: RunContext) -> Outcome:
+    report = replace(report, notes=list(map(shown, report.notes)))
     if options.record:
         from dq.service.record import record
 
         report = record(report, run)
     if stops(report, options):
-        raise (CheckError if report.status == "error" else ContractViolation)(report)
+        error = (CheckError if report.status == "error" else ContractViolation)(report)
+        recorded_with(error).extend([report] if options.record else [])
+        raise error
     return Outcome(report, output)
+
+
+def recorded_with(error: BaseException) -> list[Report]:
+    """The runs that this error has been recorded as. It may pass through several calls under one contract."""
+    reports: list[Report] = vars(error).setdefault("_dq_recorded", [])
+    return reports

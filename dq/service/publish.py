@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -26,6 +27,7 @@ from dq.quarantine.staged_batch import StagedBatch
 from dq.quarantine.stored_rows import StoredRowsCheck
 from dq.quarantine.supersede import Superseded
 from dq.quarantine.table import QuarantineTable, refuse_reserved_names
+from dq.service.failures import Attempted, under_contract
 from dq.service.inputs import CheckInput, history
 from dq.service.outcome import conclude
 from dq.service.report_identity import known_by
@@ -65,9 +67,24 @@ def publish(
     """Have `fill` create a staging table, check it if there is a contract, and publish it in one transaction.
 
     `write_id` is what all tries of this write share; by default the task instance.
-    The report is recorded. Raises `ContractViolation` or `CheckError` as the policy says, with the target as it was.
+    The report is recorded, and so is any failure.
+    Raises `ContractViolation` or `CheckError` as the policy says, with the target as it was.
     """
-    options, mode = options or CheckOptions(), write.mode
+    attempted = Attempted(options or CheckOptions(), run, write.replace_where, backend)
+    with nullcontext() if contract is None else under_contract(write.table, contract, lambda: attempted):
+        return _publish(backend, write, fill, contract, attempted.options, run, write_id)
+
+
+def _publish(
+    backend: Backend,
+    write: Write,
+    fill: Fill,
+    contract: Any,
+    options: CheckOptions,
+    run: RunContext,
+    write_id: WriteId | None,
+) -> Published:
+    mode = write.mode
     identity = Identity(write_id or WriteId.of_task(run), write.on_rerun)
     backend = backend.for_database(write.table.metadata.database)
     data = None if contract is None else CheckInput.staged_for(write.table, backend, contract, options)
@@ -152,7 +169,7 @@ def check_and_commit(
 
     # Commit: the good rows, the held ones and the end of those that they supersede, in one transaction.
     if report.published:
-        origin = Origin.of(request, batch.sensitive).written_by(pending, write_id, table.others)
+        origin = Origin.of(request, batch.sensitive).written_by(pending, write_id, table)
         put_held_rows = partial(hold.put, report, origin, hold.superseding(pending, left_out))
         stored = StoredRowsCheck(stage, request, table)
         try:

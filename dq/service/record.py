@@ -13,6 +13,7 @@ from dq.core.errors import DqError
 from dq.core.report import Report
 from dq.core.run import RunContext
 from dq.core.secrets import redact
+from dq.core.sensitive import not_masking
 from dq.metrics.baselines import find_anomalies, still_learning
 from dq.store import retention, spool
 from dq.store.engines import StoreRefused, StoreUnavailable
@@ -25,6 +26,7 @@ log = logging.getLogger(__name__)
 _MAX_SPOOLED_IN_A_TASK = 100
 
 
+@not_masking()
 def record(report: Report, run: RunContext) -> Report:
     """The report with its anomalies, and with the id that it is stored under."""
     report = replace(report, id=stable_id(report, run))

@@ -8,6 +8,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
+from dq.checks.masking import masking_for
 from dq.core.check_options import CheckOptions
 from dq.core.errors import CheckError, ContractViolation, UsageError
 from dq.core.frames import frame_kind
@@ -37,7 +38,7 @@ def split(
         raise UsageError(f"dq.split takes a pandas, Polars or Arrow frame, not a {type(frame).__name__}.")
     data = CheckInput.of(frame, contract, CheckOptions(tables=tables, as_of=as_of, max_held="100%"))
     request = replace(data.request(RunContext()), only="rows", samples=False)
-    with ExitStack() as sessions:
+    with masking_for(data.contract), ExitStack() as sessions:
         session = sessions.enter_context(data.backend.reading())
         batch = FrameBatch(sessions, session, data.value, data.resolve(session), history)
         found = batch.evaluate(request)

@@ -93,5 +93,9 @@ def _selection(report: Report) -> str:
     return digest(sorted(report.select), *excluded) if report.is_partial else ""
 
 
+def differ_only_in_dates(name: str, other: str) -> bool:
+    return _shape(name).casefold() == _shape(other).casefold()
+
+
 def _shape(text: str) -> str:
     return _BOUND.sub(r"\1 ?", _DATE.sub("?", " ".join(text.split())))

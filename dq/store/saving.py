@@ -35,6 +35,7 @@ def save(report: Report, run: RunContext, learning: str | None = None) -> bool:
         attempt = max(run.try_number, earlier.attempt + 1 if earlier else 1)
         row, result_rows = as_rows(report, run, attempt)
         row["due_at"] = _next_due(connection, row["series"], report.executed_at) if run.dag_id else None
+        _retire_failed_tries(connection, report, run)
         number = insert_one(connection, runs, row | {"learning": learning})
         insert_many(connection, results, [result | {"run": number} for result in result_rows])
         holding.hold(connection, report, run)
@@ -44,6 +45,15 @@ def save(report: Report, run: RunContext, learning: str | None = None) -> bool:
             insert_if_absent(connection, checksums, version | ran)
         current_state.refresh(connection, report.contract_id)
     return True
+
+
+def _retire_failed_tries(connection: Connection, report: Report, run: RunContext) -> None:
+    """A try that broke off early may have another id than the run that it was to be, so no later one replaces it."""
+    if run.dag_id and run.try_number > 1:
+        task = {"dag_id": run.dag_id, "run_id": run.run_id, "task_id": run.task_id, "map_index": run.map_index}
+        same = task | {"contract_id": report.contract_id, "standing": True, "status": "error"}
+        earlier = runs.update().where(runs.c.attempt < run.try_number, *(runs.c[name] == same[name] for name in same))
+        connection.execute(earlier.values(standing=False))
 
 
 def _next_due(connection: Connection, series: str, executed_at: datetime) -> datetime | None:

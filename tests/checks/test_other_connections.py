@@ -6,6 +6,8 @@ import pandas as pd
 import pytest
 
 import dq
+from dq.quarantine import actions
+from dq.store.held import EVERYTHING
 from tests.support.checking import contract_of, report_of, result_of, verdicts
 from tests.support.pipeline import bag, hold
 from tests.support.warehouse import Warehouse
@@ -85,3 +87,14 @@ def test_too_many_keys_and_a_missing_database_are_errors(duck, tmp_path, monkeyp
     assert result_of(KNOWN_ID, duck, "t", tables=tables).status == "pass"
     duck.run("INSERT INTO t VALUES (3)")
     assert "limit of 3 keys" in result_of(KNOWN_ID, duck, "t", tables=tables).observed_value
+
+
+def test_a_release_reads_the_other_connection_too(duck, tmp_path, save_contract):
+    save_contract(contract_of(KNOWN_ID).text)
+    other = Warehouse("duckdb", f"duckdb:///{tmp_path / 'other.duckdb'}")
+    duck.run("CREATE TABLE source AS SELECT 2 AS id")
+    other.run("CREATE TABLE source AS SELECT 1 AS id")
+    hold(duck, [(1, 1), (2, 2), (3, 3)], contract="t", tables={"source": dq.Table("source", other.url)}, record=True)
+    other.run("INSERT INTO source VALUES (3)")
+    actions.release(EVERYTHING, by="ada")
+    assert bag(duck) == Counter([(1, 1), (3, 3)])

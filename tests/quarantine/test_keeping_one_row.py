@@ -9,7 +9,9 @@ import pytest
 
 import dq
 from dq.core.check_options import CheckOptions
+from dq.quarantine import actions
 from dq.service.check import check
+from dq.store.held import EVERYTHING
 from tests.support.checking import contract_of, result_of
 from tests.support.pipeline import POSITIVE, UNIQUE, bag, hold, rows_sql, run_of, write
 
@@ -150,3 +152,14 @@ def test_a_query_whose_rows_cannot_be_found_is_an_error(warehouse, sql, says):
 def test_parameters_that_contradict_each_other_are_refused(rule, says):
     with pytest.raises(dq.ContractError, match=says):
         contract_of(rule)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("how", [{"mode": "append"}, {"mode": "merge", "how": (["id"], "update")}])
+def test_a_release_does_not_put_a_duplicate_in_place_of_the_kept_row(warehouse, save_contract, how):
+    save_contract(contract_of(LAST, POSITIVE).text)
+    hold(warehouse, [(1, 1), (1, 2), (2, -1), (2, -2), (3, 1), (3, 2)], contract="t", record=True, run="r", **how)
+    warehouse.run(f"UPDATE s.{HELD} SET amount = abs(amount), id = CASE id WHEN 3 THEN 4 ELSE id END")
+    done = actions.release(EVERYTHING, by="ada", backend=warehouse.url)
+    assert (done.released, done.still_failing) == (2, 2)
+    assert bag(warehouse) == Counter([(1, 2), (2, 2), (3, 2), (4, 1)])

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from dq.airflow import assets, compat
 from dq.airflow.contracts.bound_contract import GUARD_DECORATORS, GUARDED_FUNCTIONS, Guard
+from dq.airflow.contracts.failures import under_guards
 from dq.airflow.contracts.running import check_produced, enclosed_by, refuse_while_parsing
 from dq.core.check_options import CheckOptions, OnSkipped, Policy
 from dq.core.errors import UsageError
@@ -109,7 +110,7 @@ def _guarded_function(function: Callable[..., Any], guard: Guard) -> Callable[..
     @wraps(function)
     def plain(*args: Any, **kwargs: Any) -> Any:
         refuse_while_parsing(what, fix)
-        with enclosed_by(guard):
+        with enclosed_by(guard), under_guards([guard], compat.task_context()):
             return _checked(function(*args, **kwargs), function, guard)
 
     @wraps(function)
@@ -117,7 +118,7 @@ def _guarded_function(function: Callable[..., Any], guard: Guard) -> Callable[..
         from asyncio import to_thread
 
         refuse_while_parsing(what, fix)
-        with enclosed_by(guard):
+        with enclosed_by(guard), under_guards([guard], compat.task_context()):
             return await to_thread(_checked, await function(*args, **kwargs), function, guard)
 
     wrapper = awaited if inspect.iscoroutinefunction(function) else plain

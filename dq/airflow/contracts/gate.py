@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from dq.airflow import assets, compat
 from dq.airflow.contracts.bound_contract import Guard, guard_of
+from dq.airflow.contracts.failures import under_guards
 from dq.airflow.contracts.running import check_produced
 from dq.airflow.operator import DqOperator, class_of, data_in, guards_of
 from dq.core.errors import UsageError
@@ -42,7 +43,8 @@ class CheckOperator(DqOperator):
         if not isinstance(self.target, Sequence) or isinstance(self.target, str):
             return check_produced(self.target, guard.inheriting(guard_of(self.target)))
         if not len(self.target):
-            raise UsageError(f"{self.task_id} was given an empty list, so nothing was verified.")
+            with under_guards([guard], context):
+                raise UsageError(f"{self.task_id} was given an empty list, so nothing was verified.")
         return [check_produced(target, guard.inheriting(guard_of(target))) for target in self.target]
 
     def finish(self, result: Any, context: compat.Context) -> Any:

@@ -15,7 +15,7 @@ from dq.airflow.publication import ON_RERUN
 from dq.airflow.writing import leave_for_cleanup, replacing_write, write_table
 from dq.core.errors import UsageError, suggest
 from dq.core.file import File, as_file
-from dq.core.secrets import redact
+from dq.core.secrets import without_passwords
 from dq.core.table import TEMP_PREFIX, Metadata, Table, as_table
 from dq.service.xcom_frames import fingerprint, for_xcom
 
@@ -90,7 +90,7 @@ class Task(DqOperator):
                 replacing_write(write, context) if write.mode.replaces_rows else expansion.write_id()
             )
         published = write_table(write, guard, fill, context, write_id)
-        context["ti"].xcom_push(key="output_table_conn_id", value=redact(published.table.conn_id))
+        context["ti"].xcom_push(key="output_table_conn_id", value=without_passwords(published.table.conn_id))
         self.log.info("Wrote %s rows to %s.", published.rows, published.table.name)
         return published
 

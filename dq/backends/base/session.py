@@ -17,7 +17,7 @@ from sqlglot import exp
 
 from dq.backends.base.backend import Backend
 from dq.backends.base.writer import Writer
-from dq.core import options, settings
+from dq.core import options, sensitive, settings
 from dq.core.errors import BackendError, DqError, StatementTimeout
 from dq.core.names import TableName, matching
 from dq.core.secrets import redact
@@ -58,10 +58,12 @@ class Session(ABC):
     def query(self, statement: Sql | str, parameters: Any = None, *, max_rows: int | None = None) -> Rows:
         """Run a statement. `parameters` are in the driver's style; with None, `%` and `:` are ordinary characters."""
         sql = statement if isinstance(statement, str) else self.dialect.render(statement)
-        log.debug("%s: %s", self.backend.name, sql)
+        if log.isEnabledFor(logging.DEBUG):
+            log.debug("%s: %s", self.backend.name, sensitive.shown_sql(sql))
         try:
             return self.watched(lambda: self._run(sql, parameters, max_rows))
         except BackendError:
+            sensitive.note_statement(sql)
             with suppress(Exception):
                 self._recover()
             raise
@@ -92,7 +94,10 @@ class Session(ABC):
             self._stop(outcome)
         error = outcome.exception()
         if isinstance(error, Exception) and not isinstance(error, DqError):
-            raise self.translate_error(error) from None
+            translated = self.translate_error(error)
+            if type(translated) is BackendError:
+                sensitive.note_foreign(str(translated))
+            raise translated from None
         return outcome.result()
 
     @property
@@ -183,7 +188,11 @@ class Session(ABC):
                 if len(matches) > 1:
                     raise BackendError(f"{name} could be {' or '.join(matches)}. Write it exactly as one of them.")
                 found = [table for table in found if (getattr(table, part) or wanted) in matches]
-        return self.describe(found[0]) if found else None
+        if not found:
+            return None
+        relation = self.describe(found[0])
+        sensitive.note_names([relation.name.name, *(column.name for column in relation.columns)])
+        return relation
 
     def find_named(self, text: str) -> Relation | None:
         """Like `find`, for a name as it is typed in a contract or a command, such as `sales.orders`."""

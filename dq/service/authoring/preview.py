@@ -4,25 +4,28 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
+from dq.backends.base.backend import Backend
 from dq.backends.resolve import resolve_backend
-from dq.checks.request import CheckRequest
-from dq.checks.runner import run_contract
-from dq.contracts import folder
-from dq.contracts.contract import Contract, load_newest_valid
-from dq.contracts.model import Dataset, Property
+from dq.checks.masking import marked_in
+from dq.checks.request import BY_NAME, CheckRequest
+from dq.checks.runner import evaluate, unreadable
+from dq.contracts.contract import Contract
+from dq.contracts.model import Dataset
 from dq.contracts.parse.checks import strict_check
 from dq.contracts.parse.notes import Reading
 from dq.core.check_options import CheckOptions
-from dq.core.names import TableName
+from dq.core.errors import BackendError
 from dq.core.report import Report
 from dq.core.run import RunContext, now
 from dq.core.secrets import redact
 from dq.rules.params import TOKEN
 from dq.rules.registry import BadRule
 from dq.service.authoring.answers import Impact, Preview
+from dq.service.authoring.sensitive_columns import SensitiveColumns
 
 
 def preview(
@@ -46,11 +49,8 @@ def preview(
         check = strict_check(dataset, rule, given, column or None, stated_severity=severity)
     except BadRule as error:
         return Preview(status="error", error=str(error))
-    masked = tuple(Property(name, name, sensitive=True) for name in sensitive_columns(dataset))
-    contract = Contract("preview", 1, (Dataset(dataset, dataset, masked, (check,)),))
-    report = run_contract(
-        warehouse, CheckRequest(contract, CheckOptions(select=check.name), _run(contract), untrusted=True)
-    ).report
+    contract = Contract("preview", 1, (Dataset(dataset, dataset, (), (check,)),))
+    report = _tried(warehouse, CheckRequest(contract, CheckOptions(select=check.name), _run(contract), untrusted=True))
     result = next((result for result in report.results if result.check_name == check.name), None)
     if result is None or result.status == "error":
         return Preview(status="error", error=redact(result.observed_value if result else report.skipped[0].reason))
@@ -63,9 +63,8 @@ def impact(old: Contract, new: Contract, backend: str, *, untrusted: bool) -> li
     warehouse = resolve_backend(backend)
 
     def tried(contract: Contract) -> Report:
-        return run_contract(
-            warehouse, CheckRequest(contract, run=_run(contract), untrusted=untrusted, samples=False)
-        ).report
+        request = CheckRequest(contract, run=_run(contract), untrusted=untrusted, samples=False)
+        return _tried(warehouse, request, old, new)
 
     problems = tried(new).problems
     before = {result.check_name: result for result in tried(old).results} if problems else {}
@@ -83,12 +82,14 @@ def impact(old: Contract, new: Contract, backend: str, *, untrusted: bool) -> li
     ]
 
 
-def sensitive_columns(dataset: str) -> set[str]:
-    """The columns, case folded, that any contract marks as sensitive in that table. A broken version unmasks none."""
-    wanted = TableName.parse(dataset)
-    contracts = filter(None, map(load_newest_valid, {file.id for file in folder.all_files()}))
-    described = (d for contract in contracts for d in contract.datasets if wanted.could_be(TableName.parse(d.table)))
-    return {column.column.casefold() for d in described for column in d.properties if column.sensitive}
+def _tried(warehouse: Backend, request: CheckRequest, *others: Contract) -> Report:
+    """A draft unmasks nothing that a saved contract, or one of the `others`, marks as sensitive."""
+    try:
+        with warehouse.reading() as session:
+            known = SensitiveColumns(session).read_by(request.contract).union(*map(marked_in, others))
+            return evaluate(session, replace(request, also_sensitive=known)).report
+    except BackendError as error:
+        return unreadable(warehouse, request, BY_NAME, str(error))
 
 
 def _run(contract: Contract) -> RunContext:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal, localcontext
 from typing import Any
 
@@ -15,8 +16,9 @@ from dq.contracts.parse.yaml_text import Plain
 from dq.core.errors import UsageError
 from dq.core.file import File
 from dq.core.names import TableName
+from dq.core.sensitive import masking
 from dq.service.authoring.answers import Profile, ProfiledColumn, TableColumn
-from dq.service.authoring.preview import sensitive_columns
+from dq.service.authoring.sensitive_columns import SensitiveColumns
 
 # Inside these, a bound is exact in every engine's single-precision floats and decimals.
 _LARGEST = Decimal("1e30")
@@ -66,7 +68,9 @@ def _profile(dataset: str, backend: Backend) -> Profile:
         table = session.find_named(dataset)
         if table is None:
             return Profile(dataset=dataset, row_count=0, columns=[], checks=[], sampled=False)
-        found = profile_table(session, table, sensitive_columns(dataset))
+        sensitive = SensitiveColumns(session).of(table)
+        with masking(column.name for column in table.columns) if sensitive else nullcontext():
+            found = profile_table(session, table, sensitive)
     described = [
         ProfiledColumn(
             name=one.column.name,
