@@ -19,6 +19,8 @@ from dq.writes.stage import staged
 from dq.writes.types import cells
 from tests.support.checking import contract_of, verdicts
 from tests.support.pipeline import POSITIVE, bag, hold, write
+from tests.support.postgres import pgbouncer
+from tests.support.warehouse import Warehouse
 
 KEY = "A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11"
 CASES = [
@@ -201,3 +203,46 @@ def test_a_key_that_cannot_be_read_is_held_and_not_taken_for_a_null(warehouse):
     rows = "SELECT 1 AS id, CAST(part AS TEXT) AS part, 2 AS amount FROM (VALUES ('x'), (NULL)) v(part)"
     hold(warehouse, rows, POSITIVE, mode="merge", how=(["id", "part"], "ignore"))
     assert (bag(warehouse), bag(warehouse, "t__quarantine", "part")) == ({(1, 1): 1}, {("x",): 1})
+
+
+def test_a_later_merge_supersedes_held_rows_by_keys_that_can_be_read(warehouse):
+    def merge(rows, run):
+        query = f"SELECT id, CAST(part AS TEXT) AS part, amount FROM (VALUES {rows}) v(id, part, amount)"
+        hold(warehouse, query, POSITIVE, mode="merge", how=(["id", "part"], "update"), run=run)
+
+    warehouse.run("CREATE SCHEMA s; CREATE TABLE s.t (id INT, part INT, amount INT)")
+    merge("(1, 'x', 1), (1, NULL, -1), (1, '2', -1)", "monday")
+    merge("(1, 'y', 1), (1, NULL, 1)", "tuesday")
+
+    assert bag(warehouse, "t__quarantine", "part, dq_state") == Counter(
+        [("x", "open"), (None, "superseded"), ("2", "open"), ("y", "open")]
+    )
+
+
+def test_a_value_that_cannot_be_cast_is_held_through_a_pooler(postgres):
+    postgres.run("CREATE SCHEMA s; CREATE TABLE s.t (id UUID, amount INT)")
+    with pgbouncer(postgres.url, 1) as dsn:
+        rows = f"SELECT *, 1 AS amount FROM (VALUES ('{KEY}'), ('$$''')) v(id)"
+        hold(Warehouse("postgres", dsn), rows, POSITIVE, mode="append")
+    assert bag(postgres, columns="id::text") == {(KEY.lower(),): 1}
+    assert bag(postgres, "t__quarantine", "id") == {("$$'",): 1}
+
+
+def test_a_files_stray_is_held_and_its_text_columns_stay_as_typed(warehouse, tmp_path):
+    warehouse.run("CREATE SCHEMA s; CREATE TABLE s.t (code TEXT, day DATE, tags INT[])")
+    (tmp_path / "a.ndjson").write_text('{"code": "a", "tags": [1.5]}\n{"code": "b", "tags": [2]}')
+    (tmp_path / "a.csv").write_text("code,day\n1.50,2024-02-29\n2.0,2024-02-30\n")
+    target, contract = (
+        dq.Table("t", conn_id=warehouse.url, metadata=dq.Metadata("s")),
+        contract_of(columns=["name: code"]),
+    )
+
+    def load(name, if_exists):
+        file = dq.File(str(tmp_path / name))
+        options = {"on_fail": "quarantine", "max_held": 1, "record": False}
+        return dq.publish(file, target, contract, if_exists=if_exists, **options).report.problems[0].check_name
+
+    assert load("a.ndjson", "append") == "t.tags.type"
+    assert warehouse.run("SELECT code, tags FROM s.t") == [("b", [2])]
+    assert load("a.csv", "replace") == "t.day.type"
+    assert bag(warehouse, columns="*") == {("1.50", date(2024, 2, 29)): 1}

@@ -20,7 +20,7 @@ _LOGICAL_TYPES: dict[Kind, str] = {
     "boolean": "boolean",
     "array": "array",
     "object": "object",
-    "json": "object",
+    "json": UNTYPED,
     "null": UNTYPED,
 }
 
