@@ -35,7 +35,7 @@ def put(target, **options):
 
 
 def raw(sql, target):
-    return run_script(Script(sql.format_map, {"t": target}), target.conn_id).rows
+    return run_script(Script(sql, {"t": target}), target.conn_id).rows
 
 
 def test_postgres_reaches_the_database_that_a_table_names(postgres, postgres_server, save_contract, monkeypatch):
@@ -49,7 +49,7 @@ def test_postgres_reaches_the_database_that_a_table_names(postgres, postgres_ser
         done = put(archived, contract="t", options=CheckOptions(on_fail="quarantine", max_held="100%"))
         assert (done.table.metadata.database, done.report.table.catalog) == (name, name)
 
-        raw("UPDATE {t} SET amount = 2", dq.Table("t__quarantine", "postgres", done.table.metadata))
+        raw("UPDATE {{ t }} SET amount = 2", dq.Table("t__quarantine", "postgres", done.table.metadata))
         assert actions.release(HeldFilter(), by="operator").released == 1
         assert dq.check(archived, "t", record=False).row_count == table_rows(archived)[0].num_rows == 2
         assert run_sql(dsn, f"SELECT sum(amount) FROM {done.table.metadata.schema}.t") == [(3,)]
@@ -65,7 +65,7 @@ def test_duckdb_never_takes_its_own_table_for_another_databases(duck):
     duck.run(OWN_TABLE)
     archived = table(duck.url, "archive")
     drop_table(archived)
-    for use in (put, table_rows, lambda target: raw("DELETE FROM {t}", target)):
+    for use in (put, table_rows, lambda target: raw("DELETE FROM {{ t }}", target)):
         with pytest.raises(BackendError, match="archive"):
             use(archived)
     with pytest.raises(dq.CheckError, match="archive"):
@@ -76,7 +76,7 @@ def test_duckdb_never_takes_its_own_table_for_another_databases(duck):
 def test_a_table_may_name_the_connections_own_database(warehouse):
     warehouse.run(OWN_TABLE)
     own = table(warehouse.url, warehouse.run("SELECT current_database()")[0][0])
-    assert raw("SELECT id FROM {t}", own) == [(9,)]
+    assert raw("SELECT id FROM {{ t }}", own) == [(9,)]
     drop_table(own)
     put(own)
     assert table_rows(own)[0].num_rows == 2
