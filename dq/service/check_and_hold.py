@@ -17,6 +17,7 @@ from dq.quarantine.frame_batch import FrameBatch, sampled
 from dq.quarantine.source_table import EarlierHolds, copy_bad_rows, good_rows_table, stage_copy
 from dq.quarantine.split import check_and_split, refusal_at_first_look
 from dq.rules.subject import Subject
+from dq.service.checked_write import CheckedWrite
 from dq.service.incremental import IncrementalRun
 from dq.service.inputs import CheckInput, history
 from dq.service.outcome import Outcome
@@ -84,9 +85,10 @@ def _publish_good_rows(
         with staged(session, name, checked=True) as stage:
             stage_copy(stage, subject, left_out, request)
             copies = left_out and EarlierHolds(session, subject).copies_of(left_out, stage)
-            report, _ = check_and_commit(
+            write = CheckedWrite(
                 stage, Replace(), request, replace(table, name=source), Identity(), copy_of=source, left_out=copies
             )
+            report = check_and_commit(write)
     conn_id = getattr(data.value, "conn_id", None) or data.backend.name
     good = Table(name.name, conn_id, Metadata(source.schema, source.catalog))
     checked = {result.dataset for result in report.results}
