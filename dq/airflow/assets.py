@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
@@ -165,5 +166,7 @@ def _extra(report: Report) -> dict[str, Any]:
         "rows": report.row_count,
         "rows_held": report.rows_held,
         "scope": report.scope,
+        "protection": report.protection,
+        "good_table": asdict(report.good_table) if report.good_table else None,
         "link": report_link(report),
     }

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from html import escape
 from typing import TYPE_CHECKING
 
+from dq.core.names import TableName
+
 if TYPE_CHECKING:
     from dq.core.report import Report, Result
 
@@ -17,6 +19,11 @@ _MAX_SAMPLE_ROWS = 5
 _MAX_SAMPLE_COLUMNS = 8
 _WIDEST_SAMPLE_CELL = 32
 _WIDEST_CELL = 70
+_WHEN_CHECKED = {
+    "before_publish": "checked in a staging table",
+    "in_transaction": "checked before the commit",
+    "after_write": "checked when readers could already see the rows",
+}
 
 
 def headline(report: Report) -> str:
@@ -81,9 +88,20 @@ def as_html(report: Report) -> str:
 
 def _context(report: Report) -> list[str]:
     lines = [f"Backend: {report.backend}"] if report.backend else []
+    lines += [_protection(report, report.protection)] if report.protection else []
     lines += [f"Rows covered: {report.scope}"] if report.scope else []
     lines += [f"Anomaly: {anomaly.message}" for anomaly in report.anomalies]
     return [one_line(line) for line in lines + report.notes]
+
+
+def _protection(report: Report, protection: str) -> str:
+    if good := report.good_table:
+        outcome = f"Good rows: {TableName(good.name, good.schema, good.catalog)}."
+    elif protection != "after_write" and not report.published:
+        outcome = "The table is unchanged."
+    else:
+        outcome = "The table has rows that did not pass." if report.status == "fail" else "The table is not verified."
+    return f"Protection: {protection} ({_WHEN_CHECKED[protection]}). {outcome}"
 
 
 def _errors(results: Sequence[Result]) -> dict[str, list[str]]:

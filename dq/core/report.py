@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 Status = Literal["pass", "warn", "fail", "error"]
 Severity = Literal["blocking", "warning"]
+Protection = Literal["before_publish", "in_transaction", "after_write"]
 Row = dict[str, Any]
 """A table's row with JSON-safe values, its sensitive columns masked."""
 
@@ -122,6 +123,9 @@ class Report:
         duration_ms: How long the run took, in milliseconds.
         slice: The `replace_where` of a write that replaced only part of its table.
         exclude: The globs that left checks out. Those checks are listed under `skipped`.
+        protection: When the rows were checked: "before_publish" in a staging table, "in_transaction" before the write
+            was committed, or "after_write" when readers could see them already. None if no table was checked.
+        good_table: The table that has the rows that passed, without those that failed; None if there is none.
     """
 
     contract_id: str
@@ -148,6 +152,8 @@ class Report:
     duration_ms: int = 0
     slice: str | None = None
     exclude: list[str] = field(default_factory=list)
+    protection: Protection | None = None
+    good_table: TableRef | None = None
 
     @property
     def contract(self) -> str:

@@ -95,7 +95,8 @@ def _publish_good_rows(
     others = [result for result in first.results if result.dataset not in checked]
     skipped = [item for item in report.skipped if item.name not in {result.dataset for result in others}]
     notes = [*report.notes, *([f"The good rows are in {name}."] if report.published else [])]
-    return Outcome(replace(report, results=report.results + others, skipped=skipped, notes=notes), good)
+    report = replace(report, results=report.results + others, skipped=skipped, notes=notes)
+    return Outcome(replace(report, good_table=data.backend.ref(name)), good)
 
 
 def _copy(data: CheckInput, request: CheckRequest, found: Evaluation, subject: Subject, report: Report) -> Report:

@@ -7,7 +7,7 @@ from typing import Any
 
 from dq.core.check_options import CheckOptions
 from dq.core.errors import CheckError, ContractViolation
-from dq.core.report import Report
+from dq.core.report import Protection, Report
 from dq.core.run import RunContext
 from dq.core.sensitive import shown
 
@@ -26,8 +26,10 @@ def stops(report: Report, options: CheckOptions) -> bool:
     return report.status == "error" or (report.status == "fail" and options.on_fail == "fail")
 
 
-def conclude(report: Report, output: Any, options: CheckOptions, run: RunContext) -> Outcome:
-    report = replace(report, notes=list(map(shown, report.notes)))
+def conclude(
+    report: Report, output: Any, options: CheckOptions, run: RunContext, protection: Protection = "after_write"
+) -> Outcome:
+    report = replace(_with_protection(report, options, protection), notes=list(map(shown, report.notes)))
     if options.record:
         from dq.service.record import record
 
@@ -37,6 +39,15 @@ def conclude(report: Report, output: Any, options: CheckOptions, run: RunContext
         recorded_with(error).extend([report] if options.record else [])
         raise error
     return Outcome(report, output)
+
+
+def _with_protection(report: Report, options: CheckOptions, protection: Protection) -> Report:
+    if report.table is None:
+        return report
+    bad_rows_are_out = options.on_fail == "quarantine" and not options.copy_only and not stops(report, options)
+    has_good_rows = report.status in ("pass", "warn") or bad_rows_are_out
+    good_table = (report.good_table or report.table) if has_good_rows else None
+    return replace(report, protection=protection, good_table=good_table)
 
 
 def recorded_with(error: BaseException) -> list[Report]:

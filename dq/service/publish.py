@@ -101,7 +101,7 @@ def _publish(
     if report:
         if mode.replaces_table and options.where:
             report = _with_warning_of_where(report, stage.destination)
-        report = conclude(report, table, options, run).report
+        report = conclude(report, table, options, run, "before_publish").report
     log.info("Published %s rows to %s in %s", f"{rows:,}", stage.destination, backend.description)
     return Published(table, report, rows)
 

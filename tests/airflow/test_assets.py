@@ -101,6 +101,8 @@ def test_the_asset_fires_only_for_data_that_met_the_whole_contract(monkeypatch, 
     assert good.pop("link").startswith("https://airflow.example/dq/app/contracts/orders/runs/")
     counts = {"pass": 3, "warn": 0, "fail": 0, "error": 0}
     assert good.pop("skipped") == 0
+    assert (good.pop("protection"), good.pop("good_table")["name"]) == ("after_write", "orders")
+    assert events["held", ORDERS]["good_table"]["name"] == "bad_orders__good_orders"
     assert good == {"ref": "orders@v1", "status": "pass", "counts": counts, "rows": 20, "rows_held": 0, "scope": None}
     assert events["held", ORDERS]["rows_held"] == 1
 
