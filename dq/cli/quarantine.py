@@ -5,7 +5,7 @@ from __future__ import annotations
 import getpass
 import json
 import sys
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import asdict
 from enum import Enum
 from pathlib import Path
@@ -14,11 +14,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from dq.cli.progress import progress
-from dq.core.errors import FileError, UsageError
+from dq.core.errors import BackendError, FileError, UsageError
 from dq.core.render import aligned, one_line
 
 if TYPE_CHECKING:
-    from dq.quarantine.selection import Which
+    from dq.store.held import Which
 
 command = typer.Typer(help="List, export, release or discard held rows.", no_args_is_help=True)
 
@@ -28,6 +28,7 @@ class State(str, Enum):
     resolved = "resolved"
     released = "released"
     discarded = "discarded"
+    superseded = "superseded"
 
 
 class Format(str, Enum):
@@ -44,12 +45,13 @@ States = Annotated[list[State] | None, typer.Option("--state", help="Open and re
 Everything = Annotated[bool, typer.Option("--all", help="Every held row of every contract.")]
 By = Annotated[str | None, typer.Option(help="Who is recorded. By default, your login.")]
 BackendName = Annotated[
-    str | None, typer.Option(help="Where the table is, if the recorded name does not resolve here.")
+    str | None,
+    typer.Option(help="Where the table is, if the store lacks it, or its name does not resolve here."),
 ]
 
 
 @command.command("list")
-def list_rows(
+def list_held(
     contract: ContractId = None,
     dataset: Dataset = None,
     check: CheckName = None,
@@ -57,14 +59,20 @@ def list_rows(
     states: States = None,
     limit: Annotated[int, typer.Option(min=0, max=1000, help="Rows to show.")] = 20,
     format: Format = Format.table,
+    backend: BackendName = None,
 ) -> None:
     """Show the true totals of held rows, and the newest rows, masked."""
+    from dq.quarantine.listing import list_rows
     from dq.store import held
 
     which = _filter(contract, dataset, check, report)
+    _look_for_unrecorded(which, backend)
     wanted = _states(states)
+    page = list_rows(which, wanted, limit=limit, backend=backend)
+    for reason in page.unreachable:
+        print(f"dq: These are the store's counts and samples. {reason}", file=sys.stderr)
     groups = [group for group in held.held_groups(which) if group.state in wanted]
-    rows = held.find_held(which, states=wanted, limit=limit).items if limit else []
+    rows = page.items
     if format == Format.json:
         print(json.dumps({"totals": list(map(asdict, groups)), "rows": list(map(asdict, rows))}, default=str, indent=2))
         return
@@ -109,10 +117,13 @@ def export(
 ) -> None:
     """Write held rows as CSV."""
     from dq.quarantine import actions
+    from dq.quarantine.export import not_kept
 
-    which = _which(contract, dataset, check, report, ids, everything=True)
+    which = _which(contract, dataset, check, report, ids, backend, everything=True)
     with progress("Reading held rows"):
         lines = actions.export(which, states=_states(states), masked=not unmasked, backend=backend)
+    if missing := not_kept(which, _states(states)):
+        print(f"dq: {missing:,} rows of frames and files were past quarantine_limit, and not kept.", file=sys.stderr)
     try:
         # The mark at the start makes spreadsheets read the file as UTF-8.
         with output.open("w", encoding="utf-8-sig", newline="") if output else nullcontext(sys.stdout) as stream:
@@ -138,11 +149,13 @@ def release(
     """Check fixed rows again, and publish those that pass. Exits with 1 if any still fail."""
     from dq.quarantine import actions
 
-    which = _which(contract, dataset, check, report, ids, everything)
+    which = _which(contract, dataset, check, report, ids, backend, everything)
     with progress("Releasing"):
         done = actions.release(which, by=by or getpass.getuser(), backend=backend, against=against)
     print(f"Rows released: {done.released:,}. Still failing: {done.still_failing:,}.")
-    raise typer.Exit(1 if done.still_failing else 0)
+    for problem in done.problems or ():
+        print(one_line(problem))
+    raise typer.Exit(1 if done.still_failing or done.problems else 0)
 
 
 @command.command()
@@ -159,7 +172,7 @@ def discard(
     """Discard held rows. They stay in the quarantine table, marked as discarded."""
     from dq.quarantine import actions
 
-    which = _which(contract, dataset, check, report, ids, everything)
+    which = _which(contract, dataset, check, report, ids, backend, everything)
     with progress("Discarding"):
         discarded = actions.discard(which, by=by or getpass.getuser(), backend=backend)
     print(f"Rows discarded: {discarded:,}.")
@@ -179,6 +192,7 @@ def _which(
     check: str | None,
     report: str | None,
     ids: list[int] | None,
+    backend: str | None,
     everything: bool,
 ) -> Which:
     filtered = contract or dataset or check or report
@@ -186,7 +200,24 @@ def _which(
         raise UsageError("Choose rows either by --id, or by contract, --dataset, --check and --report.")
     if not (ids or filtered or everything):
         raise UsageError("Say which rows: a contract, --dataset, --check, --report, --id, or --all.")
-    return _known(ids) if ids else _filter(contract, dataset, check, report)
+    if ids:
+        return _known(ids)
+    which: Which = _filter(contract, dataset, check, report)
+    _look_for_unrecorded(which, backend)
+    return which
+
+
+def _look_for_unrecorded(which: Any, backend: str | None) -> None:
+    """Rows may have been held while the store was out of reach."""
+    from dq.quarantine.counts import discover
+    from dq.store.held import held_groups
+
+    if backend:
+        discover(backend)
+    elif not held_groups(which):
+        # There may be no default backend.
+        with suppress(BackendError):
+            discover(None)
 
 
 def _known(ids: list[int]) -> list[int]:

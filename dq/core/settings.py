@@ -7,10 +7,12 @@ import os
 import shlex
 import subprocess
 from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 from dq.core import secrets
 from dq.core.errors import SettingsError
@@ -28,8 +30,22 @@ class Setting(Generic[T]):
     source: str
 
 
+_ceilings: ContextVar[tuple[tuple[str, float], ...]] = ContextVar("ceilings", default=())
+
+
 def get(option: Option[T]) -> T:
-    return lookup(option).value
+    value: Any = lookup(option).value
+    return cast(T, min([value, *(ceiling for name, ceiling in _ceilings.get() if name == option.name)]))
+
+
+@contextmanager
+def at_most(option: Option[float], ceiling: float) -> Iterator[None]:
+    """Lower a wait for the work that someone is watching."""
+    token = _ceilings.set((*_ceilings.get(), (option.name, ceiling)))
+    try:
+        yield
+    finally:
+        _ceilings.reset(token)
 
 
 def lookup(option: Option[T]) -> Setting[T]:

@@ -1,35 +1,65 @@
-"""Releasing, discarding and exporting held rows.
+"""Releasing, editing, resolving and discarding held rows.
 
-Each change goes to the warehouse first, then to the store. If the store is lost between the two, asking again brings
-it up to date.
+Each change is made in the quarantine table, from which the store's counts are then read again.
 """
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+import logging
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from dq.backends.base.session import Session
-from dq.core.errors import UsageError
+from dq.core.errors import DqError
 from dq.core.report import TableRef
+from dq.core.run import now
+from dq.quarantine.counts import recount, refresh
+from dq.quarantine.edits import set_values
 from dq.quarantine.export import export as export
-from dq.quarantine.failed_checks import broke
-from dq.quarantine.release import Release
-from dq.quarantine.selection import Part, Which, backend_of, parts, quarantine_table
-from dq.quarantine.table import REPORT_ID, ROW_ID, SETTLED_BY, STATE, QuarantineTable, equals
-from dq.sql import build
-from dq.store import held
-from dq.store.held import WAITING, HeldFilter
+from dq.quarantine.release import Verdict, no_table_to_release_into, release_rows
+from dq.quarantine.selection import (
+    RowsGone,
+    TableGone,
+    backend_of,
+    count_chosen,
+    existing_table,
+    in_tables,
+    of_table,
+)
+from dq.quarantine.table import QuarantineTable
+from dq.sql.build import Sql
+from dq.store import audit, held_counts, settling
+from dq.store.held import WAITING, HeldFilter, Which
 from dq.store.holding import HeldState
 from dq.writes.stage import staged
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Released:
     released: int
     still_failing: int
+    problems: list[str] | None = None
+    """What kept rows from being published, other than a check."""
+
+
+@dataclass(frozen=True)
+class BrokenCheck:
+    check_name: str
+    expected: str
+    rows: int
+
+
+@dataclass(frozen=True)
+class Edited:
+    edited: int
+    passing: int
+    still_failing: int
+    broken_checks: list[BrokenCheck]
+    problems: list[str]
 
 
 def release(
@@ -39,69 +69,133 @@ def release(
 
     `against` is a contract to use in place of the one that held them, and `backend` one in place of the recorded name.
     """
-    chosen = parts(which, states)
-    done = [counts for part in chosen if part.table and (counts := _release(part, part.table, by, backend, against))]
-    if chosen and not done:
-        raise UsageError(
-            "These rows have no table to be released into: they are from a frame or a file, or were only copied "
-            "by dq.build_contract_checks. Fix them at their source, and discard them here."
-        )
-    return Released(sum(passed for passed, _ in done), sum(failed for _, failed in done))
+    action, verdict = _Action(which, states, backend), Verdict()
+    action.require_rows()
+    action.run("released", by, lambda session, table, rows: release_rows(session, table, rows, by, verdict, against))
+    errors = [*action.errors.values(), *verdict.errors]
+    errors += [no_table_to_release_into()] if action.has_stored_rows else []
+    if errors and not (verdict.passed or verdict.failed):
+        raise errors[0]
+    return Released(verdict.passed, verdict.failed, verdict.problems + _messages(errors) or None)
+
+
+def edit(which: Which, values: Mapping[str, str | None], *, by: str, states: Collection[HeldState] = WAITING) -> Edited:
+    """Set these columns of the rows, and say whether they would now be released."""
+    action, verdict = _Action(which, states), Verdict()
+    action.require_rows()
+    if action.has_stored_rows:
+        raise no_table_to_release_into()
+
+    def change(session: Session, table: QuarantineTable, rows: Sql) -> int:
+        with _locked(session, table, rows):
+            edited = table.count(rows)
+            set_values(session, table, rows, values, by)
+        release_rows(session, table, rows, None, verdict)
+        return edited
+
+    # The values stay out of the audit trail, which any reader may see.
+    edited = action.run("edited", by, change, columns=list(values))
+    action.raise_errors(edited, "edited")
+    broken = [BrokenCheck(name, expected, rows) for (name, expected), rows in verdict.by_check.most_common()]
+    return Edited(edited, verdict.passed, verdict.failed, broken, verdict.problems + _messages(verdict.errors))
 
 
 def discard(which: Which, *, by: str, states: Collection[HeldState] = WAITING, backend: str | None = None) -> int:
     """Give the rows up, and return how many. They stay in their table, marked, so that no retry brings them back."""
-    discarded = 0
-    for part in parts(which, states):
-        in_table = _discard(part, part.table, by, backend) if part.table else None
-        discarded += held.settle(part.in_store, "discarded", by=by) if in_table is None else in_table
+    action = _Action(which, states, backend)
+    action.require_rows()
+    discarded = action.run("discarded", by, _settling("discarded", by))
+    discarded += settling.settle(of_table(which, None), "discarded", by=by, states=states)
+    for ref, error in action.errors.items():
+        if isinstance(error, TableGone):
+            held_counts.save_counts(ref, {}, held_counts.outdated_row_ids(ref, {}), {}, now())
+            action.errors[ref] = TableGone(f"{error} Its rows are no longer counted as held.")
+    action.raise_errors(discarded, "discarded")
     return discarded
 
 
-def _release(part: Part, ref: TableRef, by: str, backend: str | None, against: Any) -> tuple[int, int] | None:
-    with backend_of(ref, backend).writing() as session:
-        table = quarantine_table(session, ref)
-        if table.first(part.condition) is None:
-            raise UsageError(f"These rows are no longer in {table.name}. Discard them.")
-        batches = table.batches(part.condition, equals(STATE, "open"))
-        if any(batch.origin.table is None for batch in batches):
-            return None
-        verdicts = [Release(session, table, batch, against).run(part.condition, by) for batch in batches]
-        counts = sum(verdict.passed for verdict in verdicts), sum(verdict.failed for verdict in verdicts)
-        _tell_store(session, table, ref, part, "released")
-    return counts
+def resolve(which: Which, *, by: str, actor: str | None = None) -> int:
+    """Mark open rows as seen to. They can still be released or discarded. `actor` is who the audit trail names."""
+    action = _Action(which, ["open"])
+    resolved = action.run("resolved", actor or by, _settling("open", by), by=by)
+    if isinstance(which, HeldFilter) and which.except_ids:
+        action.raise_errors(resolved, "resolved")
+    # The mark for a table that is out of reach waits in the store.
+    for ref in (None, *action.errors):
+        resolved += settling.settle(of_table(which, ref), "resolved", by=by, actor=actor)
+    return resolved
 
 
-def _discard(part: Part, ref: TableRef, by: str, backend: str | None) -> int | None:
-    with backend_of(ref, backend).writing() as session:
-        table = quarantine_table(session, ref)
-        if (first := table.first(part.condition)) is None:
-            return None
-        # Under the lock of the table that a release or a retry would write.
-        with staged(session, first[1].destination(table.name) or table.name):
-            waiting = build.all_of([part.condition, equals(STATE, "open")])
-            discarded = table.count(waiting)
-            table.settle(waiting, "discarded", by)
-        _tell_store(session, table, ref, part, "discarded")
-    # A row that someone deleted from the table would otherwise stay open in the store for good.
-    held.settle(part.in_store, "discarded", by=by)
-    return discarded
+_Change = Callable[[Session, QuarantineTable, Sql], int]
 
 
-def _tell_store(session: Session, table: QuarantineTable, ref: TableRef, part: Part, state: HeldState) -> None:
-    """It hears of every settled row of the part, and so of those that an earlier call could not tell it of."""
-    settled: dict[tuple[HeldState, str], list[str]] = defaultdict(list)
-    values = list(map(build.column, (STATE, SETTLED_BY, ROW_ID)))
-    for became, by, row_id in session.query(table.select(values, part.condition)).rows:
-        if became in ("released", "discarded"):
-            settled[became, by or ""].append(row_id)
-    for (became, by), row_ids in settled.items():
-        held.settle_rows(ref, row_ids, became, by=by)
-    # The rows that the store only counts are settled together, once none of a check's is open.
-    of_run = HeldFilter(report_id=part.report_id)
-    waiting = [group for group in held.held_groups(of_run) if group.state in WAITING]
-    for check in {group.check_name for group in waiting if group.total > group.stored}:
-        is_open = build.all_of([equals(REPORT_ID, part.report_id), equals(STATE, "open"), broke(check)])
-        listed = sum(group.stored for group in waiting if group.check_name == check)
-        if table.count(is_open) <= listed:
-            held.settle_unlisted(replace(of_run, check=check), state)
+class _Action:
+    """One change to the chosen rows of each table. An error in one table does not keep the others from it."""
+
+    def __init__(self, which: Which, states: Collection[HeldState], backend: str | None = None) -> None:
+        self._which = which
+        self._states = states
+        self._backend = backend
+        unreachable = refresh(which, backend)
+        self._rows = in_tables(which, states)
+        self.errors = {ref: error for ref, error in unreachable.items() if ref in self._rows}
+        self.has_stored_rows = count_chosen(of_table(which, None), states) > 0
+
+    def require_rows(self) -> None:
+        if self._which and not isinstance(self._which, HeldFilter) and not (self._rows or self.has_stored_rows):
+            raise RowsGone(
+                f"These rows are no longer {' or '.join(self._states)}: they were settled, superseded or removed. "
+                "Nothing was changed."
+            )
+
+    def run(self, action: str, actor: str, change: _Change, **details: Any) -> int:
+        """The number of rows that changed."""
+        total = 0
+        for ref, rows in self._rows.items():
+            if ref in self.errors:
+                continue
+            try:
+                with backend_of(ref, self._backend).writing() as session:
+                    changed = change(session, existing_table(session, ref), rows)
+            except DqError as error:
+                self.errors[ref] = error
+            else:
+                total += changed
+                self._tell_store(ref, action, actor, {"by": actor, "rows": changed} | details)
+        return total
+
+    def raise_errors(self, changed: int, action: str) -> None:
+        for error in self.errors.values():
+            raise DqError(f"{changed:,} rows were {action}, and the others were not. {error}") if changed else error
+
+    def _tell_store(self, ref: TableRef, action: str, actor: str, details: dict[str, Any]) -> None:
+        try:
+            if details["rows"]:
+                audit.note(actor, action, "held rows", quarantine_table=asdict(ref), **details)
+            recount(backend_of(ref, self._backend), ref)
+        except DqError as error:
+            log.warning("The rows were %s, and the store will learn of it when they are next read. %s", action, error)
+
+
+def _settling(stored_state: str, by: str) -> _Change:
+    def change(session: Session, table: QuarantineTable, rows: Sql) -> int:
+        with _locked(session, table, rows):
+            settled = table.count(rows)
+            table.settle(rows, stored_state, by)
+        return settled
+
+    return change
+
+
+@contextmanager
+def _locked(session: Session, table: QuarantineTable, rows: Sql) -> Iterator[None]:
+    """Under the lock of each table that a release or a retry of these rows would write."""
+    destinations = {batch.origin.destination(table.name) or table.name for batch in table.batches(rows)}
+    with ExitStack() as locks:
+        for destination in sorted(destinations, key=str):
+            locks.enter_context(staged(session, destination))
+        yield
+
+
+def _messages(errors: list[DqError]) -> list[str]:
+    return list(dict.fromkeys(map(str, errors)))

@@ -5,21 +5,40 @@ from __future__ import annotations
 import csv
 import json
 import tempfile
-from collections.abc import Collection, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterator
 from typing import IO
 
 from sqlglot import exp
 
 from dq.backends.base.session import Session
 from dq.checks.samples import shown
-from dq.contracts.contract import load_newest_valid
-from dq.core.report import Row, TableRef
+from dq.core.report import Row
+from dq.quarantine.counts import refresh
+from dq.quarantine.edits import read_edits
 from dq.quarantine.failed_checks import FAILED_CHECKS
-from dq.quarantine.selection import Part, Which, backend_of, listed_rows, parts, quarantine_table
-from dq.quarantine.table import DQ_COLUMNS, ORIGIN, REPORT_ID, ROW_ID, STATE, QuarantineTable, data_columns
+from dq.quarantine.listing import masked_samples
+from dq.quarantine.masking import masked_in
+from dq.quarantine.selection import backend_of, existing_table, in_tables, of_table
+from dq.quarantine.states import shown_state
+from dq.quarantine.table import (
+    DQ_COLUMNS,
+    EDITS,
+    HELD_AT,
+    ORIGIN,
+    REPORT_ID,
+    ROW_ID,
+    SETTLED_AT,
+    SETTLED_BY,
+    STATE,
+    QuarantineTable,
+    among_values,
+)
 from dq.sql import build
+from dq.sql.build import Sql
 from dq.sql.columns import NUMBERS
-from dq.store.held import WAITING
+from dq.store import held
+from dq.store.held import HeldFilter, Which
 from dq.store.holding import STATES, HeldState
 from dq.writes.row_ids import CONTENT_ID
 
@@ -34,15 +53,21 @@ def export(
     spool = tempfile.TemporaryFile("w+", encoding="utf-8")  # noqa: SIM115
     names: dict[str, None] = {}
     try:
-        for part in parts(which, states):
-            rows = _in_table(part, part.table, states, masked, backend) if part.table else _in_store(part, states)
-            for row in rows:
-                names |= dict.fromkeys(row)
-                spool.write(json.dumps(row, default=str) + "\n")
+        for row in _rows(which, states, masked, backend):
+            names |= dict.fromkeys(row)
+            spool.write(json.dumps(row, default=str) + "\n")
     except BaseException:
         spool.close()
         raise
     return _lines(spool, sorted(names, key=lambda name: name.lower() in DQ_COLUMNS))
+
+
+def not_kept(which: Which, states: Collection[HeldState]) -> int:
+    """How many rows no export has: those of frames and files past `quarantine_limit`."""
+    stored = of_table(which, None)
+    if not isinstance(stored, HeldFilter):
+        return 0
+    return held.count_rows(stored, states) - held.count_rows(stored, states, kept=True)
 
 
 class _Echo:
@@ -67,26 +92,37 @@ def _inert(value: object) -> object:
     return value if value[0] == "-" and value[1:].replace(".", "", 1).isdecimal() else f"'{value}"
 
 
-def _in_table(
-    part: Part, ref: TableRef, states: Collection[HeldState], masked: bool, backend: str | None
-) -> Iterator[Row]:
-    with backend_of(ref, backend).reading() as session:
-        table = quarantine_table(session, ref)
-        if table.relation is None:
-            yield from _in_store(part, states)
-            return
-        hidden = _sensitive(table, part) if masked else set()
-        ours = [table.relation.find(name) for name in DQ_COLUMNS if name not in (ORIGIN, CONTENT_ID)]
-        columns = [*data_columns(table.relation), *filter(None, ours)]
-        cells = [
-            shown(c, [c.name], session.dialect) if c.name.casefold() in hidden
-            else c.sql if c.kind in NUMBERS or c.kind == "boolean" else session.dialect.text(c)
-            for c in columns
-        ]  # fmt: skip
-        wanted = [build.text("open" if state in WAITING else state) for state in states]
-        query = table.select([*cells, build.column(ROW_ID)], part.condition, build.one_of(build.column(STATE), wanted))
-        for row in _paged(session, query):
-            yield dict(zip((column.name for column in columns), row, strict=False))
+def _rows(which: Which, states: Collection[HeldState], masked: bool, backend: str | None) -> Iterator[Row]:
+    unreachable = refresh(which, backend)
+    for ref, chosen in in_tables(which, states).items():
+        if ref in unreachable:
+            raise unreachable[ref]
+        with backend_of(ref, backend).reading() as session:
+            table, runs = existing_table(session, ref), defaultdict(list)
+            for batch in table.batches(chosen):
+                runs[batch.report_id].append(batch)
+            masked_alike = defaultdict(list)
+            for report_id, batches in runs.items():
+                masked_alike[masked_in(table, batches) if masked else frozenset()].append(report_id)
+            for hidden, report_ids in masked_alike.items():
+                yield from _in_table(
+                    session, table, build.all_of([chosen, among_values(REPORT_ID, report_ids)]), hidden
+                )
+    yield from _in_store(of_table(which, None), states)
+
+
+def _in_table(session: Session, table: QuarantineTable, chosen: Sql, hidden: Collection[str]) -> Iterator[Row]:
+    cells = {
+        c.name: shown(c, hidden, session.dialect) if c.name in hidden
+        else c.sql if c.kind in NUMBERS or c.kind == "boolean" else session.dialect.text(c)
+        for c in table.data_columns
+    }  # fmt: skip
+    cells |= {name: table.as_text(name) for name in DQ_COLUMNS if name not in (ORIGIN, CONTENT_ID)}
+    cells[STATE] = shown_state()
+    for values in _paged(session, table.select([*cells.values(), build.column(ROW_ID)], chosen)):
+        row: Row = dict(zip(cells, values, strict=False))
+        edits = [vars(edit) | {"at": edit.at.isoformat()} for edit in read_edits(row[EDITS], hidden)]
+        yield row | {EDITS: json.dumps(edits, ensure_ascii=False) if edits else None}
 
 
 def _paged(session: Session, query: exp.Select) -> Iterator[tuple[object, ...]]:
@@ -101,20 +137,14 @@ def _paged(session: Session, query: exp.Select) -> Iterator[tuple[object, ...]]:
         last = rows[-1][-1]
 
 
-def _sensitive(table: QuarantineTable, part: Part) -> set[str]:
-    """What was sensitive when the rows were held, and what the contract has called so since."""
-    if (first := table.first(part.condition)) is None:
-        return set()
-    ref, origin = first
-    names = list(origin.sensitive)
-    if newest := load_newest_valid(ref.partition("@")[0]):
-        names += [p.column for dataset in newest.datasets for p in dataset.properties if p.sensitive]
-    return {name.casefold() for name in names}
-
-
-def _in_store(part: Part, states: Collection[HeldState]) -> Iterable[Row]:
-    """Masked already, and once for each check that a row broke."""
-    return (
-        {**row.row_json, FAILED_CHECKS: json.dumps([row.check_name]), STATE: row.state, REPORT_ID: row.report_id}
-        for row in listed_rows(part.in_store, states)
-    )
+def _in_store(which: Which, states: Collection[HeldState]) -> Iterator[Row]:
+    if isinstance(which, HeldFilter):
+        kept = held.count_rows(which, states, kept=True)
+        rows = held.find_held(which, states=list(states), limit=kept, once=True).items
+    else:
+        rows = [row for row in held.held_by_id(which) if row.state in states]
+    for row in masked_samples(rows):
+        about = {FAILED_CHECKS: json.dumps(row.failed_checks), STATE: row.state, HELD_AT: row.quarantined_at}
+        yield (
+            row.row_json | about | {SETTLED_BY: row.resolved_by, SETTLED_AT: row.resolved_at, REPORT_ID: row.report_id}
+        )

@@ -91,5 +91,11 @@ def broke(check_name: str) -> Sql:
     return exp.GT(this=found_at, expression=build.number(0))
 
 
+def broke_first(check_name: str) -> Sql:
+    """Whether this check is the first in a row's FAILED_CHECKS."""
+    found_at = exp.StrPosition(this=build.column(FAILED_CHECKS), substr=build.text(f"[{_as_json(check_name)}"))
+    return exp.EQ(this=found_at, expression=build.number(1))
+
+
 def _as_json(check_name: str) -> str:
     return json.dumps(check_name, ensure_ascii=False)

@@ -22,6 +22,7 @@ from dq.quarantine.supersede import Superseded
 from dq.quarantine.table import (
     CONTRACT,
     HELD_AT,
+    IS_OPEN,
     ORIGIN,
     REPORT_ID,
     ROW_ID,
@@ -197,7 +198,7 @@ class Hold:
             return report
         values = [build.column(column.name, "dq_new") for column in self.rows.columns]
         with self._stage.session.joining_by_hash():
-            rows = self._stage.scratch(self._joined(self.rows, [*values, build.column(ROW_ID, "dq_put")]))
+            rows = self._stage.scratch(self._joined(self.rows, [*values, build.column(ROW_ID), build.column(STATE)]))
         checks = [result.check_name for result in report.problems if result.row_level]
         samples = [self._sample(rows, check, sensitive) for check in checks]
         return replace(
@@ -241,7 +242,8 @@ class Hold:
         session, source, limit = self._stage.session, build.table(rows.name), settings.get(options.QUARANTINE_LIMIT)
         columns, row_id = data_columns(rows), build.column(ROW_ID)
         cells = [shown(column, sensitive, session.dialect) for column in columns]
-        first = session.query(build.select([*cells, row_id], source, broke(check), limit=limit).order_by(row_id)).rows
-        total = len(first) if len(first) < limit else self._writer.count(source, broke(check))
+        is_open = build.all_of([broke(check), IS_OPEN])
+        first = session.query(build.select([*cells, row_id], source, is_open, limit=limit).order_by(row_id)).rows
+        total = self._writer.count(source, broke(check))
         names = [column.name for column in columns]
         return HeldRows(check, total, [as_row(names, row) for row in first], [row[-1] for row in first])

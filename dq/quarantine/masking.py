@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from dq.core.names import TableName
 from dq.core.report import Row
 from dq.core.secrets import MASK
 from dq.quarantine.origin import Origin
+from dq.quarantine.table import HeldBatch, QuarantineTable
 from dq.sql.columns import Column, Relation
 
 
@@ -31,6 +32,11 @@ def masked_columns(contract_id: str | None, columns: Sequence[Column], origin: O
         unlisted = {name.casefold() for name in origin.sensitive} - listed
         masked |= {column.name for column in columns if column.name.casefold() in unlisted}
     return frozenset(masked)
+
+
+def masked_in(table: QuarantineTable, batches: Iterable[HeldBatch]) -> frozenset[str]:
+    """The columns that are masked in the rows of any of these writes."""
+    return frozenset(name for b in batches for name in masked_columns(b.contract_id, table.data_columns, b.origin))
 
 
 def masked_again(samples: Sequence[Row], contract_id: str | None) -> list[Row]:

@@ -1,11 +1,11 @@
-"""Checking the held rows of one write again, and publishing those that now pass."""
+"""Checking held rows again, and publishing those that now pass."""
 
 from __future__ import annotations
 
 import json
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -15,13 +15,14 @@ from dq.backends.base.session import Session
 from dq.checks.implied import shape_of, with_slice_check
 from dq.checks.masking import masking_for
 from dq.checks.request import CheckRequest, Evaluation, ResolvedTable, dataset_for
+from dq.checks.samples import as_row, shown
 from dq.contracts.contract import Contract, load_ref
+from dq.core import sensitive
 from dq.core.errors import BackendError, CheckError, ContractError, ContractViolation, DqError, UsageError
 from dq.core.names import TableName
-from dq.core.sensitive import shown
 from dq.quarantine.duplicates import take_out_published_keys
 from dq.quarantine.failed_checks import FAILED_CHECKS
-from dq.quarantine.masking import masked_columns
+from dq.quarantine.masking import masked_in
 from dq.quarantine.split import take_out_bad_rows
 from dq.quarantine.staged_batch import StagedBatch
 from dq.quarantine.stored_rows import StoredRowsCheck
@@ -34,6 +35,7 @@ from dq.writes.stage import staged
 
 # Finding one rejected row among n takes about 2 log n tries.
 _MAX_TRIES = 120
+_COLUMNS_NAMED = 3
 
 
 @dataclass
@@ -44,15 +46,32 @@ class Verdict:
     failed: int = 0
     by_check: Counter[tuple[str, str]] = field(default_factory=Counter)
     """How many rows break each check, by its name and what it expects."""
-    rejected: dict[str, str] = field(default_factory=dict)
-    """By a row's id, why the table did not take it."""
-    untried: int = 0
-    """How many of the failed rows were left when too many others had been rejected."""
+    problems: list[str] = field(default_factory=list)
+    """Which rows the table itself rejected, and why."""
+    errors: list[DqError] = field(default_factory=list)
+    """Why the rows of a write could not be checked or published at all."""
 
 
-class Release:
-    def __init__(self, session: Session, table: QuarantineTable, batch: HeldBatch, against: Any = None) -> None:
-        """`against` is a contract to use in place of the one that held the rows."""
+def release_rows(
+    session: Session, table: QuarantineTable, chosen: Sql, by: str | None, verdict: Verdict, against: Any = None
+) -> int:
+    """Publish the chosen open rows that pass, oldest write first, and return how many. `verdict` is added to.
+
+    With no `by` it is a dry run. `against` is a contract to use in place of the one that held the rows.
+    """
+    before = verdict.passed
+    for batch in table.batches(chosen, IS_OPEN):
+        try:
+            _Release(session, table, batch, verdict, against).run(chosen, by)
+        except DqError as error:
+            verdict.errors.append(error)
+    return verdict.passed - before
+
+
+class _Release:
+    def __init__(
+        self, session: Session, table: QuarantineTable, batch: HeldBatch, verdict: Verdict, against: Any
+    ) -> None:
         origin = batch.origin
         if not (destination := origin.destination(table.name)):
             raise no_table_to_release_into()
@@ -69,19 +88,20 @@ class Release:
         self._batch = batch
         self._destination = destination
         others = {name: TableName(str(t[0]), *t[1:]) for name, t in origin.tables.items() if t}
-        self._resolved = ResolvedTable(
-            others=others, remote=self._batch.origin.remote, reported_as=session.backend.ref(destination)
-        )
-        self._verdict = Verdict()
+        reported_as = session.backend.ref(destination)
+        self._resolved = ResolvedTable(others=others, remote=origin.remote, reported_as=reported_as)
+        self._masked = masked_in(table, [batch])
+        self._verdict = verdict
         self._failed_ids: set[str] = set()
         self._tries = 0
+        self._untried = 0
 
-    def run(self, chosen: Sql, by: str | None) -> Verdict:
-        """Publish the chosen open rows that pass, in the name of `by`. With None it is a dry run."""
-        with self._masking():
-            return self._run(chosen, by)
+    def run(self, chosen: Sql, by: str | None) -> None:
+        with masking_for(self._request.contract, self._masked):
+            sensitive.note_names([self._destination.name, *(column.name for column in self._table.data_columns)])
+            self._publish_passing(chosen, by)
 
-    def _run(self, chosen: Sql, by: str | None) -> Verdict:
+    def _publish_passing(self, chosen: Sql, by: str | None) -> None:
         try:
             self._try(chosen, by)
         except DqError as error:
@@ -91,19 +111,20 @@ class Release:
             self._try(build.never(), by)
             query = self._table.select([build.column(ROW_ID)], self._waiting(chosen))
             self._halve([id for (id,) in self._session.query(query).rows], error, by)
-        return self._verdict
+        if self._untried:
+            self._verdict.failed += self._untried
+            self._verdict.problems.append(f"{self._untried:,} more rows were not tried. Fix these, and release again.")
 
     def _halve(self, row_ids: list[str], error: DqError, by: str | None) -> None:
         """The table rejected these rows together, as a constraint does. Find the ones that it objects to."""
         row_ids = sorted(set(row_ids) - self._failed_ids)
         if len(row_ids) == 1:
             self._verdict.failed += 1
-            self._verdict.rejected[row_ids[0]] = shown(str(error))
+            self._verdict.problems.append(self._rejection(row_ids[0], error))
             return
         for half in filter(None, (row_ids[: len(row_ids) // 2], row_ids[len(row_ids) // 2 :])):
             if self._tries >= _MAX_TRIES:
-                self._verdict.failed += len(half)
-                self._verdict.untried += len(half)
+                self._untried += len(half)
                 continue
             try:
                 self._try(among_values(ROW_ID, half), by)
@@ -178,10 +199,15 @@ class Release:
         with self._session.joining_by_hash():
             self._table.settle(self._table.among(pending.batch.table, ROW_ID), "released", by)
 
-    def _masking(self) -> AbstractContextManager[None]:
-        columns = self._table.relation.columns if self._table.relation else ()
-        masked = masked_columns(self._batch.contract_id, columns, self._batch.origin)
-        return masking_for(self._request.contract, masked)
+    def _rejection(self, row_id: str, error: DqError) -> str:
+        columns = [column for column in self._table.data_columns if self._batch.origin.had(column.name)]
+        columns = columns[:_COLUMNS_NAMED]
+        cells = [shown(column, self._masked, self._session.dialect) for column in columns]
+        [values] = self._session.query(self._table.select(cells, among_values(ROW_ID, [row_id]))).rows
+        row = as_row([column.name for column in columns], values)
+        start = ", ".join(f"{name} {value}" for name, value in row.items())
+        why = sensitive.shown(str(error))
+        return f"{self._destination} did not take the row with {start} ({ROW_ID} {row_id}): {why}"
 
 
 def no_table_to_release_into() -> UsageError:

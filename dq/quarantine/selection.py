@@ -1,101 +1,69 @@
-"""From a choice of held rows, made in the store's terms, to where those rows are in the warehouse."""
+"""From a choice of held rows, made in the store's terms, to where those rows are."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import count
+from collections.abc import Collection
+from dataclasses import replace
 
 from dq.backends.base.backend import Backend
 from dq.backends.base.session import Session
 from dq.backends.resolve import resolve_backend
+from dq.core.errors import DqError
 from dq.core.names import TableName
 from dq.core.report import TableRef
 from dq.quarantine.failed_checks import broke
-from dq.quarantine.table import REPORT_ID, ROW_ID, QuarantineTable, equals
+from dq.quarantine.states import in_states
+from dq.quarantine.table import REPORT_ID, ROW_ID, QuarantineTable, among_values
 from dq.sql import build
 from dq.sql.build import Sql
 from dq.store import held
-from dq.store.held import WAITING, HeldFilter, HeldRow, HeldRun
-from dq.store.holding import HeldState
-
-Which = Sequence[int] | HeldFilter
-"""Rows by their ids in the store, or every row that a filter matches, whether the store lists it or not."""
+from dq.store.held import HeldFilter, Which
+from dq.store.holding import HeldState, table_key
 
 
-_PAGE = 1000
+class RowsGone(DqError):
+    """The rows that were chosen are no longer held."""
 
 
-@dataclass(frozen=True)
-class Part:
-    """The chosen rows of one run."""
-
-    table: TableRef | None
-    """None for a frame's or a file's, which only the store keeps."""
-    report_id: str
-    in_store: Which
-    condition: Sql
+class TableGone(RowsGone):
+    """The warehouse answers, and has no such quarantine table."""
 
 
 def backend_of(table: TableRef, instead: str | None) -> Backend:
     return resolve_backend(instead or table.backend).for_database(table.catalog)
 
 
-def quarantine_table(session: Session, table: TableRef) -> QuarantineTable:
-    return QuarantineTable(session, TableName(table.name, table.schema, table.catalog))
+def existing_table(session: Session, ref: TableRef) -> QuarantineTable:
+    table = QuarantineTable(session, TableName(ref.name, ref.schema, ref.catalog))
+    if table.relation is None:
+        raise TableGone(f"{session.backend.description} has no quarantine table {table.name}.")
+    return table
 
 
-def parts(which: Which, states: Collection[HeldState]) -> list[Part]:
+def in_tables(which: Which, states: Collection[HeldState]) -> dict[TableRef, Sql]:
+    """For each quarantine table that has some of the rows, the condition on them."""
+    if isinstance(which, HeldFilter):
+        spared = [row.row_id for row in held.held_by_id(which.except_ids) if row.row_id]
+        common = [in_states(states), build.negated(among_values(ROW_ID, spared))]
+        common += [broke(which.check)] if which.check else []
+        runs = held.runs_by_table(which, states)
+        return {ref: build.all_of([among_values(REPORT_ID, ids), *common]) for ref, ids in runs.items()}
+    row_ids = defaultdict(set)
+    for row in held.held_by_id(which):
+        if row.quarantine_table and row.row_id and row.state in states:
+            row_ids[row.quarantine_table].add(row.row_id)
+    return {ref: build.all_of([among_values(ROW_ID, ids), in_states(states)]) for ref, ids in row_ids.items()}
+
+
+def of_table(which: Which, table: TableRef | None) -> Which:
+    """The chosen rows of one table. With None, those that only the store keeps, such as a frame's or a file's."""
     if not isinstance(which, HeldFilter):
-        return _by_ids(listed_rows(which, states))
-    waiting = [state for state in WAITING if state in states]
-    found = {run.report_id: _waiting(which, run, waiting) for run in held.runs_holding(which) if waiting}
-    for row in listed_rows(which, [state for state in states if state not in WAITING]):
-        found[row.report_id] = [_whole(replace(which, report_id=row.report_id), row.quarantine_table)]
-    return [part for of_run in found.values() for part in of_run]
+        return [row.quarantine_id for row in held.held_by_id(which) if row.quarantine_table == table]
+    return replace(which, table=table_key(table)) if which.table in (None, table_key(table)) else []
 
 
-def listed_rows(which: Which, states: Collection[HeldState]) -> Iterator[HeldRow]:
-    if not isinstance(which, HeldFilter):
-        yield from (row for row in held.held_by_id(which) if row.state in states)
-        return
-    for offset in count(0, _PAGE) if states else ():
-        page = held.find_held(which, states=list(states), limit=_PAGE, offset=offset)
-        yield from page.items
-        if offset + _PAGE >= page.total:
-            return
-
-
-def _waiting(which: HeldFilter, run: HeldRun, states: Collection[HeldState]) -> list[Part]:
-    """Only the store knows a resolved row from an open one."""
-    which = replace(which, report_id=run.report_id)
-    whole, groups = _whole(which, run.quarantine_table), held.held_groups(which)
-    unwanted = [group for group in groups if group.state in WAITING and group.state not in states]
-    if not unwanted:
-        return [whole]
-    wanted = list(listed_rows(which, states))
-    if any(group.total > group.stored for group in unwanted):
-        return _by_ids(wanted)
-    others = build.negated(_has_id(listed_rows(which, {group.state for group in unwanted})))
-    return [replace(whole, in_store=_ids(wanted), condition=build.all_of([whole.condition, others]))]
-
-
-def _whole(which: HeldFilter, table: TableRef | None) -> Part:
-    conditions = [equals(REPORT_ID, which.report_id or ""), *([broke(which.check)] if which.check else [])]
-    return Part(table, which.report_id or "", which, build.all_of(conditions))
-
-
-def _by_ids(rows: Iterable[HeldRow]) -> list[Part]:
-    runs: dict[str, list[HeldRow]] = defaultdict(list)
-    for row in rows:
-        runs[row.report_id].append(row)
-    return [Part(own[0].quarantine_table, run, _ids(own), _has_id(own)) for run, own in runs.items()]
-
-
-def _ids(rows: Iterable[HeldRow]) -> list[int]:
-    return [row.quarantine_id for row in rows]
-
-
-def _has_id(rows: Iterable[HeldRow]) -> Sql:
-    return build.one_of(build.column(ROW_ID), [build.text(row.row_id) for row in rows if row.row_id])
+def count_chosen(which: Which, states: Collection[HeldState]) -> int:
+    if isinstance(which, HeldFilter):
+        return held.count_rows(which, states)
+    return sum(row.state in states for row in held.held_by_id(which))

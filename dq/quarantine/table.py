@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import logging
+import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import cached_property
 
 from sqlglot import exp
@@ -12,7 +14,7 @@ from sqlglot import exp
 from dq.backends.base.session import Session
 from dq.core.errors import MissingRight, UsageError
 from dq.core.names import TableName
-from dq.core.run import now
+from dq.core.run import in_utc, now
 from dq.quarantine.column_types import fits_unchanged
 from dq.quarantine.failed_checks import FAILED_CHECKS
 from dq.quarantine.origin import Origin
@@ -35,9 +37,12 @@ ROW_ID = "dq_row_id"
 """What the store knows a row by. It gives no value away, and lasts because a retry keeps the rows that it finds."""
 REPORT_ID = "dq_report_id"
 ORIGIN = "dq_origin"
-DQ_COLUMNS = (
+EDITS = "dq_edits"
+_FORMAT_1_COLUMNS = (
     FAILED_CHECKS, STATE, HELD_AT, CONTRACT, *RUN_COLUMNS, SETTLED_BY, SETTLED_AT, ROW_ID, CONTENT_ID, REPORT_ID, ORIGIN
 )  # fmt: skip
+DQ_COLUMNS = (*_FORMAT_1_COLUMNS, EDITS)
+_MOMENT = re.compile(r"(\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d)(?:\.(\d{1,6})\d*)? ?(?:([+-]\d\d):?(\d\d)?)?")
 
 
 def equals(column: str, value: str) -> Sql:
@@ -51,6 +56,14 @@ def among_values(column: str, values: Iterable[str]) -> Sql:
 def mentions_write(write_id: str) -> Sql:
     found_at = exp.StrPosition(this=build.column(ORIGIN), substr=build.text(write_id))
     return exp.GT(this=found_at, expression=build.number(0))
+
+
+def as_moment(text: str | None) -> datetime | None:
+    """A time as any engine writes it. Times are read as text, since some drivers need a further package for zones."""
+    if not (found := _MOMENT.match(text or "")):
+        return None
+    seconds, fraction, hours, minutes = found.groups("")
+    return in_utc(datetime.fromisoformat(f"{seconds}.{fraction:0<6}{hours or '+00'}:{minutes or '00'}"))
 
 
 IS_OPEN = equals(STATE, "open")
@@ -97,7 +110,7 @@ class QuarantineTable:
         self._writer = session.writer
         found = session.find(name)
         self.name = found.name if found else name
-        self.relation = found if found and all(map(found.find, DQ_COLUMNS)) else None
+        self.relation = found if found and all(map(found.find, _FORMAT_1_COLUMNS)) else None
         """None until the table exists."""
         self._name_is_taken = found is not self.relation
         self.others: list[QuarantineTable] = []
@@ -126,11 +139,14 @@ class QuarantineTable:
     def count(self, *conditions: Sql | None) -> int:
         return self._writer.count(build.table(self.name), build.both(*conditions))
 
-    def first(self, condition: Sql) -> tuple[str, Origin] | None:
-        """The contract's ref and the origin of these rows, which are all of one run; None if there are none."""
-        query = self.select([build.column(CONTRACT), build.column(ORIGIN)], condition).limit(1)
-        rows = self._session.query(query).rows if self.relation else []
-        return (rows[0][0], Origin.from_json(rows[0][1])) if rows else None
+    @property
+    def data_columns(self) -> list[Column]:
+        return data_columns(self.relation) if self.relation else []
+
+    def as_text(self, name: str) -> Sql:
+        """One of dq's columns as text; NULL if the table is older than it."""
+        column = self.relation and self.relation.find(name)
+        return self._session.dialect.text(column) if column else build.cast(exp.Null(), exp.DType.TEXT)
 
     def batches(self, *conditions: Sql | None) -> list[HeldBatch]:
         """Those that have such rows, oldest first."""
@@ -138,8 +154,8 @@ class QuarantineTable:
             return []
         keys = list(map(build.column, (REPORT_ID, CONTRACT, ORIGIN)))
         held_at = exp.Max(this=build.column(HELD_AT))
-        query = build.select([*keys, held_at], build.table(self.name), build.both(*conditions), group_by=keys)
-        return [HeldBatch(*row[:-1]) for row in self._session.query(query.order_by(build.number(4))).rows]
+        query = build.select(keys, build.table(self.name), build.both(*conditions), group_by=keys)
+        return [HeldBatch(*row) for row in self._session.query(query.order_by(held_at)).rows]
 
     def among(self, rows: Relation, column: str) -> Sql:
         """Whether a held row has one of the values that another table has in this column."""
@@ -178,17 +194,22 @@ class QuarantineTable:
                 raise
             log.warning("%s", error)
 
+    def make_room_for_edits(self) -> None:
+        if self.relation and not self.relation.find(EDITS) and (like := self.relation.find(ORIGIN)):
+            self._writer.add_column(self.name, replace(like, name=EDITS))
+            self.relation = self._session.find(self.name)
+
     def delete_unsettled(self, batches: Iterable[HeldBatch], condition: Sql | None = None) -> None:
         """Remove rows that an earlier try held, and that nobody has released or discarded."""
         for batch in batches:
             unsettled = among_values(STATE, ("open", "superseded"))
             self._writer.delete(self.name, build.both(batch.condition, unsettled, condition))
 
-    def settle(self, which: Sql, state: str, by: str) -> None:
+    def settle(self, which: Sql, state: str, by: str, at: datetime | None = None) -> None:
         values = {
             STATE: build.text(state),
             SETTLED_BY: build.text(by),
-            SETTLED_AT: self._session.dialect.timestamp(now()),
+            SETTLED_AT: self._session.dialect.timestamp(at or now()),
         }
         self._writer.update(self.name, values, build.both(which, IS_OPEN))
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 from dq.backends.base.session import Session
@@ -10,12 +11,15 @@ from dq.checks.request import CheckRequest, Evaluation, ResolvedTable
 from dq.checks.runner import evaluate, own_subject
 from dq.core.errors import BackendError, UsageError
 from dq.core.file import File
+from dq.core.names import TableName
 from dq.core.report import Report
 from dq.core.table import TEMP_PREFIX, Metadata, Table
+from dq.quarantine.counts import recount_after_write
 from dq.quarantine.earlier_tries import report_id_of
 from dq.quarantine.frame_batch import FrameBatch, sampled
 from dq.quarantine.source_table import EarlierHolds, copy_bad_rows, good_rows_table, stage_copy
 from dq.quarantine.split import check_and_split, refusal_at_first_look
+from dq.quarantine.table import QuarantineTable
 from dq.rules.subject import Subject
 from dq.service.checked_write import CheckedWrite
 from dq.service.incremental import IncrementalRun
@@ -60,9 +64,19 @@ def check_and_hold(data: CheckInput, request: CheckRequest, incremental: Increme
     if found.bad_rows or held_before is not None:
         return _publish_good_rows(data, request, table, subject, report, held_before)
     if is_retry:
-        with data.backend.writing() as session:
+        with _writing(data, name) as session:
             EarlierHolds(session, subject).forget_run(request)
     return Outcome(replace(report, published=True), source)
+
+
+@contextmanager
+def _writing(data: CheckInput, source: TableName) -> Iterator[Session]:
+    """A session that changes the source's held rows, which are counted again afterwards."""
+    with data.backend.writing() as session:
+        yield session
+        quarantine = QuarantineTable.beside(session, source)
+    if data.options.record:
+        recount_after_write(data.backend, quarantine)
 
 
 def _with_earlier_try(session: Session, request: CheckRequest, table: ResolvedTable) -> ResolvedTable:
@@ -77,7 +91,7 @@ def _publish_good_rows(
 ) -> Outcome:
     """The source may change at any moment, so a copy is made and checked again. A view would block its owner's DDL."""
     source, options = subject.relation.name, request.options
-    with data.backend.writing() as session:
+    with _writing(data, source) as session:
         name = good_rows_table(session, source, request.contract.id)
         if options.where or options.is_partial:
             # Rows that passed only part of the contract are good for this run alone.
@@ -103,7 +117,7 @@ def _copy(data: CheckInput, request: CheckRequest, found: Evaluation, subject: S
     """airflow-dq needed no right to write in the warehouse. Without one, the store's samples have to do."""
     report = replace(report, published=True, rows_held=max((held.total for held in report.held), default=0))
     try:
-        with data.backend.writing() as session, staged(session, subject.relation.name) as stage:
+        with _writing(data, subject.relation.name) as session, staged(session, subject.relation.name) as stage:
             return copy_bad_rows(stage, request, found, subject, report)
     except (BackendError, UsageError) as error:
         return replace(report, notes=[*report.notes, f"Only the store keeps bad rows, up to quarantine_limit: {error}"])

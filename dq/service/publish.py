@@ -14,6 +14,7 @@ from dq.core.names import TableName
 from dq.core.report import Report
 from dq.core.run import RunContext
 from dq.core.table import Table
+from dq.quarantine.counts import recount_after_write
 from dq.quarantine.supersede import Superseded
 from dq.quarantine.table import QuarantineTable
 from dq.service.checked_write import CheckedWrite
@@ -96,7 +97,10 @@ def _publish(
                 report, rows = check_and_commit(checked), checked.rows_published
             else:
                 report, rows = None, commit_unchecked(stage, mode, identity, run)
+        quarantine = QuarantineTable.beside(session, stage.destination)
 
+    if options.record:
+        recount_after_write(backend, quarantine)
     table = located(write.table, session, stage.destination)
     if report:
         if mode.replaces_table and options.where:

@@ -12,7 +12,6 @@ from sqlalchemy.engine import Connection
 from dq.core.run import now
 from dq.store import current_state
 from dq.store.database import reading, writing
-from dq.store.held import SETTLED
 from dq.store.holding import lock_held, recount
 from dq.store.paging import among
 from dq.store.statements import lock, read_fact, write_fact
@@ -90,7 +89,7 @@ def _prune_held(connection: Connection, cutoff: datetime, pruned: Pruned) -> boo
     """A row's age counts from when it was dealt with, so that who did so can be seen for as long as a result."""
     lock_held(connection)
     own = held_rows.c.held_check == held_checks.c.number
-    expired = held_rows.c.state.in_(SETTLED) & (held_rows.c.resolved_at < cutoff)
+    expired = (held_rows.c.state != "open") & (held_rows.c.resolved_at < cutoff)
     finished = (held_checks.c.open == 0) & ~sa.exists().where(own)
     checks = sa.select(held_checks.c.number, held_checks.c.held_run).where(
         held_checks.c.held_at < cutoff, sa.exists().where(own, expired) | finished

@@ -13,7 +13,7 @@ from sqlalchemy import BigInteger, Boolean, Column, Index, Integer
 from dq.store.column_types import Json, Moment, Serial, Text
 
 SCHEMA = "dq"
-REVISION = "0001"
+REVISION = "0002"
 VERSION_TABLE = "store_version"
 
 metadata = sa.MetaData(schema=SCHEMA)
@@ -21,6 +21,10 @@ metadata = sa.MetaData(schema=SCHEMA)
 
 def _required(name: str, kind: Any) -> Column[Any]:
     return Column(name, kind, nullable=False)
+
+
+def _count(name: str) -> Column[Any]:
+    return Column(name, BigInteger, nullable=False, server_default="0")
 
 
 def _part_of(name: str, owner: Column[Any]) -> Column[Any]:
@@ -133,6 +137,11 @@ held_runs = sa.Table(
     _required("rows_open", BigInteger),
     Column("quarantine_table", Json),
     Column("source_table", Json),
+    # When its counts were read from the quarantine table. Until then they are worked out from `held_rows`.
+    Column("counted_at", Moment),
+    Column("table_key", Text, nullable=False, server_default="none"),
+    # Whether rows are resolved here that the quarantine table has not been told of.
+    Column("resolved_offline", Boolean, nullable=False, server_default=sa.false()),
     Index("held_runs_by_report", "report_id", unique=True),
     Index("held_runs_by_contract", "contract_id", "rows_open"),
 )
@@ -147,7 +156,7 @@ held_checks = sa.Table(
     _required("judged_columns", Json),
     Column("result_key", Text),
     _required("held_at", Moment),
-    # Rows past `quarantine_limit` are only counted, and share one state.
+    # Rows past `quarantine_limit` that no table has been read for are only counted, and share one state.
     _required("unlisted", BigInteger),
     _required("unlisted_state", Text),
     # True totals by state, the unlisted rows included.
@@ -155,6 +164,10 @@ held_checks = sa.Table(
     _required("resolved", BigInteger),
     _required("released", BigInteger),
     _required("discarded", BigInteger),
+    _count("superseded"),
+    # The same for the rows whose first check this is, so that a run's checks add up to its rows.
+    _count("unlisted_first"),
+    *(_count(f"first_{state}") for state in ("superseded", "open", "resolved", "released", "discarded")),
     Index("held_checks_by_run", "held_run"),
     Index("held_checks_by_time", "held_at"),
 )
@@ -172,6 +185,10 @@ held_rows = sa.Table(
     Column("resolved_at", Moment),
     Column("resolved_by", Text),
     _required("row_json", Json),
+    # False for a row that is here only to have an id, and whose `row_json` is empty.
+    Column("is_sample", Boolean, nullable=False, server_default=sa.true()),
+    # Whether the same row is under an earlier check too.
+    Column("repeated", Boolean, nullable=False, server_default=sa.false()),
     Index("held_rows_by_check", "held_check", "state"),
     Index("held_rows_by_row", "row_id"),
     # A client may still have the id of a row that a retry removed.

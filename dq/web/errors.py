@@ -12,11 +12,13 @@ from starlette.requests import ClientDisconnect
 from dq.contracts.edit.new_version import SaveFailed, VersionConflict
 from dq.core import errors
 from dq.core.secrets import redact
+from dq.quarantine.selection import RowsGone
 
 # The first that fits decides.
 _STATUSES: list[tuple[type[Exception], int]] = [
     (errors.ContractNotFound, 404),
     (VersionConflict, 409),
+    (RowsGone, 409),
     (SaveFailed, 503),
     (errors.StoreError, 503),
     (errors.SettingsError, 503),

@@ -14,7 +14,6 @@ from dq.cli.main import main
 from dq.core.errors import StoreError, UsageError
 from dq.core.run import now
 from dq.quarantine import actions
-from dq.store import held
 from dq.store.held import EVERYTHING, HeldFilter, find_held, held_groups
 from tests.support.checking import contract_of
 from tests.support.pipeline import POSITIVE, RULES, bag, tables, write
@@ -102,7 +101,7 @@ def test_open_rows_can_be_chosen_apart_from_resolved_ones(warehouse, run, monkey
     monkeypatch.setenv("DQ_QUARANTINE_LIMIT", "2")
     run(ROWS)
     resolved = find_held().items[0]
-    held.settle([resolved.quarantine_id], "resolved", by="bo")
+    actions.resolve([resolved.quarantine_id], by="bo")
     assert actions.discard(EVERYTHING, by="ada", states=["open"]) == 2
     assert totals() == {"resolved": 1, "discarded": 2}
     assert bag(warehouse, HELD, "dq_row_id", "dq_state = 'open'") == {(resolved.row_id,): 1}
@@ -115,9 +114,9 @@ def test_asking_again_tells_a_store_that_was_lost_during_a_release(warehouse, ru
     run(ROWS[:2])
     warehouse.run(f"UPDATE s.{HELD} SET amount = 2")
     with monkeypatch.context() as patched:
-        patched.setattr(held, "settle_rows", lost)
-        with pytest.raises(StoreError):
-            actions.release(EVERYTHING, by="ada")
+        patched.setattr(actions, "recount", lost)
+        assert actions.release(EVERYTHING, by="ada") == actions.Released(1, 0)
+    assert totals() == {"open": 1}
     assert actions.discard(EVERYTHING, by="bo") == 0
     assert [(row.state, row.resolved_by) for row in find_held().items] == [("released", "ada")]
     assert bag(warehouse) == Counter([(1, 1), (2, 2)])

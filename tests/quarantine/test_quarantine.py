@@ -109,8 +109,8 @@ def test_the_store_keeps_some_masked_rows_and_the_true_total(warehouse, monkeypa
     contract = contract_of(POSITIVE, columns=["name: id, classification: pii"])
     for _ in range(2):
         hold(warehouse, [(n, -n) for n in range(5)], contract=contract, record=True, run="r")
-    assert [(group.total, group.stored) for group in held_groups()] == [(5, 2)]
-    assert {row.row_json["id"] for row in find_held().items} == {"***"}
+    assert [group.total for group in held_groups()] == [5]
+    assert [row.row_json["id"] for row in find_held().items] == ["***"] * 2
     assert bag(warehouse, HELD).total() == 5
 
 

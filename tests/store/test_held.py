@@ -1,12 +1,11 @@
-from dataclasses import replace
-
 import pytest
 
 from dq.core.report import HeldRows
 from dq.service.record import record
 from dq.store.audit import audit_trail
-from dq.store.held import SETTLED, HeldFilter, find_held, held_by_id, held_groups, runs_holding, settle, settle_rows
+from dq.store.held import EVERYTHING, WAITING, HeldFilter, count_rows, find_held, held_by_id, held_groups, runs_by_table
 from dq.store.results import find_results
+from dq.store.settling import settle
 from dq.store.summaries import overview
 from tests.support.store import QUARANTINE, TABLE, holding, report, task
 
@@ -32,7 +31,7 @@ def test_totals_are_true_past_what_is_listed():
     assert settle(HeldFilter(check="payments.c0"), "discarded", by="ana") == 5003
     assert totals() == {("payments.c0", "discarded"): (5003, 3)}
     assert overview()[0].open_held == 0
-    assert runs_holding() == []
+    assert runs_by_table(EVERYTHING, WAITING) == {}
 
 
 def test_resolving_counts_only_open_rows_and_keeps_who_and_when():
@@ -53,20 +52,18 @@ def test_resolving_counts_only_open_rows_and_keeps_who_and_when():
 def test_a_row_under_two_checks_counts_once_and_leaves_under_both():
     stored = record(holding({"a": [1, 2], "b": [2, 3]}), task())
     assert overview()[0].open_held == 3
-    assert [(run.report_id, run.quarantine_table, run.source_table) for run in runs_holding()] == [
-        (stored.id, QUARANTINE, TABLE)
-    ]
+    assert runs_by_table(EVERYTHING, WAITING) == {QUARANTINE: [stored.id]}
+    listed = {row.row_json["id"]: (row.failed_checks, row.source_table) for row in find_held(once=True).items}
+    assert listed == {1: (["a"], TABLE), 2: (["a", "b"], TABLE), 3: (["b"], TABLE)}
+    assert count_rows(EVERYTHING, WAITING) == find_held(once=True).total == 3
 
-    assert settle([items()["a", 2].quarantine_id], "released", by="ana") == 1
-    assert (items()["b", 2].state, items()["b", 2].releasable, items()["b", 3].releasable) == ("released", False, True)
+    assert settle([items()["a", 2].quarantine_id], "discarded", by="ana") == 1
+    assert (items()["b", 2].state, items()["b", 2].releasable, items()["b", 3].releasable) == ("discarded", False, True)
     assert overview()[0].open_held == 2
 
-    assert settle_rows(replace(QUARANTINE, name="other"), ["row1"], "discarded", by="bo") == 0
-    assert settle_rows(QUARANTINE, ["row1", "row2"], "discarded", by="bo") == 1
-    assert {key: row.state for key, row in items().items() if key[0] == "a"} == {
-        ("a", 1): "discarded",
-        ("a", 2): "released",
-    }
+    assert settle(HeldFilter(table="another"), "discarded", by="bo") == 0
+    assert settle(HeldFilter(except_ids=[items()["b", 3].quarantine_id]), "discarded", by="bo") == 1
+    assert [key for key, row in items().items() if row.state == "open"] == [("b", 3)]
 
 
 def test_a_retry_duplicates_nothing_and_erases_no_resolution():
@@ -112,6 +109,6 @@ def test_pages_are_newest_first_under_any_filter():
 
     assert ids() == ([22, 21, 12, 11, 2, 1], 6)
     assert ids(states=["open"], limit=3, offset=1) == ([21, 12, 2], 5)
-    assert ids(states=SETTLED) == ([11], 1)
+    assert ids(states=["resolved", "released", "discarded"]) == ([11], 1)
     assert ids(offset=10**30) == ([], 6)
     assert find_held(HeldFilter(dataset="other")).total == 0

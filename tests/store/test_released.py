@@ -9,7 +9,8 @@ from dq.metrics.baselines import EarlierRun
 from dq.service.record import record
 from dq.store import registry
 from dq.store.audit import audit_trail
-from dq.store.held import find_held, settle_rows
+from dq.store.held import EVERYTHING, count_rows, find_held
+from dq.store.held_counts import offline_resolutions
 from dq.store.history import earlier_runs
 from dq.store.marks import HighWater, read_mark
 from dq.store.runs import find_run, trends
@@ -39,6 +40,7 @@ def test_everything_can_be_read(released):
     assert (first.status, first.problems[0].sample, first.skipped[0].name) == ("warn", [{"id": None}], "a")
     assert [(summary.status, summary.open_held) for summary in overview()] == [("fail", 2)]
     assert [row.resolved_by for row in find_held().items] == ["ana", None, None]
+    assert [count_rows(EVERYTHING, [state]) for state in ("open", "resolved")] == [2, 1]
     assert [entry.action for entry in audit_trail().items] == ["resolved", "saved"]
     assert registry.saved_versions("payments")[0].saved_by == "ana"
     assert list(registry.texts_run("payments")[1]) == ["abc"]
@@ -50,7 +52,7 @@ def test_work_goes_on_where_it_stopped(released):
     retried = record(holding({"payments.c0": [1, 2], "payments.c1": [3]}, day=1.1), task(1, try_number=2))
     assert [run.report_id for run in trends()][1:] == [retried.id]
     assert [row.state for row in find_held().items] == ["resolved", "open", "open"]
-    assert settle_rows(QUARANTINE, ["row1"], "released", by="bo") == 1
+    assert [(each.by, each.row_ids) for each in offline_resolutions(QUARANTINE)] == [("ana", ["row3"])]
 
     record(report(day=2), task(2))
     assert overview()[0].status == "pass"

@@ -9,9 +9,10 @@ from dq.service.record import record
 from dq.store import retention, tables
 from dq.store.audit import audit_trail
 from dq.store.database import reading, writing
-from dq.store.held import HeldFilter, find_held, held_groups, settle
+from dq.store.held import HeldFilter, find_held, held_groups
 from dq.store.runs import trends
 from dq.store.saving import save
+from dq.store.settling import settle
 from dq.store.summaries import overview
 from tests.support.store import START, holding, report, task
 

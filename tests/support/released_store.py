@@ -15,8 +15,9 @@ from pathlib import Path
 from dq.core.report import Skipped
 from dq.service.record import record
 from dq.store import registry
-from dq.store.held import HeldFilter, settle
+from dq.store.held import HeldFilter
 from dq.store.marks import MarkKey, advance_mark
+from dq.store.settling import settle
 from tests.support.postgres import PostgresServer
 from tests.support.store import TABLE, holding, report, result, task
 

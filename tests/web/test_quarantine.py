@@ -32,7 +32,8 @@ def listed(api, **query):
 
 @pytest.mark.slow
 def test_totals_and_the_export_reach_past_what_the_store_keeps(api, held):
-    assert (len(listed(api)), totals(api)) == (3, {"open": 2501})
+    assert (len(listed(api)), totals(api)) == (50, {"open": 2501})
+    assert len(listed(api, offset=2490)) == 11
     assert listed(api, dataset="other") == listed(api, resolved=True) == listed(api, state="open", resolved=True) == []
     answer = api.get("quarantine/export", params=ALL)
     assert answer.headers["content-type"] == "text/csv; charset=utf-8"
@@ -43,7 +44,7 @@ def test_totals_and_the_export_reach_past_what_the_store_keeps(api, held):
 
 @pytest.mark.slow
 def test_the_signed_in_user_is_who_resolved(api, visitor, held):
-    first, second, _ = (row["quarantine_id"] for row in listed(api))
+    first, second, _ = (row["quarantine_id"] for row in listed(api, limit=3))
     assert api.post("quarantine/resolve", json={"ids": [first], "resolved_by": "dana"}).json() == {"resolved": 1}
     body = {"ids": [first, second, 2**70], "resolved_by": "dana"}
     assert visitor.post("/dq/api/quarantine/resolve", json=body, headers=bearer("wim")).json() == {"resolved": 1}
@@ -52,7 +53,7 @@ def test_the_signed_in_user_is_who_resolved(api, visitor, held):
 
 
 def test_fixed_rows_are_released_and_the_other_open_ones_discarded(api, sales, held):
-    fixed, kept, _ = listed(api)
+    fixed, kept, _ = listed(api, limit=3)
     sales.run(f"UPDATE {held} SET amount = 1 WHERE id = {fixed['row_json']['id']}")
     ids = [fixed["quarantine_id"], kept["quarantine_id"]]
     assert api.post("quarantine/release", json={"ids": ids}).json() == {"released": 1, "still_failing": 1}

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from itertools import islice
 from typing import Annotated, Literal
 
@@ -9,10 +12,12 @@ from fastapi import Depends, HTTPException
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, ConfigDict, Field
 
-from dq.quarantine import actions
+from dq.core import options, settings
+from dq.quarantine import actions, listing
+from dq.quarantine.counts import refresh
+from dq.quarantine.export import not_kept
 from dq.store import held
 from dq.store.holding import STATES, HeldState
-from dq.store.paging import Page
 from dq.web import limits
 from dq.web.auth import TOKEN_HOLDER
 from dq.web.limits import Offset, PageSize
@@ -23,15 +28,21 @@ router = guarded_router()
 
 # Each chunk of a stream costs a hop between threads.
 _LINES_IN_A_CHUNK = 1000
+# Someone is waiting, and had rather be told that a file is in use.
+_LOCK_WAIT_S = 3.0
 
 
 def _filter(
-    contract: str | None = None, dataset: str | None = None, check: str | None = None, report_id: str | None = None
+    contract: str | None = None,
+    dataset: str | None = None,
+    check: str | None = None,
+    report_id: str | None = None,
+    table: str | None = None,
 ) -> held.HeldFilter:
     contract_id, version = id_and_version(contract)
     if version is not None:
         raise HTTPException(400, f"Held rows go by a contract's id, not by its version. Give {contract_id!r}.")
-    return held.HeldFilter(contract_id, dataset or None, check or None, report_id or None)
+    return held.HeldFilter(contract_id, dataset or None, check or None, report_id or None, table or None)
 
 
 Filter = Annotated[held.HeldFilter, Depends(_filter)]
@@ -48,26 +59,36 @@ class HeldSelection(BaseModel):
     dataset: str | None = None
     check: str | None = None
     report_id: str | None = None
+    table: str | None = None
     total: int | None = Field(None, description="How many rows the filter is meant to match. Another number is a 409.")
+    except_ids: list[int] = Field([], max_length=limits.IDS, description="Rows that match the filter, and are spared.")
 
     def states(self) -> list[HeldState]:
         return ["open"]
 
-    def which(self) -> list[int] | held.HeldFilter:
-        matching = _filter(self.contract, self.dataset, self.check, self.report_id)
+    def _which(self) -> held.Which:
+        matching = _filter(self.contract, self.dataset, self.check, self.report_id, self.table)
         if (self.ids is None) == (matching == held.EVERYTHING):
-            raise HTTPException(400, "Choose rows either by ids, or by contract, dataset, check or report_id.")
+            raise HTTPException(400, "Choose rows either by ids, or by contract, dataset, check, report_id or table.")
         if self.ids is not None:
-            if self.total is not None:
-                raise HTTPException(400, "A total goes with a filter, not with ids. Leave it out.")
+            if self.total is not None or self.except_ids:
+                raise HTTPException(400, "total and except_ids go with a filter, not with ids. Leave them out.")
             return self.ids
         if self.total is not None:
-            found = sum(group.total for group in held.held_groups(matching) if group.state in self.states())
-            if found != self.total:
+            refresh(matching)
+            found = held.count_rows(matching, self.states())
+            # Clients of release 0.1.0 count a row under each check that it broke.
+            by_check = sum(group.total for group in held.held_groups(matching) if group.state in self.states())
+            if self.total not in (found, by_check):
                 raise HTTPException(
                     409, f"The number of these rows is now {found:,}, not {self.total:,}. Look at them, and ask again."
                 )
-        return matching
+        return replace(matching, except_ids=self.except_ids)
+
+    @contextmanager
+    def chosen(self) -> Iterator[held.Which]:
+        with settings.at_most(options.DUCKDB_LOCK_WAIT_S, _LOCK_WAIT_S):
+            yield self._which()
 
 
 class Resolution(HeldSelection):
@@ -81,6 +102,10 @@ class WaitingRows(HeldSelection):
         return [self.state] if self.state else ["open", "resolved"]
 
 
+class NewValues(WaitingRows):
+    values: dict[str, str | None] = Field(min_length=1, description="By column, its new value as text, or null.")
+
+
 class Resolved(Answer):
     resolved: int
 
@@ -89,50 +114,66 @@ class Discarded(Answer):
     discarded: int
 
 
-@router.get("/quarantine")
+@router.get("/quarantine", tags=[LIVE])
 def held_rows(
     which: Filter,
     state: HeldState | None = None,
     resolved: bool | None = None,
+    once: bool = False,
     limit: PageSize = 50,
     offset: Offset = 0,
-) -> Page[held.HeldRow]:
-    """The held rows that the store keeps, newest first."""
+) -> listing.HeldPage:
+    """Held rows, newest first: one item for each check that a row broke, or with `once` one for each row."""
     states = [each for each in STATES if state in (None, each) and resolved in (None, each != "open")]
-    return held.find_held(which, states=states, limit=limit, offset=offset)
+    return listing.list_rows(which, states, limit=limit, offset=offset, once=once)
 
 
-@router.get("/quarantine/groups")
+@router.get("/quarantine/groups", tags=[LIVE])
 def held_groups(which: Filter) -> list[held.HeldGroup]:
-    """True totals by contract, dataset, check and state."""
-    return held.held_groups(which)
+    """True totals by contract, dataset, check, table and state."""
+    return listing.totals(which)
 
 
 @router.get(
     "/quarantine/export", tags=[LIVE], response_class=StreamingResponse, responses={200: {"content": {"text/csv": {}}}}
 )
 def export(which: Filter, state: HeldState | None = None) -> StreamingResponse:
-    """Held rows as CSV, also those that the store only counts."""
-    lines = actions.export(which, states=[state] if state else STATES)
+    """Held rows as CSV. The header Dq-Rows-Not-Kept counts those of frames and files that it lacks."""
+    states = [state] if state else STATES
+    with settings.at_most(options.DUCKDB_LOCK_WAIT_S, _LOCK_WAIT_S):
+        lines = actions.export(which, states=states)
     chunks = iter(lambda: "".join(islice(lines, _LINES_IN_A_CHUNK)), "")
-    download = {"Content-Disposition": 'attachment; filename="held-rows.csv"'}
-    return StreamingResponse(chunks, media_type="text/csv", headers=download)
+    headers = {
+        "Content-Disposition": 'attachment; filename="held-rows.csv"',
+        "Dq-Rows-Not-Kept": str(not_kept(which, states)),
+    }
+    return StreamingResponse(chunks, media_type="text/csv", headers=headers)
 
 
-@router.post("/quarantine/resolve")
+@router.post("/quarantine/resolve", tags=[LIVE])
 def resolve(body: Resolution, user: SignedIn) -> Resolved:
     """Marks open rows as dealt with. Only the holder of the API token may do so in another's name."""
     by = body.resolved_by if user is TOKEN_HOLDER else user.name
-    return Resolved(resolved=held.settle(body.which(), "resolved", by=by, actor=user.name))
+    with body.chosen() as which:
+        return Resolved(resolved=actions.resolve(which, by=by, actor=user.name))
 
 
-@router.post("/quarantine/release", tags=[LIVE])
+@router.post("/quarantine/edit", tags=[LIVE])
+def edit(body: NewValues, user: SignedIn) -> actions.Edited:
+    """Sets values of held rows, and says whether they would now be released."""
+    with body.chosen() as which:
+        return actions.edit(which, body.values, by=user.name, states=body.states())
+
+
+@router.post("/quarantine/release", tags=[LIVE], response_model_exclude_none=True)
 def release(body: WaitingRows, user: SignedIn) -> actions.Released:
     """Checks held rows again, and publishes those that now pass."""
-    return actions.release(body.which(), by=user.name, states=body.states())
+    with body.chosen() as which:
+        return actions.release(which, by=user.name, states=body.states())
 
 
 @router.post("/quarantine/discard", tags=[LIVE])
 def discard(body: WaitingRows, user: SignedIn) -> Discarded:
     """Gives held rows up for good."""
-    return Discarded(discarded=actions.discard(body.which(), by=user.name, states=body.states()))
+    with body.chosen() as which:
+        return Discarded(discarded=actions.discard(which, by=user.name, states=body.states()))

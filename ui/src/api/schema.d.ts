@@ -193,7 +193,7 @@ export interface paths {
         };
         /**
          * Held Rows
-         * @description The held rows that the store keeps, newest first.
+         * @description Held rows, newest first: one item for each check that a row broke, or with `once` one for each row.
          */
         get: operations["held_rows"];
         put?: never;
@@ -213,7 +213,7 @@ export interface paths {
         };
         /**
          * Held Groups
-         * @description True totals by contract, dataset, check and state.
+         * @description True totals by contract, dataset, check, table and state.
          */
         get: operations["held_groups"];
         put?: never;
@@ -233,7 +233,7 @@ export interface paths {
         };
         /**
          * Export
-         * @description Held rows as CSV, also those that the store only counts.
+         * @description Held rows as CSV. The header Dq-Rows-Not-Kept counts those of frames and files that it lacks.
          */
         get: operations["export"];
         put?: never;
@@ -258,6 +258,26 @@ export interface paths {
          * @description Marks open rows as dealt with. Only the holder of the API token may do so in another's name.
          */
         post: operations["resolve"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/quarantine/edit": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Edit
+         * @description Sets values of held rows, and says whether they would now be released.
+         */
+        post: operations["edit"];
         delete?: never;
         options?: never;
         head?: never;
@@ -615,6 +635,15 @@ export interface components {
             /** Default */
             default: boolean;
         };
+        /** BrokenCheck */
+        BrokenCheck: {
+            /** Check Name */
+            check_name: string;
+            /** Expected */
+            expected: string;
+            /** Rows */
+            rows: number;
+        };
         /** Change */
         Change: {
             /** Breaking */
@@ -863,6 +892,33 @@ export interface components {
                 [key: string]: unknown;
             };
         };
+        /** Edit */
+        Edit: {
+            /** Column */
+            column: string;
+            /** Was */
+            was: string | null;
+            /** By */
+            by: string;
+            /**
+             * At
+             * Format: date-time
+             */
+            at: string;
+        };
+        /** Edited */
+        Edited: {
+            /** Edited */
+            edited: number;
+            /** Passing */
+            passing: number;
+            /** Still Failing */
+            still_failing: number;
+            /** Broken Checks */
+            broken_checks: components["schemas"]["BrokenCheck"][];
+            /** Problems */
+            problems: string[];
+        };
         /** Grid */
         Grid: {
             /** Runs */
@@ -904,19 +960,37 @@ export interface components {
             dataset: string;
             /** Check Name */
             check_name: string;
+            /** Table */
+            table: string;
+            quarantine_table: components["schemas"]["TableRef"] | null;
             /**
              * State
              * @enum {string}
              */
-            state: "open" | "resolved" | "released" | "discarded";
+            state: "open" | "resolved" | "released" | "discarded" | "superseded";
             /** Total */
             total: number;
             /** Stored */
             stored: number;
+            /** Rows */
+            rows: number;
+            /** Rows Stored */
+            rows_stored: number;
+            /** Counted At */
+            counted_at: string | null;
+        };
+        /** HeldPage */
+        HeldPage: {
+            /** Items */
+            items: components["schemas"]["HeldRow"][];
+            /** Total */
+            total: number;
+            /** Unreachable */
+            unreachable: string[];
         };
         /**
          * HeldRow
-         * @description One row under one check. A row that fails two checks is two of these, with one `row_id`.
+         * @description One row under one check. A row that fails two checks has two ids, with one `row_id`.
          */
         HeldRow: {
             /** Quarantine Id */
@@ -952,7 +1026,7 @@ export interface components {
              * State
              * @enum {string}
              */
-            state: "open" | "resolved" | "released" | "discarded";
+            state: "open" | "resolved" | "released" | "discarded" | "superseded";
             /** Resolved At */
             resolved_at: string | null;
             /** Resolved By */
@@ -963,6 +1037,10 @@ export interface components {
             columns: string[];
             /** Releasable */
             releasable: boolean;
+            /** Failed Checks */
+            failed_checks: string[];
+            /** Edits */
+            edits: components["schemas"]["Edit"][];
         };
         /**
          * Impact
@@ -1038,17 +1116,45 @@ export interface components {
             /** Airflow Url */
             airflow_url: string | null;
         };
+        /** NewValues */
+        NewValues: {
+            /** Ids */
+            ids?: number[] | null;
+            /** Contract */
+            contract?: string | null;
+            /** Dataset */
+            dataset?: string | null;
+            /** Check */
+            check?: string | null;
+            /** Report Id */
+            report_id?: string | null;
+            /** Table */
+            table?: string | null;
+            /**
+             * Total
+             * @description How many rows the filter is meant to match. Another number is a 409.
+             */
+            total?: number | null;
+            /**
+             * Except Ids
+             * @description Rows that match the filter, and are spared.
+             * @default []
+             */
+            except_ids?: number[];
+            /** State */
+            state?: ("open" | "resolved") | null;
+            /**
+             * Values
+             * @description By column, its new value as text, or null.
+             */
+            values: {
+                [key: string]: string | null;
+            };
+        };
         /** Page */
         Page_AuditEntry_: {
             /** Items */
             items: components["schemas"]["AuditEntry"][];
-            /** Total */
-            total: number;
-        };
-        /** Page */
-        Page_HeldRow_: {
-            /** Items */
-            items: components["schemas"]["HeldRow"][];
             /** Total */
             total: number;
         };
@@ -1144,6 +1250,8 @@ export interface components {
             released: number;
             /** Still Failing */
             still_failing: number;
+            /** Problems */
+            problems?: string[] | null;
         };
         /** Rendered */
         Rendered: {
@@ -1163,11 +1271,19 @@ export interface components {
             check?: string | null;
             /** Report Id */
             report_id?: string | null;
+            /** Table */
+            table?: string | null;
             /**
              * Total
              * @description How many rows the filter is meant to match. Another number is a 409.
              */
             total?: number | null;
+            /**
+             * Except Ids
+             * @description Rows that match the filter, and are spared.
+             * @default []
+             */
+            except_ids?: number[];
             /** Resolved By */
             resolved_by: string;
         };
@@ -1612,11 +1728,19 @@ export interface components {
             check?: string | null;
             /** Report Id */
             report_id?: string | null;
+            /** Table */
+            table?: string | null;
             /**
              * Total
              * @description How many rows the filter is meant to match. Another number is a 409.
              */
             total?: number | null;
+            /**
+             * Except Ids
+             * @description Rows that match the filter, and are spared.
+             * @default []
+             */
+            except_ids?: number[];
             /** State */
             state?: ("open" | "resolved") | null;
         };
@@ -1982,14 +2106,16 @@ export interface operations {
     held_rows: {
         parameters: {
             query?: {
-                state?: ("open" | "resolved" | "released" | "discarded") | null;
+                state?: ("open" | "resolved" | "released" | "discarded" | "superseded") | null;
                 resolved?: boolean | null;
+                once?: boolean;
                 limit?: number;
                 offset?: number;
                 contract?: string | null;
                 dataset?: string | null;
                 check?: string | null;
                 report_id?: string | null;
+                table?: string | null;
             };
             header?: never;
             path?: never;
@@ -2003,7 +2129,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["Page_HeldRow_"];
+                    "application/json": components["schemas"]["HeldPage"];
                 };
             };
             /** @description Service Unavailable */
@@ -2033,6 +2159,7 @@ export interface operations {
                 dataset?: string | null;
                 check?: string | null;
                 report_id?: string | null;
+                table?: string | null;
             };
             header?: never;
             path?: never;
@@ -2072,11 +2199,12 @@ export interface operations {
     export: {
         parameters: {
             query?: {
-                state?: ("open" | "resolved" | "released" | "discarded") | null;
+                state?: ("open" | "resolved" | "released" | "discarded" | "superseded") | null;
                 contract?: string | null;
                 dataset?: string | null;
                 check?: string | null;
                 report_id?: string | null;
+                table?: string | null;
             };
             header?: never;
             path?: never;
@@ -2133,6 +2261,48 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Resolved"];
+                };
+            };
+            /** @description Service Unavailable */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    edit: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewValues"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Edited"];
                 };
             };
             /** @description Service Unavailable */
