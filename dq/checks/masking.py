@@ -17,7 +17,7 @@ from dq.sql.fields import TableField
 
 def sensitive_columns(dataset: Dataset, relation: Relation) -> frozenset[str]:
     """The table's columns that the contract marks as sensitive, under their names in the catalog."""
-    marked = {declared.column.casefold() for declared in dataset.properties if declared.sensitive}
+    marked = dataset.sensitive_columns
     marked |= {RAW_LINE, *map(raw_name, marked)} if marked else set()
     return frozenset(column.name for column in relation.columns if column.name.casefold() in marked)
 
@@ -32,13 +32,14 @@ def masking_for(contract: Contract, also_sensitive: Collection[str] = ()) -> Abs
     if not (also_sensitive or marked_in(contract)):
         return nullcontext()
     names = {name for dataset in contract.datasets for name in (dataset.name, dataset.table)}
-    names |= {name for d in contract.datasets for column in d.properties for name in (column.name, column.column)}
+    declared = (each for dataset in contract.datasets for each in (*dataset.properties, *dataset.fields))
+    names |= {name for each in declared for name in (each.name, each.column)}
     return masking(names.union(*(check.columns for check in contract.checks)))
 
 
 def marked_in(contract: Contract) -> frozenset[str]:
     """The sensitive columns of all its datasets, case folded."""
-    return frozenset(p.column.casefold() for dataset in contract.datasets for p in dataset.properties if p.sensitive)
+    return frozenset(name for dataset in contract.datasets for name in dataset.sensitive_columns)
 
 
 def may_give_away(query: Sql, sensitive: Collection[str], table: Relation) -> bool:

@@ -15,6 +15,7 @@ from dq.rules.subject import Subject
 from dq.sql import build
 from dq.sql.build import Sql
 from dq.sql.dialect import Dialect
+from dq.sql.nested import has_subquery
 
 _MAX_EXAMPLES = 100
 _FUNCTIONS: dict[str, type[exp.Sum | exp.Min | exp.Max]] = {"sum": exp.Sum, "min": exp.Min, "max": exp.Max}
@@ -123,7 +124,7 @@ def _needs_own_statement(measure: Measure) -> bool:
     if measure.alone or measure.examples or measure.function == "only" or isinstance(measure.when, KeyLookup):
         return True
     # In WHERE a subquery becomes a join; inside an aggregate it would run once for each row.
-    return any(part is not None and part.find(exp.Select) for part in (measure.when, measure.scope))
+    return any(part is not None and has_subquery(part) for part in (measure.when, measure.scope))
 
 
 def _aggregate(function: str, value: Sql | None) -> Sql:

@@ -13,11 +13,14 @@ from typing import Any
 from sqlglot import exp
 
 from dq.backends.base.session import Session
+from dq.checks.profile_fields import fields_inside
 from dq.rules import literals
+from dq.rules.elements import in_any_element
 from dq.sql import build
 from dq.sql.build import Sql
 from dq.sql.columns import MOMENTS, NUMBERS, Column, Relation
 from dq.sql.dialect import Dialect
+from dq.sql.fields import TableField
 
 SAMPLE_ROWS = 1_000_000
 
@@ -49,6 +52,8 @@ class TableProfile:
     rows: int
     sampled: bool
     columns: list[ColumnProfile]
+    fields: list[ColumnProfile]
+    """Those inside the columns. For one in a list, only `nulls` is measured: the rows with a NULL element."""
 
 
 def profile_table(session: Session, table: Relation, sensitive: Collection[str] = ()) -> TableProfile:
@@ -56,8 +61,12 @@ def profile_table(session: Session, table: Relation, sensitive: Collection[str] 
     dialect, whole = session.dialect, build.table(table.name)
     head = build.derived(build.select([exp.Star()], whole, limit=SAMPLE_ROWS + 1), "dq_head")
     shown = [column for column in table.columns if column.name.casefold() not in sensitive]
-    streamed = dict(_streamed(table.columns, shown, dialect))
-    distinct = {(c.name, "distinct"): _distinct(c, dialect) for c in table.columns if _is_comparable(c)}
+    inside = fields_inside(session, table, shown)
+    single = [field for field in inside if not field.lists]
+    shown += single
+    streamed = dict(_streamed([*table.columns, *single], shown, dialect))
+    streamed |= {(field.name, "filled"): _rows_without_null(field, dialect) for field in inside if field.lists}
+    distinct = {(c.name, "distinct"): _distinct(c, dialect) for c in (*table.columns, *single) if _is_comparable(c)}
     statistics = _measured(session, head, streamed | distinct)
     few = [c for c in shown if c.kind == "text" and 0 < statistics[c.name, "distinct"] <= _MAX_VALUES]
     values = _values(session, head, few)
@@ -80,9 +89,14 @@ def profile_table(session: Session, table: Relation, sensitive: Collection[str] 
             maximum=statistics.get((column.name, "max")),
             values=None if statistics.get((column.name, "unlisted")) else values.get(column.name),
         )
-        for column in table.columns
+        for column in (*table.columns, *inside)
     ]
-    return TableProfile(int(statistics[_ROWS]), sampled, columns)
+    return TableProfile(int(statistics[_ROWS]), sampled, columns[: len(table.columns)], columns[len(table.columns) :])
+
+
+def _rows_without_null(field: TableField, dialect: Dialect) -> Sql:
+    has_null = in_any_element([field], build.is_null(field.sql), dialect)
+    return exp.Sub(this=build.count_rows(), expression=exp.Count(this=build.when(has_null, build.number(1))))
 
 
 def _is_comparable(column: Column) -> bool:

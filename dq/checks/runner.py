@@ -213,6 +213,7 @@ def _subject(
         as_of=report.as_of,
         run=request.run,
         declared={declared.name: declared.column for declared in dataset.properties},
+        declared_fields=dataset.declared_fields,
         where=request.options.where,
         new_rows=own.new_rows,
         existing=own.existing,

@@ -26,6 +26,7 @@ from dq.sql.build import Sql
 from dq.sql.columns import NUMBERS, Column
 from dq.sql.dialect import Dialect
 from dq.sql.fields import TableField
+from dq.sql.nested import has_subquery
 
 log = logging.getLogger(__name__)
 
@@ -156,4 +157,4 @@ class Sampler:
 
 def _can_share_a_pass(sample: SampleRequest) -> bool:
     rows = sample.source
-    return isinstance(rows, BadRows) and not (sample.duplicates or rows.ranking or rows.where().find(exp.Select))
+    return isinstance(rows, BadRows) and not (sample.duplicates or rows.ranking or has_subquery(rows.where()))

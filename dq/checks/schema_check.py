@@ -8,7 +8,9 @@ from dataclasses import replace
 from dq.contracts.model import Dataset
 from dq.core.report import Result
 from dq.sql.columns import Relation
+from dq.sql.fields import FieldPath
 from dq.sql.logical_types import in_family
+from dq.sql.paths import has_fields
 
 _MAX_SHOWN = 20
 
@@ -30,6 +32,8 @@ def schema_result(dataset: Dataset, relation: Relation, needed: Collection[str])
     absent = []
     for declared in dataset.properties:
         column, wanted = relation.find(declared.column), declared.logical_type
+        if column is None and _is_inside_a_column(declared.column, relation):
+            continue
         if column is None and (declared.required or declared.column in needed):
             problems[declared.column] = f"{declared.column} is missing"
         elif column is None:
@@ -45,3 +49,9 @@ def schema_result(dataset: Dataset, relation: Relation, needed: Collection[str])
         rows_failed=len(problems),
         columns=list(problems),
     )
+
+
+def _is_inside_a_column(name: str, relation: Relation) -> bool:
+    """A property may be named by a path. Its own checks then see to its presence and its type."""
+    columns = (relation.find(reading.column) for reading in FieldPath.parse(name).readings())
+    return any(column and has_fields(column) for column in columns)

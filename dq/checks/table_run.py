@@ -96,11 +96,14 @@ class TableRun:
             self._results[check.name] = blank
             return
         try:
-            fields = [self.subject.field(path) for path in check.paths]
+            fields = [self.subject.field(path, in_lists=check.rule.checks_elements) for path in check.paths]
             groups = [self.subject.field(name) for name in check.rule.group_by or ()]
             probe = check.rule.probe(self.subject, fields)
         except (Unmeasurable, Skip) as error:
-            self._give_up(blank, error)
+            # A column that may be absent does not become needed by what is declared inside it.
+            self._give_up(
+                blank, error, needed=not (check.origin == "implied" and check.column in self.subject.declared_fields)
+            )
             return
         if self._request.only in (None, "table" if probe.bad_rows is None else "rows"):
             written = check.rule.written_sql() if any(check.rule.written_sql()) else None
@@ -137,14 +140,14 @@ class TableRun:
         columns = {field.path.column.casefold() for field in pending.fields}
         return bool(rule and rule.other_datasets() and columns & self._sensitive_anywhere)
 
-    def _give_up(self, blank: Result, error: Exception) -> None:
+    def _give_up(self, blank: Result, error: Exception, *, needed: bool = True) -> None:
         message = str(error)
         missing: list[str] = []
         if isinstance(error, MissingColumn) and error.relation is self.subject.relation:
             # The `schema` check reports a declared column that is missing, so this one is only skipped.
             missing = matching(error.name, self.subject.declared.values())
         if missing or isinstance(error, Skip):
-            self._needed.update(missing)
+            self._needed.update(missing if needed else ())
             self.skipped.append(
                 Skipped(blank.check_name, f"The table has no column {missing[0]}." if missing else message)
             )

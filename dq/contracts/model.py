@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import accumulate, takewhile
 from typing import Any, Literal
 
 from dq.core.report import Severity
 from dq.rules.base import Rule
-from dq.sql.fields import FieldPath
+from dq.sql.fields import DeclaredField, FieldPath, may_be_path
 from dq.sql.logical_types import DeclaredType
 from dq.sql.shape import SchemaChanges
 
@@ -75,6 +76,31 @@ class Dataset:
     checks: tuple[Check, ...] = ()
     """All but the `schema` check, which comes from `properties`."""
     schema_changes: SchemaChanges = field(default_factory=SchemaChanges)
+    fields: tuple[Property, ...] = field(default=(), kw_only=True)
+    """What is declared inside its columns. Each is named by its path."""
+
+    @property
+    def declared_fields(self) -> dict[str, DeclaredField]:
+        """Its `fields`, and the properties that are named by a path, under both their names."""
+        inside = (*(each for each in self.properties if may_be_path(each.column)), *self.fields)
+        return {
+            name: DeclaredField(each.column, each.logical_type) for each in inside for name in (each.column, each.name)
+        }
+
+    @property
+    def sensitive_columns(self) -> set[str]:
+        """Case folded, every name that a column with sensitive values may have.
+
+        A column with a sensitive field is masked whole, also where a file's objects were spread into columns.
+        """
+        marked = (FieldPath.parse(each.column) for each in (*self.properties, *self.fields) if each.sensitive)
+        readings = [reading for path in marked for reading in path.readings()]
+        spread = {
+            name
+            for path in readings
+            for name in accumulate((path.column, *takewhile(bool, path.steps)), "{}_{}".format)
+        }
+        return {name.casefold() for name in spread}
 
     @property
     def declared_types(self) -> dict[str, DeclaredType]:
@@ -82,7 +108,8 @@ class Dataset:
         physical = {declared.name: declared.column for declared in self.properties}
         checked = [(physical.get(name, name), check) for check in self.checks for name in check.columns]
         required = {name for name, check in checked if check.rule and check.rule.counts_nulls}
-        return {name: DeclaredType(required=name in required) for name, _ in checked} | {
+        paths = filter(may_be_path, (name for c in self.checks if c.rule for name in c.rule.other_fields()))
+        return {name: DeclaredType(required=name in required) for name in (*dict(checked), *paths)} | {
             each.column: DeclaredType(each.logical_type or "", each.format, each.column in required)
             for each in self.properties
         }

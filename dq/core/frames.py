@@ -5,6 +5,8 @@
 
 from __future__ import annotations
 
+import json
+import math
 from collections import Counter
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, Literal
@@ -107,10 +109,35 @@ def _series_to_arrow(series: Any) -> Any:
     except (pa.ArrowException, OverflowError, TypeError):
         array = None
     if array is None or (isinstance(array.type, pa.ExtensionType) and array.type.extension_name.startswith("pandas")):
+        values = [None if missing else value for value, missing in zip(series, series.isna(), strict=True)]
+        if {type(value) for value in values} - {type(None)} in ({dict}, {list}):
+            return _as_json(values)
         # Columns of mixed types, periods and the like are checked as text.
-        return pa.array([None if missing else str(value) for value, missing in zip(series, series.isna(), strict=True)])
+        return pa.array([None if value is None else str(value) for value in values])
     # pandas types an all-null column as float, which says nothing about the type it was meant to have.
     return pa.nulls(len(array)) if series.dtype == "float64" and array.null_count == len(array) else array
+
+
+def _as_json(values: list[Any]) -> pa.Array:
+    """For objects or lists whose fields differ in type from row to row, so that rules can still read into them."""
+    import pyarrow as pa
+
+    texts = pa.array([None if value is None else json.dumps(_plain(value), default=str) for value in values])
+    # Before pyarrow 19 there is no JSON type. Paths lead into text too.
+    return texts.cast(pa.json_()) if hasattr(pa, "json_") else texts
+
+
+def _plain(value: Any) -> Any:
+    import pandas as pd
+
+    value = value.tolist() if type(value).__module__ == "numpy" else value
+    if isinstance(value, dict):
+        return {str(key): _plain(inner) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(inner) for inner in value]
+    if isinstance(value, float) and math.isinf(value):
+        return str(value)
+    return None if pd.isna(value) is True else value
 
 
 def _readable_by_duckdb(column: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -19,6 +19,7 @@ from dq.files.duckdb_sql import exact_paths, identifier, literal, literals, reas
 from dq.files.format_reader import FormatReader, refuse_repeated
 from dq.files.local import LocalFile, scratch_file
 from dq.files.types.inference import FileColumn
+from dq.sql.fields import FieldPath
 
 log = logging.getLogger(__name__)
 
@@ -46,8 +47,11 @@ class JsonReader(FormatReader):
         self._declared, self._separator = declared, separator
         copies = [_as_plain_utf8(local, file.encoding, folder) for local in files]
         self._records = f"read_json_objects({exact_paths(local.path for local in copies)}, hive_partitioning = false)"
-        self._fields = list(self._flatten(self._structure(connection, copies, file), ()))
-        self.columns = [_column(separator.join(keys), shape) for keys, shape in self._fields]
+        structure = self._structure(connection, copies, file)
+        paths = (path for name in declared if name not in structure for path in FieldPath.parse(name).readings())
+        self._read_into = {path.column.lower() for path in paths if path.steps}
+        self._fields = list(self._flatten(structure, ()))
+        self.columns = [self._column(separator.join(keys), shape) for keys, shape in self._fields]
         refuse_repeated((column.name for column in self.columns), file.label)
 
     def _structure(self, connection: duckdb.DuckDBPyConnection, files: list[LocalFile], file: File) -> dict[str, Any]:
@@ -79,10 +83,22 @@ class JsonReader(FormatReader):
         for key, shape in structure.items():
             keys = (*above, key)
             is_record = isinstance(shape, dict) and 0 < len(shape) <= _MAX_KEYS
-            if is_record and self._separator.join(keys).lower() not in map(str.lower, self._declared):
-                yield from self._flatten(shape, keys)
-            else:
+            if not is_record or self._is_declared(keys):
                 yield keys, shape
+            elif self._separator.join(keys).lower() in self._read_into and self._separator != ".":
+                # A path leads into it, so it stays whole. Columns that the contract names are spread from it too.
+                yield keys, shape
+                yield from (inner for inner in self._flatten(shape, keys) if self._is_declared(inner[0]))
+            else:
+                yield from self._flatten(shape, keys)
+
+    def _is_declared(self, keys: tuple[str, ...]) -> bool:
+        return self._separator.join(keys).lower() in map(str.lower, self._declared)
+
+    def _column(self, name: str, shape: Any) -> FileColumn:
+        # The shape JSON is a mix, such as of objects and strings. As text it could not be read into.
+        stays_json = shape == "JSON" and name.lower() in self._read_into
+        return FileColumn(name, typed=True) if stays_json else _column(name, shape)
 
     def sql(self) -> str:
         texts = f"json_extract_string({_LONG_NUMBERS_QUOTED}, {literals(_pointer(keys) for keys, _ in self._fields)})"

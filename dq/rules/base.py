@@ -15,6 +15,7 @@ from sqlglot import exp
 
 from dq.core.errors import DqError
 from dq.core.names import TableName
+from dq.rules import elements
 from dq.rules.measures import BadRows, KeyLookup, Measure, Outcome, Probe, Values, Verdict
 from dq.rules.params import TOKEN, Amount, ColumnNames, Name, Percent, Scope
 from dq.rules.roles import TOLERANCES, Role, Roles
@@ -117,6 +118,15 @@ class Rule(Params):
     def tolerates_bad_rows(self) -> bool:
         return any(self.role_of(name) in TOLERANCES for name in self.effective_parameters())
 
+    @property
+    def checks_elements(self) -> bool:
+        """Whether its column may be a path through a list, such as `lines[*].qty`."""
+        return False
+
+    def other_fields(self) -> tuple[str, ...]:
+        """The columns and paths that it reads beside those that it judges, as far as its parameters show them."""
+        return tuple(self.group_by or ())
+
     def effective_parameters(self) -> dict[str, Any]:
         """The parameters that have a value, stated or by default, under their names in a contract."""
         values = {field.alias or name: getattr(self, name) for name, field in type(self).model_fields.items()}
@@ -188,7 +198,13 @@ class RowRule(Tolerances, Rule):
     """A rule that checks each row. A row passes if its test is NULL: finding NULLs is left to `notNull`."""
 
     level: ClassVar[Level] = cast(Level, _DefaultLevel("row"))
+    compares_values: ClassVar[bool] = True
+    """Whether its test depends on the value's type, which inside JSON may differ from row to row."""
     parameter_roles: ClassVar[Roles] = {"where": Role.ROW_FILTER}
+
+    @property
+    def checks_elements(self) -> bool:
+        return True
 
     @abstractmethod
     def requirement(self) -> str:
@@ -196,7 +212,7 @@ class RowRule(Tolerances, Rule):
 
     @abstractmethod
     def test(self, subject: Subject, fields: Sequence[TableField]) -> Sql | KeyLookup:
-        """TRUE for a bad row."""
+        """TRUE for a bad row, or for a bad element if a field is in a list."""
 
     def extra_measures(
         self, subject: Subject, fields: Sequence[TableField], bad_rows: BadRows
@@ -208,13 +224,21 @@ class RowRule(Tolerances, Rule):
         return self.with_tolerances(self.requirement())
 
     def probe(self, subject: Subject, fields: Sequence[TableField]) -> Probe:
-        bad_rows = BadRows(self.test(subject, fields), subject.scope(self.where, new_only=True))
+        scope = subject.scope(self.where, new_only=True)
+        bad_rows = BadRows(self.row_test(subject, fields, scope), scope)
         measures = {
             "scanned": Measure(scope=bad_rows.scope),
             "failed": Measure(when=bad_rows.test, scope=bad_rows.scope),
             **self.extra_measures(subject, fields, bad_rows),
         }
         return Probe(self.per_group(subject, measures), self.verdict, bad_rows)
+
+    def row_test(self, subject: Subject, fields: Sequence[TableField], scope: Sql | None) -> Sql | KeyLookup:
+        if self.compares_values and len(fields) == 1:
+            test = elements.typed_test(fields[0], lambda typed: self.test(subject, [typed]), subject.dialect)
+        else:
+            test = self.test(subject, fields)
+        return elements.row_test(subject, fields, test, scope)
 
     def verdict(self, values: Values) -> Verdict:
         failed, scanned = int(values["failed"] or 0), int(values["scanned"])

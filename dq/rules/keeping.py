@@ -31,11 +31,19 @@ def ranking(
     others = sorted(subject.given or subject.relation.columns, key=lambda column: column.name.casefold())
     columns = {column.name: column for column in (*order_by, *others)}
     order = [
-        exp.Ordered(this=_sortable(column, subject.dialect), desc=keep == "last", nulls_first=False)
+        exp.Ordered(this=value, desc=keep == "last", nulls_first=False)
         for column in columns.values()
+        for value in (*_json_number(column, subject.dialect), _sortable(column, subject.dialect))
     ]
     names = [column.name for column in subject.relation.columns]
     return Ranking(key, order, checked, _taken_keys(subject, key, checked, compared_with), subject.alias, names)
+
+
+def _json_number(column: Column, dialect: Dialect) -> list[Sql]:
+    """As text, 10 would come before 9."""
+    if not isinstance(column, TableField) or column.json is None:
+        return []
+    return [build.when(dialect.nested.json_is(column.json, "number"), dialect.double(column.sql))]
 
 
 def _sortable(column: Column, dialect: Dialect) -> Sql:

@@ -11,6 +11,7 @@ from sqlglot import exp
 from dq.core import limits
 from dq.core.options import flag
 from dq.rules import literals
+from dq.rules.elements import joined_elements
 from dq.rules.params import to_instant, to_moment, to_number
 from dq.rules.subject import Remote, Subject
 from dq.sql import build
@@ -30,7 +31,8 @@ def lacking_there(
     texts = _texts(ours, subject.dialect)
     whole_key = _joined(texts, subject.dialect)
     has_key = build.both(scope, *(build.not_null(field.sql) for field in ours))
-    listed = build.select([whole_key, *texts], subject.source, has_key, distinct=True, limit=limits.REMOTE_KEYS + 1)
+    joins, limit = joined_elements(ours, subject.dialect), limits.REMOTE_KEYS + 1
+    listed = build.select([whole_key, *texts], subject.source, has_key, joins=joins, distinct=True, limit=limit)
     keys = remote.query_here(listed)
     if len(keys) > limits.REMOTE_KEYS:
         raise Unmeasurable(
@@ -53,7 +55,8 @@ def _lookups(there: Subject, fields: Sequence[TableField], keys: Sequence[Sequen
         parts = zip(fields, zip(*keys[start : start + size], strict=True), strict=True)
         # Each part is looked up by itself, which an index can answer. Other pairings of the parts do no harm.
         wanted = build.all_of(literals.among(field, values, there.dialect) for field, values in parts)
-        yield build.select(_texts(fields, there.dialect), there.source, wanted, distinct=True)
+        joins = joined_elements(fields, there.dialect)
+        yield build.select(_texts(fields, there.dialect), there.source, wanted, joins=joins, distinct=True)
 
 
 def _texts(fields: Sequence[TableField], dialect: Dialect) -> list[Sql]:
@@ -71,7 +74,8 @@ def _joined(texts: Sequence[Sql], dialect: Dialect) -> Sql:
 def _reader(ours: TableField, theirs: TableField) -> Callable[[str], Any]:
     """Engines write one number or time in different ways. Keys of different types are compared as text."""
     kinds = {ours.kind, theirs.kind}
-    if kinds <= NUMBERS:
+    in_json = ours.json is not None or theirs.json is not None
+    if kinds <= NUMBERS or (in_json and "decimal" in kinds):
         return to_number
     if kinds <= MOMENTS:
         return lambda text: to_instant(to_moment(text))

@@ -20,12 +20,12 @@ from dq.core.run import RunContext
 from dq.metrics.baselines import EarlierRun
 from dq.rules.measures import BadRows, KeyLookup, Measure
 from dq.rules.params import TOKEN
-from dq.sql import build, guard
+from dq.sql import build, guard, paths
 from dq.sql.build import Sql
 from dq.sql.columns import Column, Relation, physical_name
 from dq.sql.dialect import Dialect
 from dq.sql.errors import Unmeasurable, UnsafeSql
-from dq.sql.fields import FieldPath, TableField
+from dq.sql.fields import DeclaredField, FieldPath, Step, TableField, may_be_path
 from dq.sql.literals import with_literals
 
 ALWAYS_COUNTED = 1_000_000
@@ -73,6 +73,8 @@ class Subject:
     run: RunContext = dataclasses.field(default_factory=RunContext)
     declared: Mapping[str, str] = dataclasses.field(default_factory=dict)
     """The contract's columns, from their names there to their physical names."""
+    declared_fields: Mapping[str, DeclaredField] = dataclasses.field(default_factory=dict)
+    """The fields that the contract declares inside columns, by their paths."""
     where: str | None = None
     """The caller's row filter, which is combined with each rule's own `where`."""
     new_rows: Sql | None = None
@@ -132,10 +134,27 @@ class Subject:
             return build.select(values, source, where, joins=[test.semi_join()], **clauses)
         return build.select(values, source, rows.where(), **clauses)
 
-    def field(self, path: FieldPath | str, of: Relation | None = None) -> TableField:
-        """The field at this path, in the table under check or in `of`. Raises `MissingColumn`."""
-        parsed = FieldPath.parse(path) if isinstance(path, str) else path
-        return TableField.of(self.column(parsed.column, of))
+    def field(self, path: FieldPath | str, of: Relation | None = None, *, in_lists: bool = False) -> TableField:
+        """The field at this path, in the table under check or in `of`. Raises `MissingColumn` or `Unmeasurable`.
+
+        Only a caller that reads it through `dq.rules.elements` may allow it to be `in_lists`.
+        """
+        stated = self.declared_fields.get(str(path)) if of in (None, self.relation) else None
+        column, steps = self._start_of(stated.path if stated else str(path), of)
+        field = paths.follow(column, steps, self.dialect, declared=stated is not None)
+        if field.lists and not in_lists:
+            raise Unmeasurable(f"{path} has a value for each element of a list, and here a row must have just one.")
+        return replace(field, declared_type=stated.logical_type) if stated and steps else field
+
+    def _start_of(self, path: str, of: Relation | None) -> tuple[Column, tuple[Step, ...]]:
+        """The column that a path starts at, and the steps that are left."""
+        missing = []
+        for reading in FieldPath.parse(path).readings():
+            try:
+                return self.column(reading.column, of), reading.steps
+            except MissingColumn as error:
+                missing.append(error)
+        raise next((error for error in missing if matching(error.name, self.declared.values())), missing[0])
 
     def column(self, name: str, of: Relation | None = None) -> Column:
         """A whole column, by its name in the contract or in the table. Raises `MissingColumn`."""
@@ -269,6 +288,8 @@ class Subject:
             return
         if column := relation.find(reference.name):
             reference.replace(build.column(column.name))
+        elif may_be_path(reference.name) and not relation.find(physical_name(reference.name, self.declared)):
+            return  # An expression rule reads it as a field.
         elif relation is self.relation and matching(reference.name, [*self.declared, *self.declared.values()]):
             reference.replace(build.column(self.column(reference.name).name))
 

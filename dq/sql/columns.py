@@ -53,13 +53,19 @@ class Column:
     """Whether the engine's statistics say that it has few distinct values for its number of rows."""
     loose: bool = False
     """Whether the catalog says that its collation treats some different texts as equal, such as `a` and `A`."""
+    members: tuple[Column, ...] = ()
+    """The fields of a composite type, or of an array's composite elements, which the type's name does not show."""
 
     @cached_property
     def sql(self) -> Sql:
         return build.column(self.name)
 
+    @property
+    def is_composite(self) -> bool:
+        return self.kind == "other" and bool(self.members)
+
     def fits(self, family: str) -> bool:
-        return self.kind == "null" or self.kind in FAMILIES[family]
+        return self.kind == "null" or self.kind in FAMILIES[family] or (self.is_composite and family == "object")
 
     @property
     def family(self) -> str | None:

@@ -17,6 +17,7 @@ from dq.sql import build
 from dq.sql.build import Sql
 from dq.sql.columns import Column, Computed, Kind, Relation
 from dq.sql.errors import Unmeasurable
+from dq.sql.nested import NestedSql
 
 _TYPE_NAMES: dict[Kind, str] = {
     "text": "TEXT VARCHAR NVARCHAR CHAR NCHAR BPCHAR MEDIUMTEXT LONGTEXT TINYTEXT",
@@ -63,6 +64,7 @@ class PlannerTraits:
 class Dialect:
     name: ClassVar[str] = ""
     """sqlglot's name for it."""
+    nested: ClassVar[NestedSql] = NestedSql()
 
     def __init__(self, planner: PlannerTraits | None = None) -> None:
         self.planner = planner or PlannerTraits()

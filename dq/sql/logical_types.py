@@ -80,7 +80,7 @@ def understands(logical_type: str | None, format: str) -> bool:
 
 def is_proven(column: Column, logical_type: str, format: str | None) -> bool:
     """Whether the column's own type allows no other value. A date's format is only about text."""
-    if column.kind == "null":
+    if column.kind == "null" or (column.is_composite and logical_type == "object"):
         return True
     if format and logical_type not in _TEMPORAL:
         return format == column.type.lower() == "uuid"

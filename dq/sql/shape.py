@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from dq.core.names import matching
+from dq.sql.fields import columns_of_path
 from dq.sql.logical_types import DeclaredType
 
 ChangeKind = Literal["added", "removed", "retyped", "renamed"]
@@ -44,9 +45,11 @@ class Shape:
     """Whether the rows were held. Their dates may then be in ISO format, whichever format is declared."""
 
     def type_of(self, column: str) -> DeclaredType | None:
-        """None if the column is not declared."""
-        found = matching(column, self.declared)
-        return self.declared[found[0]] if found else None
+        """None if the contract names neither the column nor a path into it."""
+        if found := matching(column, self.declared):
+            return self.declared[found[0]]
+        read_into = [start for name in self.declared for start in columns_of_path(name)]
+        return DeclaredType() if matching(column, read_into) else None
 
     def enforces_type_of(self, column: str) -> bool:
         return self.stops_bad_rows and not matching(column, self.tolerant)

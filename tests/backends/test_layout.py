@@ -30,9 +30,10 @@ def test_every_package_is_the_base_or_a_registered_warehouse():
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_warehouse_has_one_file_and_one_class_for_each_part(kind):
-    assert {path.stem for path in (BACKENDS / kind).glob("*.py")} == {"__init__", *PARTS}
-
     backend = registry.by_type(kind).load()
+    parts = [*PARTS, "nested"] if backend.capabilities.nested_access else PARTS
+    assert {path.stem for path in (BACKENDS / kind).glob("*.py")} == {"__init__", *parts}
+
     assert backend.kind == kind
     for part, base in PARTS.items():
         module = import_module(f"dq.backends.{kind}.{part}")

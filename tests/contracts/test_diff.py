@@ -38,7 +38,8 @@ A = "name: a"
         (columns(A), columns(f"{A}, unique: true"), "!uniqueness_added", "uniqueness_dropped"),
         (columns(A), columns(f"{A}, logicalType: date"), "!type_changed", "type_restated"),
         (columns(f"{A}, logicalType: string"), columns(f"{A}, logicalType: date"), "!type_changed", "!type_changed"),
-        (columns(f"{A}, logicalType: int"), columns(f"{A}, logicalType: number"), "type_restated", "type_restated"),
+        (columns(f"{A}, logicalType: int"), columns(f"{A}, logicalType: number"), "type_restated", "!type_changed"),
+        (columns(f"{A}, logicalType: time"), columns(f"{A}, logicalType: date"), "!type_changed", "!type_changed"),
         (columns(A), columns(f"{A}, physicalName: b"), "!column_renamed", "!column_renamed"),
         (columns(A), columns(f"{A}, description: New"), "metadata_changed", "metadata_changed"),
         (

@@ -158,15 +158,15 @@ schema:
   - name: v
     logicalTypeOptions: {{format: iban, pattern: "(?=x)"}}
     quality: [{{metric: sparkle, mustBe: 0}}, {{type: text, description: Looks right.}}]
-    properties: [{{name: inner, required: true}}]
+    properties: [{{name: inner, primaryKey: true}}]
     relationships: [{{to: "other.yaml#/schema/a/properties/b"}}]
 """)
 
-    assert [(check.name, check.rule) for check in contract.checks] == [("t.v.pattern", None), ("t.v.sparkle", None)]
+    assert [check.name for check in contract.checks if check.rule is None] == ["t.v.pattern", "t.v.sparkle"]
     assert {item.name for item in contract.skipped} == {
         "t.v.format",
         "t.v.text",
-        "t.v.inner.required",
+        "t.v.inner.primaryKey",
         "t.v.relationship",
     }
 

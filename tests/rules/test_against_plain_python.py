@@ -35,6 +35,8 @@ from tests.support.random_rules import (
 SEEDS = range(10)
 HISTORY = [EarlierRun(days_ago, USUAL_ROWS) for days_ago in range(1, 29)]
 
+# Their plain readings are in tests/support/random_documents.py, whose tables have lists.
+ON_LISTS = {"itemCount", "uniqueItems"}
 # For each short cut: the rule that takes it, the text that gives it away in the SQL, and the engines that have it.
 SHORT_CUTS = {
     "a NOT NULL constraint": ("notNull", "1 = 0", {"postgres"}),
@@ -71,7 +73,7 @@ def short_cuts_of(check, subject):
 
 def test_every_rule_has_a_plain_reading():
     assert sorted(random_check(random.Random(0), reading, [], [])[0]["rule"] for reading in READINGS) == sorted(
-        shipped_rules()
+        set(shipped_rules()) - ON_LISTS
     )
 
 
@@ -103,7 +105,7 @@ def test_every_rule_agrees_with_its_plain_reading_with_and_without_short_cuts(wa
                 (passed if result.status == "pass" else failed).add(result.rule)
                 short_cuts[tuned] |= short_cuts_of(check, found.subject)
 
-    assert passed == failed == set(shipped_rules())
+    assert passed == failed == set(shipped_rules()) - ON_LISTS
     assert short_cuts[True] == {name for name, (*_, engines) in SHORT_CUTS.items() if warehouse.engine in engines}
     assert not short_cuts[False]
 
@@ -113,8 +115,8 @@ def test_every_rule_reads_a_field_by_its_expression_and_not_by_its_name(duck, mo
         def __str__(self):
             return f"{self.column}.inner"
 
-    def inner_field(subject, path, of=None, whole_column=Subject.field):
-        field = whole_column(subject, path, of)
+    def inner_field(subject, path, of=None, whole_column=Subject.field, **options):
+        field = whole_column(subject, path.column if isinstance(path, Inner) else path, of, **options)
         path = Inner(field.path.column)
         return replace(field, name=str(path), path=path, expression=build.call("coalesce", field.sql))
 

@@ -36,7 +36,7 @@ class Capabilities:
     attaches_frames: bool = False
     """Whether frames and files can be queried beside its tables, without loading them. See `Backend.with_sources`."""
     nested_access: frozenset[Kind] = frozenset()
-    """The kinds of column whose fields or elements its SQL can read."""
+    """The kinds of column whose fields or elements rules can read, by the SQL of `Dialect.nested`."""
     row_position: RowPosition | None = None
     paramstyle: Literal["format", "qmark", "named"] = "format"
     """How the driver marks a parameter: `%s`, `?` or `:p0`."""

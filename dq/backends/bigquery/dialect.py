@@ -8,6 +8,7 @@ from typing import ClassVar
 from sqlglot import exp
 
 from dq.backends.base.dialect import WarehouseDialect
+from dq.backends.bigquery.nested import BigQueryNestedSql
 from dq.sql import build
 from dq.sql.build import Sql
 from dq.sql.columns import Column, Kind
@@ -26,6 +27,7 @@ def _exact_decimal(value: Decimal) -> Sql:
 
 class BigQueryDialect(WarehouseDialect):
     name = "bigquery"
+    nested = BigQueryNestedSql()
     types: ClassVar[dict[Kind, str]] = {
         "text": "STRING",
         "integer": "INT64",

@@ -6,6 +6,7 @@ import re
 from typing import ClassVar
 
 from dq.backends.base.dialect import WarehouseDialect, braced_escape
+from dq.backends.databricks.nested import DatabricksNestedSql
 from dq.sql import build, regex
 from dq.sql.build import Sql
 from dq.sql.columns import Column, Kind
@@ -15,6 +16,7 @@ _REGEX = regex.Flavour(escape=braced_escape)
 
 class DatabricksDialect(WarehouseDialect):
     name = "databricks"
+    nested = DatabricksNestedSql()
     types: ClassVar[dict[Kind, str]] = {
         "text": "STRING",
         "integer": "BIGINT",

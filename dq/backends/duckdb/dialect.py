@@ -7,6 +7,7 @@ from decimal import Decimal
 
 from sqlglot import exp
 
+from dq.backends.duckdb.nested import DuckDBNestedSql
 from dq.sql import build
 from dq.sql.build import Sql
 from dq.sql.columns import MOMENTS, Column
@@ -17,6 +18,7 @@ _DECIMAL_DIGITS = 38
 
 class DuckDBDialect(Dialect):
     name = "duckdb"
+    nested = DuckDBNestedSql()
 
     def column(self, name: str, type: str, *, never_null: bool = False) -> Column:
         return Column(name, type, "null") if type == '"NULL"' else super().column(name, type, never_null=never_null)

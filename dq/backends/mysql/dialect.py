@@ -11,6 +11,7 @@ from typing import ClassVar
 from sqlglot import exp
 
 from dq.backends.base.dialect import WarehouseDialect, braced_escape
+from dq.backends.mysql.nested import MySQLNestedSql
 from dq.core.run import in_utc
 from dq.sql import build, regex
 from dq.sql.build import Sql
@@ -22,6 +23,7 @@ _OPAQUE = re.compile(r"bit|geom|(multi)?(point|linestring|polygon)")
 
 class MySQLDialect(WarehouseDialect):
     name = "mysql"
+    nested = MySQLNestedSql()
     types: ClassVar[dict[Kind, str]] = {
         "text": "LONGTEXT CHARACTER SET utf8mb4",
         "integer": "BIGINT",

@@ -45,7 +45,7 @@ class PostgresBackend(PooledBackend):
         transactional_ddl=True,
         locks=True,
         parallel_reads=True,
-        nested_access=frozenset({"array", "json"}),
+        nested_access=frozenset({"array", "json", "object"}),
         max_name_bytes=63,
         row_position=RowPosition("ctid", "tid"),
         planner=PlannerTraits(max_columns=1600, stops_early=True, counts_by_scanning=True, uses_indexes=True),

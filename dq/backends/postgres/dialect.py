@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
+from dq.backends.postgres.nested import PostgresNestedSql
 from dq.sql import build, fixed_patterns, regex
 from dq.sql.build import Sql
 from dq.sql.columns import Column
@@ -20,6 +21,7 @@ _REGEX = regex.Flavour(
 
 class PostgresDialect(Dialect):
     name = "postgres"
+    nested = PostgresNestedSql()
 
     def count_if(self, condition: Sql) -> Sql:
         return exp.Filter(this=build.count_rows(), expression=exp.Where(this=condition))

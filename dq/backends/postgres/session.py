@@ -17,6 +17,7 @@ from dq.backends.base.session import Rows, Session, first_line
 from dq.backends.base.writer import is_scratch
 from dq.backends.postgres.features.missing_rights import advice
 from dq.backends.postgres.features.readers import policies_show_all
+from dq.backends.postgres.nested import with_members
 from dq.backends.postgres.writer import PostgresWriter
 from dq.core.errors import BackendError, ConnectionLost, LockTimeout, MissingRight
 from dq.core.names import TableName
@@ -198,6 +199,7 @@ class PostgresSession(DbApiSession):
             replace(self.dialect.column(name, type, never_null=never_null), few_values=few_values, loose=loose)
             for name, type, never_null, _, loose, few_values in rows
         )
+        columns = tuple(with_members(self, column) for column in columns)
         keys = tuple(frozenset([name]) for name, _, _, is_key, *_ in rows if is_key)
         may_hide_rows = not is_scratch(table) and bool(self.query(_MAY_HIDE_ROWS, vars(table)).rows)
         return Relation(table, columns, keys, may_hide_rows)

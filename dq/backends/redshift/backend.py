@@ -20,7 +20,6 @@ class RedshiftBackend(DriverBackend):
         transactions=True,
         transactional_ddl=True,
         locks=False,
-        nested_access=frozenset({"json"}),
         max_name_bytes=127,
         max_insert_rows=5000,
         # The driver writes parameters into the statement's text, so the server sets no limit on them.

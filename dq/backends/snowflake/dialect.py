@@ -9,6 +9,7 @@ from typing import ClassVar
 from sqlglot import exp
 
 from dq.backends.base.dialect import WarehouseDialect
+from dq.backends.snowflake.nested import SnowflakeNestedSql
 from dq.sql import build, regex
 from dq.sql.build import Sql
 from dq.sql.columns import Column, Kind
@@ -26,6 +27,7 @@ _REGEX = regex.Flavour(
 
 class SnowflakeDialect(WarehouseDialect):
     name = "snowflake"
+    nested = SnowflakeNestedSql()
     types: ClassVar[dict[Kind, str]] = {
         "text": "VARCHAR",
         "integer": "NUMBER(38, 0)",

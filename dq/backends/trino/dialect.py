@@ -8,6 +8,7 @@ from typing import ClassVar
 from sqlglot import exp
 
 from dq.backends.base.dialect import WarehouseDialect, braced_escape
+from dq.backends.trino.nested import TrinoNestedSql
 from dq.sql import build, regex
 from dq.sql.build import Sql
 from dq.sql.columns import NESTED, NUMBERS, Column, Kind
@@ -17,6 +18,7 @@ _REGEX = regex.Flavour(escape=braced_escape)
 
 class TrinoDialect(WarehouseDialect):
     name = "trino"
+    nested = TrinoNestedSql()
     types: ClassVar[dict[Kind, str]] = {
         "text": "VARCHAR",
         "integer": "BIGINT",
@@ -83,6 +85,6 @@ class TrinoDialect(WarehouseDialect):
         return super().number(value, like)
 
     def to_timestamp(self, text: Sql, *, zoned: bool) -> Sql:
-        if isinstance(text, exp.Column):
+        if not isinstance(text, exp.Literal | exp.Null):
             text = build.call("regexp_replace", text, build.text(r"^(\S{10})T"), build.text("$1 "))
         return super().to_timestamp(text, zoned=zoned)

@@ -17,7 +17,8 @@ from dq.contracts.parse.notes import Entry
 from dq.contracts.parse.yaml_text import resolved
 from dq.sql.shape import SchemaChanges
 
-_FAMILIES = {"integer": "number", "timestamp": "date", "time": "date"}
+_RESTATED = {("integer", "number"), ("date", "timestamp"), ("timestamp", "date")}
+"""From one type to another that every value of the first passes."""
 _CODES: dict[Direction, str] = {
     "tightened": "threshold_tightened",
     "narrowed": "values_narrowed",
@@ -30,7 +31,7 @@ _FLAGS = (
 )
 _COMPARED_KEYS = {
     *("apiVersion", "kind", "id", "version", "schema", "slaProperties", "slaDefaultElement", "customProperties"),
-    *("name", "physicalName", "properties", "quality", "relationships", "enum"),
+    *("name", "physicalName", "properties", "quality", "relationships", "enum", "items"),
     *("logicalType", "logicalTypeOptions", "required", "unique", "primaryKey"),
 }
 _DESCRIBING_KEYS = ("description", "businessImpact", "dimension", "tags", "customProperties")
@@ -71,7 +72,9 @@ def _dataset_changes(old: Dataset, new: Dataset) -> Iterator[Change]:
     if old.table != new.table:
         yield _change("dataset_changed", f"{old.table} -> {new.table}", breaking=True)
     yield from _policy_changes(old.schema_changes, new.schema_changes)
-    before, after = ({column.name: column for column in dataset.properties} for dataset in (old, new))
+    before, after = (
+        {column.name: column for column in (*dataset.properties, *dataset.fields)} for dataset in (old, new)
+    )
     for name in before | after:
         yield from _column_changes(name, before.get(name), after.get(name))
     flags = {rule: flag for flag, rule, *_ in _FLAGS}
@@ -116,8 +119,7 @@ def _column_changes(name: str, old: Property | None, new: Property | None) -> It
     if old.column != new.column:
         yield _change("column_renamed", f"{old.column} -> {new.column}", breaking=True)
     if old.logical_type != new.logical_type:
-        was, now = (_FAMILIES.get(column.logical_type or "", column.logical_type) for column in (old, new))
-        breaking = now is not None and now != was
+        breaking = new.logical_type is not None and (old.logical_type, new.logical_type) not in _RESTATED
         types = f"{name} {old.logical_type or 'any'} -> {new.logical_type or 'any'}"
         yield _change("type_changed" if breaking else "type_restated", types, breaking=breaking)
     if old.format != new.format:
@@ -200,10 +202,20 @@ def _unchecked(contract: Contract) -> Iterator[tuple[tuple[str, str], Any]]:
     for index, entry in enumerate(to_odcs.listed(document, "schema")):
         table = f"{entry.get('name')}." if index else ""
         yield from _described(entry, table or "table ")
-        for column in to_odcs.listed(entry, "properties"):
-            options = column.get("logicalTypeOptions") or {}
+        for name, column in _columns_and_fields(entry, ""):
+            options = stated if isinstance(stated := column.get("logicalTypeOptions"), dict) else {}
             unchecked = {option: options[option] for option in options if option in skipped}
-            yield from _described({**column, **unchecked}, f"{table}{column['name']} ")
+            yield from _described({**column, **unchecked}, f"{table}{name} ")
+
+
+def _columns_and_fields(entry: Entry, path: str) -> Iterator[tuple[str, Entry]]:
+    inside = [
+        (f"{path}.{each.get('name')}" if path else each["name"], each) for each in to_odcs.listed(entry, "properties")
+    ]
+    inside += [(f"{path}[*]", entry["items"])] if isinstance(entry.get("items"), dict) else []
+    for name, each in inside:
+        yield name, each
+        yield from _columns_and_fields(each, name)
 
 
 def _described(entry: Entry, place: str) -> Iterator[tuple[tuple[str, str], Any]]:

@@ -115,7 +115,7 @@ class _Rewriter:
             self._checks.setdefault(id(check.entry), {})[check.column] = check
 
     def schema_object(self, entry: Entry) -> Document:
-        columns = [_column(column) for column in listed(entry, "properties")]
+        columns = [self._with_fields(_column(column)) for column in listed(entry, "properties")]
         by_name = {column["name"]: column for column in columns}
         placed = [self._rule(rule, column["name"]) for column in columns for rule in _take_rules(column)]
         placed += [self._rule(rule, None) for rule in listed(entry, "quality")]
@@ -133,6 +133,19 @@ class _Rewriter:
                 table_rules.append(rule | {"implementation": {"rule": body["rule"], "property": name, **body}})
         whole = {**entry, "name": entry.get("name") or entry.get("physicalName"), "properties": columns}
         return {key: value for key, value in (whole | {"quality": table_rules}).items() if value not in (None, [])}
+
+    def _with_fields(self, column: Document) -> Document:
+        """The column, with what is declared inside it rewritten in the same way."""
+        items = {"items": self._field(column["items"])} if isinstance(column.get("items"), dict) else {}
+        return column | _each(column, "properties", self._field) | items
+
+    def _field(self, entry: Entry) -> Document:
+        field = self._with_fields(_column(entry))
+        if not (entry.get("name") or entry.get("physicalName")):
+            del field["name"]
+        rules = [rule if _names_its_column(rule) else self._rule(rule, None)[1] for rule in listed(entry, "quality")]
+        rules += _take_shorthand(field)
+        return field | ({"quality": rules} if rules else {})
 
     def _rule(self, entry: Entry, parent: str | None) -> tuple[str | None, Document]:
         """The column that the rule is on, and its entry."""
@@ -169,6 +182,11 @@ def _library_rule(entry: Entry, check: Check) -> Document:
     return _relocated(rule, "DataQuality")
 
 
+def _names_its_column(rule: Entry) -> bool:
+    bodies = (rule, rule.get("implementation"))
+    return any(isinstance(body, dict) and body.keys() & {"property", "column"} for body in bodies)
+
+
 def _take_rules(column: Document) -> list[Entry]:
     return [rule for rule in column.pop("quality", None) or () if rule is not None]
 
@@ -195,6 +213,8 @@ def _column(entry: Entry) -> Document:
 def _element(definition: str) -> Callable[[Entry], Document]:
     def relocated(entry: Entry) -> Document:
         inner = _each(entry, "properties", _element("SchemaProperty")) | _each(entry, "quality", _quality)
+        if isinstance(entry.get("items"), dict):
+            inner["items"] = _element("SchemaProperty")(entry["items"])
         return _relocated({**entry, **inner}, definition)
 
     return relocated

@@ -9,8 +9,10 @@ from dq.rules.base import Rule
 from dq.rules.builtin.accepted_values import AcceptedValues
 from dq.rules.builtin.pattern import Pattern
 from dq.rules.builtin.value_range import ValueRange
+from dq.rules.odcs.item_count import ItemCount
 from dq.rules.odcs.length import Length
 from dq.rules.odcs.multiple_of import MultipleOf
+from dq.rules.odcs.unique_items import UniqueItems
 
 StatedRule = tuple[type[Rule], dict[str, Any]]
 
@@ -24,8 +26,9 @@ _RULES: dict[type[Rule], tuple[str, ...]] = {
     Length: ("minLength", "maxLength"),
     Pattern: ("pattern",),
     MultipleOf: ("multipleOf",),
+    ItemCount: ("minItems", "maxItems"),
 }
-OPTIONS = frozenset({*_BOUNDS, *(option for options in _RULES.values() for option in options)})
+OPTIONS = frozenset({*_BOUNDS, "uniqueItems", *(option for options in _RULES.values() for option in options)})
 """The type options that give a check."""
 SHORTHAND = OPTIONS | {"allowedValues"}
 """What may also be written straight on a column."""
@@ -34,7 +37,8 @@ SHORTHAND = OPTIONS | {"allowedValues"}
 def option_rules(options: Entry) -> list[StatedRule]:
     stated: list[StatedRule] = [(ValueRange, _bounds(options))]
     stated += [(rule, _given(options, keys)) for rule, keys in _RULES.items()]
-    return [(rule, params) for rule, params in stated if params]
+    unique_items = str(options.get("uniqueItems") or "false").lower() not in ("false", "no", "n", "off", "0")
+    return [(rule, params) for rule, params in stated if params] + ([(UniqueItems, {})] if unique_items else [])
 
 
 def shorthand_rules(column: Entry) -> list[StatedRule]:

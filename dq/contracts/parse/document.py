@@ -132,7 +132,12 @@ def _datasets(reading: Reading, document: Entry, dataset: str | None, id: str) -
     changes = read_schema_changes(reading, document)
     return tuple(
         Dataset(
-            item.name, item.table, item.properties, tuple(deduplicated(item.checks, item.properties, taken)), changes
+            item.name,
+            item.table,
+            item.properties,
+            tuple(deduplicated(item.checks, (*item.properties, *item.declared_fields), taken)),
+            changes,
+            fields=item.declared_fields,
         )
         for item in objects
     )

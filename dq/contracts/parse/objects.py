@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from dq.contracts.model import Check, Property
 from dq.contracts.parse import constraints, keys
-from dq.contracts.parse.checks import lenient_check
+from dq.contracts.parse.checks import broken_check, lenient_check
 from dq.contracts.parse.notes import Entry, Reading, check_name
 from dq.contracts.parse.quality import read_rule
+from dq.contracts.parse.yaml_text import Block, line_of
 from dq.core.errors import suggest
+from dq.rules.builtin.not_null import NotNull, Required
+from dq.rules.builtin.unique import Unique
+from dq.sql.fields import EACH, FieldPath, Step
 from dq.sql.logical_types import understands
 
 _TYPE_ALIASES = {
@@ -44,7 +48,13 @@ class SchemaObject:
     name: str
     table: str
     columns: list[tuple[Property, Entry]] = field(default_factory=list)
+    fields: list[tuple[Property, Entry]] = field(default_factory=list)
+    """What is declared inside the columns."""
     checks: list[Check] = field(default_factory=list)
+
+    @property
+    def declared_fields(self) -> tuple[Property, ...]:
+        return tuple(each for each, _ in self.fields)
 
     @property
     def properties(self) -> tuple[Property, ...]:
@@ -61,6 +71,7 @@ def read_object(reading: Reading, entry: Entry, name: str, table: str) -> Schema
         if column := _property(reading, described, name):
             found.columns.append((column, described))
             found.checks += _column_checks(reading, described, name, column)
+            _read_fields(reading, found, column, described, _is_marked(reading, described))
     key = [(column, described) for column, described in found.columns if reading.flag(described, "primaryKey")]
     if key:
         key.sort(key=lambda part: (reading.text(part[1], "primaryKeyPosition") or "").zfill(9))
@@ -76,6 +87,10 @@ def _property(reading: Reading, entry: Entry, dataset: str) -> Property | None:
     if name is None:
         reading.refuse("This property has no `name`. Add one; a column called null needs quotes.", entry)
         return None
+    return _described(reading, entry, dataset, name, reading.text(entry, "physicalName") or name)
+
+
+def _described(reading: Reading, entry: Entry, dataset: str, name: str, physical: str) -> Property:
     label = check_name(dataset, name)
     reading.refuse_typos(entry, _PROPERTY_KEYS, _HARMLESS_KEYS)
     reading.note_unread(entry, keys.PROPERTY | constraints.SHORTHAND, label)
@@ -86,7 +101,7 @@ def _property(reading: Reading, entry: Entry, dataset: str) -> Property | None:
     format = str(reading.mapping(entry, "logicalTypeOptions").get("format") or "")
     return Property(
         name,
-        reading.text(entry, "physicalName") or name,
+        physical,
         logical_type,
         reading.flag(entry, "required") or reading.flag(entry, "primaryKey"),
         reading.flag(entry, "unique"),
@@ -96,17 +111,21 @@ def _property(reading: Reading, entry: Entry, dataset: str) -> Property | None:
 
 
 def _is_sensitive(reading: Reading, entry: Entry) -> bool:
-    """Any classification counts except open ones such as `public`, also on a field inside the column."""
+    """Whether it is marked, or anything inside it."""
+    return _is_marked(reading, entry) or any(_is_sensitive(reading, inner) for inner in _nested(entry))
+
+
+def _is_marked(reading: Reading, entry: Entry) -> bool:
+    """Any classification counts except open ones such as `public`."""
     tags = entry["tags"] if isinstance(entry.get("tags"), list) else str(entry.get("tags")).split(",")
-    return (
-        (reading.text(entry, "classification") or "none").lower() not in _OPEN_CLASSIFICATIONS
-        or any(str(tag).strip().lower() in _SENSITIVE_TAGS for tag in tags)
-        or any(_is_sensitive(reading, inner) for _, inner in _nested(entry))
-    )
+    is_classified = (reading.text(entry, "classification") or "none").lower() not in _OPEN_CLASSIFICATIONS
+    return is_classified or any(str(tag).strip().lower() in _SENSITIVE_TAGS for tag in tags)
 
 
-def _column_checks(reading: Reading, entry: Entry, dataset: str, column: Property) -> Iterator[Check]:
-    for rule, implied in (("notNull", column.required), ("unique", column.unique)):
+def _column_checks(
+    reading: Reading, entry: Entry, dataset: str, column: Property, required: type[NotNull] = NotNull
+) -> Iterator[Check]:
+    for rule, implied in ((required, column.required), (Unique, column.unique)):
         if implied:
             yield lenient_check(dataset, rule, {}, column.name, origin="implied", entry=entry)
     options = reading.mapping(entry, "logicalTypeOptions")
@@ -115,10 +134,10 @@ def _column_checks(reading: Reading, entry: Entry, dataset: str, column: Propert
     for kind, params in constraints.shorthand_rules(entry):
         yield lenient_check(dataset, kind, params, column.name, origin="shorthand", entry=entry)
     for option in options:
-        if option not in constraints.OPTIONS and not (option == "format" and column.format):
+        is_checked = {"format": column.format, "required": _required_names(entry)}.get(option)
+        if option not in constraints.OPTIONS and not is_checked:
             reading.skip(check_name(dataset, column.name, option), "dq has no check for this type option.")
     yield from _rules(reading, entry, dataset, column.name, [column])
-    _skip_nested(reading, entry, check_name(dataset, column.name))
 
 
 def _rules(
@@ -129,19 +148,62 @@ def _rules(
             yield check
 
 
-def _nested(entry: Entry) -> Iterator[tuple[str, Entry]]:
+def _nested(entry: Entry) -> list[Entry]:
     """The fields of a struct, the items of an array, and the keys and values of a map."""
     fields = entry["properties"] if isinstance(entry.get("properties"), list) else []
-    halves = entry["map"].items() if isinstance(entry.get("map"), dict) else ()
-    inner = [*((str(item.get("name")), item) for item in fields if isinstance(item, dict)), *halves]
-    return ((name, item) for name, item in [*inner, ("items", entry.get("items"))] if isinstance(item, dict))
+    halves = entry["map"].values() if isinstance(entry.get("map"), dict) else ()
+    return [item for item in (*fields, *halves, entry.get("items")) if isinstance(item, dict)]
 
 
-def _skip_nested(reading: Reading, entry: Entry, label: str) -> None:
-    for name, inner in _nested(entry):
-        rules = [key for key in ("required", "unique", "primaryKey") if reading.flag(inner, key)]
-        rules += [key for key in ("logicalTypeOptions", "enum", "relationships") if inner.get(key)]
-        rules += ["quality"] * len(reading.entries(inner, "quality"))
-        for rule in rules:
-            reading.skip(check_name(label, name, rule), "It is on a field inside a column; dq checks whole columns.")
-        _skip_nested(reading, inner, check_name(label, name))
+def _read_fields(outer: Reading, found: SchemaObject, parent: Property, entry: Entry, is_marked: bool) -> None:
+    """Read what is declared inside `parent`. A mistake there is a check in `error`, and the contract still loads."""
+    reading = Reading(standard=True, skipped=outer.skipped, unread=outer.unread)
+    if entry.get("map"):
+        reading.skip(check_name(found.name, parent.name, "map"), "dq does not check a map's keys and values.")
+    for step, physical, inner in _inside(reading, entry):
+        name, path = str(FieldPath(parent.name, (step,))), str(FieldPath(parent.column, (physical,)))
+        field = _described(reading, inner, found.name, name, path)
+        field = replace(
+            field, required=field.required or step in _required_names(entry), sensitive=field.sensitive or is_marked
+        )
+        found.fields.append((field, inner))
+        found.checks += _field_checks(reading, inner, found.name, field)
+        _read_fields(reading, found, field, inner, is_marked or _is_marked(reading, inner))
+    found.checks += [
+        replace(broken_check(found.name, "fields", problem.message, parent.name), line=problem.line)
+        for problem in sorted(set(reading.problems))
+    ]
+
+
+def _inside(reading: Reading, entry: Entry) -> Iterator[tuple[Step, Step, Entry]]:
+    """The step to each field or to the items, under its name and its physical name, and what describes it."""
+    undescribed = dict.fromkeys(_required_names(entry))
+    for inner in reading.entries(entry, "properties"):
+        if name := reading.text(inner, "name", "physicalName"):
+            undescribed.pop(name, None)
+            yield name, reading.text(inner, "physicalName") or name, inner
+        else:
+            reading.refuse("A field has no `name`. Add one.", inner)
+    yield from ((name, name, Block(line_of(entry))) for name in undescribed)
+    if items := reading.mapping(entry, "items"):
+        yield EACH, EACH, items
+
+
+def _required_names(entry: Entry) -> list[str]:
+    """An object's option `required`, which lists the fields that it must have."""
+    options = entry.get("logicalTypeOptions")
+    names = options.get("required") if isinstance(options, dict) else None
+    return [str(name) for name in names] if isinstance(names, list) else []
+
+
+def _field_checks(reading: Reading, entry: Entry, dataset: str, field: Property) -> Iterator[Check]:
+    reading.entries(entry, "relationships")
+    if reading.flag(entry, "primaryKey"):
+        reason = "Only columns make up a primary key. For a field, use `unique`."
+        reading.skip(check_name(dataset, field.name, "primaryKey"), reason)
+    is_in_a_list = any(EACH in path.steps for path in FieldPath.parse(field.name).readings())
+    for check in _column_checks(reading, entry, dataset, field, Required):
+        if is_in_a_list and check.rule and field.name in check.columns and not check.rule.checks_elements:
+            reading.skip(check.name, "It needs one value in each row, and this field is in a list.")
+        else:
+            yield check

@@ -29,9 +29,9 @@ _SLA_PARAMETERS = ("where", "timezone", "groupBy")
 
 
 def read_relationships(reading: Reading, owner: SchemaObject, objects: Sequence[SchemaObject]) -> None:
-    parents: list[tuple[Property | None, Entry]] = [(None, owner.entry), *owner.columns]
+    parents: list[tuple[Property | None, Entry]] = [(None, owner.entry), *owner.columns, *owner.fields]
     for column, parent in parents:
-        for entry in reading.entries(parent, "relationships"):
+        for entry in _relationships(reading, parent, column, owner):
             label = check_name(owner.name, column.name if column else None, "relationship")
             sources = [(owner, column.name)] if column else [_located(t, objects, owner) for t in _texts(entry, "from")]
             targets = [_target(text, objects) for text in _texts(entry, "to")]
@@ -53,6 +53,12 @@ def read_relationships(reading: Reading, owner: SchemaObject, objects: Sequence[
             source.checks.append(
                 lenient_check(source.name, "referentialIntegrity", params, on, origin="standard", entry=entry)
             )
+
+
+def _relationships(reading: Reading, parent: Entry, column: Property | None, owner: SchemaObject) -> list[Entry]:
+    """Inside a column, what is malformed was noted with the field, and does not refuse the contract."""
+    is_inside = any(column is each for each, _ in owner.fields)
+    return (Reading(standard=True) if is_inside else reading).entries(parent, "relationships")
 
 
 def read_sla(reading: Reading, entry: Entry, objects: Sequence[SchemaObject], default_element: str | None) -> None:

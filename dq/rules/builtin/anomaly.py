@@ -10,6 +10,7 @@ from sqlglot import exp
 from dq.core.names import TableName
 from dq.rules import literals
 from dq.rules.base import RowRule
+from dq.rules.elements import joined_elements
 from dq.rules.measures import BadRows, Measure, Values, Verdict
 from dq.rules.params import Amount, Scope
 from dq.rules.roles import Role, Roles
@@ -28,6 +29,7 @@ class Anomaly(RowRule):
 
     rule_name = "anomaly"
     dimension = "distribution"
+    compares_values = False
     # Adding a `where` also changes the baseline.
     parameter_roles: ClassVar[Roles] = {"sigma": Role.MAXIMUM, "where": Role.UNKNOWN}
 
@@ -62,7 +64,7 @@ class Anomaly(RowRule):
             limit = build.when(
                 constant, exp.Min(this=value), plus_or_minus(this=exp.Avg(this=value), expression=distance)
             )
-            return exp.Subquery(this=build.select([limit], subject.whole(), self._baseline(subject, field)))
+            return exp.Subquery(this=self._of_baseline(limit, subject, field))
 
         outside = [exp.LT(this=value, expression=bound(exp.Sub)), exp.GT(this=value, expression=bound(exp.Add))]
         nan = literals.is_nan(field, subject.dialect)
@@ -71,6 +73,9 @@ class Anomaly(RowRule):
     def extra_measures(
         self, subject: Subject, fields: Sequence[TableField], bad_rows: BadRows
     ) -> Mapping[str, Measure]:
+        if fields[0].lists:
+            values = self._of_baseline(build.named(build.number(1), "dq_one"), subject, fields[0])
+            return {"baseline": Measure(source=build.derived(values, "dq_baseline"))}
         source = None if subject.existing is None else subject.whole()
         return {"baseline": Measure(scope=self._baseline(subject, fields[0]), source=source)}
 
@@ -78,6 +83,10 @@ class Anomaly(RowRule):
         if values["baseline"] < 2:
             raise Unmeasurable(f"The baseline has {values['baseline']} values and needs two. Widen baselineWhere.")
         return super().verdict(values)
+
+    def _of_baseline(self, value: Sql, subject: Subject, field: TableField) -> exp.Select:
+        joins = joined_elements([field], subject.dialect)
+        return build.select([value], subject.whole(), self._baseline(subject, field), joins=joins)
 
     def _baseline(self, subject: Subject, field: TableField) -> Sql | None:
         largest = subject.dialect.double(build.text(_MAX_FINITE))

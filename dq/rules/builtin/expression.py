@@ -1,19 +1,24 @@
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import ClassVar, Literal
 
 from pydantic import Field
+from sqlglot import exp
 
 from dq.rules.base import RowRule
+from dq.rules.elements import in_any_element
 from dq.rules.measures import BadRows, Measure, Values, Verdict
 from dq.rules.params import Condition
 from dq.rules.roles import Role, Roles
 from dq.rules.subject import Subject
-from dq.sql import build
+from dq.sql import build, paths
 from dq.sql.build import Sql
-from dq.sql.fields import TableField
+from dq.sql.fields import FieldPath, TableField, may_be_path
+
+_QUOTED = re.compile(r''''[^']*'|"(?P<name>(?:[^"]|"")*)"''')
 
 
 class Expression(RowRule):
@@ -34,14 +39,24 @@ class Expression(RowRule):
     def requirement(self) -> str:
         return f"no row where {self.expression.strip()}" + (", or where that is NULL" if self.nulls == "fail" else "")
 
+    def other_fields(self) -> tuple[str, ...]:
+        quoted = (match["name"].replace('""', '"') for match in _QUOTED.finditer(self.expression) if match["name"])
+        return *super().other_fields(), *quoted
+
     def test(self, subject: Subject, fields: Sequence[TableField]) -> Sql:
-        condition = subject.condition(self.expression)
-        return condition if self.nulls == "pass" else build.any_of([condition, subject.dialect.is_unknown(condition)])
+        condition, read = _with_fields(self.expression, subject)
+        bad = condition if self.nulls == "pass" else build.any_of([condition, subject.dialect.is_unknown(condition)])
+        return in_any_element(read, bad, subject.dialect)
+
+    def row_test(self, subject: Subject, fields: Sequence[TableField], scope: Sql | None) -> Sql:
+        """The condition says which fields are read. The rule's own column only names the check."""
+        return self.test(subject, fields)
 
     def extra_measures(
         self, subject: Subject, fields: Sequence[TableField], bad_rows: BadRows
     ) -> Mapping[str, Measure]:
-        unknown = subject.dialect.is_unknown(subject.condition(self.expression))
+        condition, read = _with_fields(self.expression, subject)
+        unknown = in_any_element(read, subject.dialect.is_unknown(condition), subject.dialect)
         return {"unknown": Measure(when=unknown, scope=bad_rows.scope)}
 
     def verdict(self, values: Values) -> Verdict:
@@ -49,3 +64,31 @@ class Expression(RowRule):
         if not values["unknown"]:
             return verdict
         return replace(verdict, observed=f"{verdict.observed} (the condition is NULL for {values['unknown']})")
+
+
+def _with_fields(text: str, subject: Subject) -> tuple[Sql, list[TableField]]:
+    """The condition with each quoted path, such as "lines[*].qty", replaced by its field; and those fields."""
+
+    def is_path(node: exp.Column) -> bool:
+        return not (node.table or node.find_ancestor(exp.Query) or subject.relation.find(node.name)) and may_be_path(
+            node.name
+        )
+
+    def as_identifier(match: re.Match[str]) -> str:
+        name = (match["name"] or "").replace('""', '"')
+        return subject.dialect.render(build.identifier(name)) if _leads_into_a_column(name, subject) else match[0]
+
+    # Some engines would read double quotes as text, which no row breaks.
+    condition = subject.condition(_QUOTED.sub(as_identifier, text))
+    if not any(map(is_path, condition.find_all(exp.Column))):
+        return condition, []
+    condition, fields = condition.copy(), []
+    for reference in list(filter(is_path, condition.find_all(exp.Column))):
+        fields.append(subject.field(reference.name, in_lists=True))
+        reference.replace(exp.Paren(this=paths.as_declared(fields[-1], subject.dialect).copy()))
+    return condition, fields
+
+
+def _leads_into_a_column(name: str, subject: Subject) -> bool:
+    starts = (subject.relation.find(path.column) for path in FieldPath.parse(name).readings() if path.steps)
+    return name in subject.declared_fields or any(starts)

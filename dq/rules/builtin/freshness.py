@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import timedelta
 from decimal import Decimal
 from typing import Annotated, Any, ClassVar, Literal
@@ -10,6 +11,7 @@ from sqlglot import exp
 
 from dq.rules.base import Level, Rule, Tolerances
 from dq.rules.clock import Clock, Zone, age_text, span, span_text, unit_named
+from dq.rules.elements import in_any_element
 from dq.rules.measures import BadRows, Measure, Probe, Values, Verdict
 from dq.rules.params import Amount, Moment
 from dq.rules.roles import Role, Roles
@@ -50,6 +52,10 @@ class Freshness(Tolerances, Rule):
     def level(self) -> Level:  # type: ignore[override]
         return "row" if self.mode == "row_age" else "table"
 
+    @property
+    def checks_elements(self) -> bool:
+        return self.mode == "row_age"
+
     def effective_parameters(self) -> dict[str, Any]:
         return super().effective_parameters() | ({} if self._max_age is None else {"mustBeLessThan": self._max_age})
 
@@ -83,6 +89,8 @@ class Freshness(Tolerances, Rule):
             **clock.measures(scope),
             "ahead": Measure(when=build.negated(clock.believable()), scope=scope, alone=alone),
         }
+        if fields[0].lists:
+            measures = {name: _of_elements(measure, fields, subject) for name, measure in measures.items()}
         if self.mode == "max_age":
             if alone and not self.group_by:
                 measures["scanned"], _ = subject.count_to(0, scope)
@@ -93,7 +101,7 @@ class Freshness(Tolerances, Rule):
         wrong_age += (
             [] if min_age is None else [build.all_of([build.negated(clock.reached(min_age)), clock.believable()])]
         )
-        bad_rows = BadRows(build.any_of(wrong_age), scope)
+        bad_rows = BadRows(in_any_element(fields, build.any_of(wrong_age), subject.dialect), scope)
         measures["failed"] = Measure(when=bad_rows.condition, scope=scope)
         return Probe(self.per_group(subject, measures), self._of_rows, bad_rows)
 
@@ -109,6 +117,12 @@ class Freshness(Tolerances, Rule):
     def _of_rows(self, values: Values) -> Verdict:
         failed, scanned = values["failed"], Clock.scanned(values)
         return Verdict(self.outcome(failed, scanned), f"{failed}{_ignored_note(values)}", scanned, failed)
+
+
+def _of_elements(measure: Measure, fields: Sequence[TableField], subject: Subject) -> Measure:
+    if measure.condition is None:
+        return measure
+    return replace(measure, when=in_any_element(fields, measure.condition, subject.dialect))
 
 
 def _ignored_note(values: Values) -> str:

@@ -15,6 +15,7 @@ class NotNull(RowRule):
     rule_name = "notNull"
     dimension = "completeness"
     counts_nulls = True
+    compares_values = False
 
     def requirement(self) -> str:
         return "not NULL"
@@ -23,4 +24,14 @@ class NotNull(RowRule):
         if raw := subject.relation.raw_of(fields[0].name):
             # A cell that could not be read has a value, and breaks `type`.
             return build.all_of([build.is_null(fields[0].sql), build.is_null(raw.sql)])
-        return build.never() if subject.tuned and fields[0].never_null else build.is_null(fields[0].sql)
+        return build.never() if subject.tuned and fields[0].never_null else fields[0].is_null
+
+
+class Required(NotNull):
+    """What `required` means for a field inside a column: an object that is NULL itself need not have it."""
+
+    counts_nulls = False
+
+    def test(self, subject: Subject, fields: Sequence[TableField]) -> Sql:
+        is_null, parent = super().test(subject, fields), fields[0].parent
+        return is_null if parent is None else build.all_of([is_null, build.negated(parent.is_null)])

@@ -17,6 +17,7 @@ class Pattern(RowRule):
     """A row fails when the regex is not found in its value. Anchor it with ^ and $ for a full match."""
 
     rule_name = "pattern"
+    compares_values = False
 
     pattern: Regex = Field(description="A regex in RE2's syntax.")
 

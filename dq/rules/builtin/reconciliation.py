@@ -81,6 +81,9 @@ class Reconciliation(Rule):
         if self.metric == "rowCount":
             return measures
         field = subject.field(fields[0].path, relation)
+        if field.json is not None and fields[0].declared_type not in ("string", "date", "timestamp", "time"):
+            # As text, 9 would be greater than 10.
+            field = replace(field, kind="float", expression=subject.dialect.double(field.sql))
         if self.metric in ("min", "max"):
             function: Literal["min", "max"] = "min" if self.metric == "min" else "max"
             return measures | {"figure": Measure(function, subject.dialect.numeric(field), None, scope, source, groups)}

@@ -7,6 +7,7 @@ from typing import ClassVar
 from pydantic import Field
 
 from dq.rules.base import RowRule, either_column_or_columns
+from dq.rules.elements import joined_elements
 from dq.rules.measures import KeyLookup, Probe
 from dq.rules.params import ColumnNames, DatasetName, Name, Names
 from dq.rules.remote_keys import lacking_there
@@ -25,6 +26,7 @@ class ReferentialIntegrity(RowRule):
     rule_name = "referentialIntegrity"
     dimension = "integrity"
     takes_column = "optional"
+    compares_values = False
     parameter_roles: ClassVar[Roles] = {"columns": Role.COLUMNS}
 
     ref_dataset: DatasetName = Field(description="The other table.")
@@ -56,11 +58,14 @@ class ReferentialIntegrity(RowRule):
     def test(self, subject: Subject, fields: Sequence[TableField]) -> Sql | KeyLookup:
         if remote := subject.remote(self.ref_dataset):
             scope = subject.scope(self.where, new_only=True)
-            return lacking_there(subject, fields, scope, remote, list(map(remote.subject.field, self._their_key)))
+            theirs = [remote.subject.field(name, in_lists=True) for name in self._their_key]
+            return lacking_there(subject, fields, scope, remote, theirs)
         other, source = subject.other(self.ref_dataset)
-        theirs = [subject.field(name, other) for name in self._their_key]
+        theirs = [subject.field(name, other, in_lists=True) for name in self._their_key]
         pairs = [_comparable(ours, their, subject.dialect) for ours, their in zip(fields, theirs, strict=True)]
-        listed = build.select(KeyLookup.parts([their for _, their in pairs]), source)
+        listed = build.select(
+            KeyLookup.parts([their for _, their in pairs]), source, joins=joined_elements(theirs, subject.dialect)
+        )
         return KeyLookup([ours for ours, _ in pairs], listed, bad_if_found=False)
 
 
@@ -69,4 +74,14 @@ def _comparable(ours: TableField, theirs: TableField, dialect: Dialect) -> tuple
     kinds = {ours.kind, theirs.kind}
     if ours.type == theirs.type or kinds == {"text"} or kinds <= NUMBERS or kinds <= MOMENTS:
         return dialect.key(ours), dialect.key(theirs)
+    if (ours.json is not None or theirs.json is not None) and kinds == {"text", "decimal"}:
+        return _as_json_text(ours, dialect), _as_json_text(theirs, dialect)
     return dialect.exact(dialect.text(ours)), dialect.exact(dialect.text(theirs))
+
+
+def _as_json_text(field: TableField, dialect: Dialect) -> Sql:
+    """As text, a number in JSON has no zeros after its last digit, and a decimal has."""
+    if field.kind == "text" or field.scale == 0:
+        return dialect.exact(dialect.text(field))
+    as_float = replace(field, kind="float", expression=dialect.double(field.sql))
+    return dialect.exact(dialect.text(as_float))

@@ -9,6 +9,7 @@ from sqlglot import exp
 
 from dq.rules import literals
 from dq.rules.base import RowRule, either_column_or_columns
+from dq.rules.elements import joined_elements
 from dq.rules.keeping import Keep, ranking
 from dq.rules.measures import BadRows, KeyLookup, Measure, Probe
 from dq.rules.params import ColumnNames
@@ -16,7 +17,7 @@ from dq.rules.roles import Role, Roles
 from dq.rules.subject import Subject
 from dq.sql import build
 from dq.sql.build import Sql
-from dq.sql.fields import TableField
+from dq.sql.fields import TableField, lists_of
 
 COPIES = "dq_copies"
 
@@ -48,8 +49,15 @@ class Unique(RowRule):
     def keeps_one_row(self) -> bool:
         return self.keep is not None
 
+    @property
+    def checks_elements(self) -> bool:
+        return not self.keep
+
     def judged_columns(self, column: str | None) -> tuple[str, ...]:
         return either_column_or_columns(column, self.columns)
+
+    def other_fields(self) -> tuple[str, ...]:
+        return *super().other_fields(), *(self.order_by or ())
 
     def requirement(self) -> str:
         order = f" by {', '.join(self.order_by)}" if self.order_by else ""
@@ -57,7 +65,7 @@ class Unique(RowRule):
 
     def test(self, subject: Subject, fields: Sequence[TableField]) -> KeyLookup:
         checked = subject.scope(self.where, new_only=True)
-        if not subject.tuned or self._compares_only_checked_rows(subject):
+        if not subject.tuned or lists_of(fields) or self._compares_only_checked_rows(subject):
             return repeated_keys(subject, fields, self._compared_with(subject))
         # Only the keys of the checked rows matter, and an index can find their duplicates without grouping the table.
         key = [subject.dialect.key(field) for field in fields]
@@ -90,7 +98,7 @@ class Unique(RowRule):
         # A constraint that the engine enforces proves that there are no duplicates.
         if subject.tuned and subject.existing is None and any(key <= names for key in subject.relation.unique_keys):
             return {"failed": Measure(when=build.never(), scope=bad_rows.scope)}
-        if self.group_by or not self._compares_only_checked_rows(subject):
+        if self.group_by or lists_of(fields) or not self._compares_only_checked_rows(subject):
             return {}
         # One pass: the copies of each repeated key add up to the bad rows, with no join back to the table.
         repeats = build.derived(self.test(subject, fields).listed, "dq_keys")
@@ -122,12 +130,14 @@ def repeated_keys(
     subject: Subject, fields: Sequence[TableField], scope: Sql | None, among: KeyLookup | None = None
 ) -> KeyLookup:
     key = [subject.dialect.key(field) for field in fields]
+    for_each_element = {"joins": joined_elements(fields, subject.dialect)} if lists_of(fields) else {}
     listed = subject.select(
         [*KeyLookup.parts(key), build.named(build.count_rows(), COPIES)],
         BadRows(among or _no_null_part(fields), scope),
         subject.whole(only=among.condition() if among else None),
         group_by=key,
         having=exp.GT(this=build.count_rows(), expression=build.number(1)),
+        **for_each_element,
     )
     return KeyLookup(key, listed, bad_if_found=True)
 

@@ -11,7 +11,7 @@ from dq.rules.odcs.metric import Metric
 from dq.rules.params import ColumnNames
 from dq.rules.subject import Subject
 from dq.sql import build
-from dq.sql.fields import TableField
+from dq.sql.fields import TableField, lists_of
 
 
 class DuplicateValues(Metric):
@@ -44,10 +44,10 @@ class DuplicateValues(Metric):
     ) -> Mapping[str, Measure]:
         repeats = build.derived(self.test(subject, fields).listed, "dq_keys")
         measures = {"copies": Measure("sum", build.column(COPIES), source=repeats), "keys": Measure(source=repeats)}
-        if subject.new_rows is None and subject.existing is None:
+        if subject.new_rows is None and subject.existing is None and not lists_of(fields):
             measures["failed"] = measures["copies"]
         return measures
 
     def count(self, values: Values) -> int:
-        # In a batch or an incremental run, only the duplicates among the new rows count.
+        # In a batch or an incremental run, only the duplicates among the new rows count. In lists, a row counts once.
         return min(int(values["copies"] or 0) - int(values["keys"]), int(values["failed"] or 0))

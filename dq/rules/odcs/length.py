@@ -19,6 +19,7 @@ class Length(RowRule):
     """A row fails when its value has too few or too many characters."""
 
     rule_name = "length"
+    compares_values = False
     parameter_roles: ClassVar[Roles] = {"min_length": Role.MINIMUM, "max_length": Role.MAXIMUM}
 
     min_length: Amount | None = None

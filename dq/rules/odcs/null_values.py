@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from dq.rules.odcs.metric import Metric
 from dq.rules.subject import Subject
-from dq.sql import build
 from dq.sql.build import Sql
 from dq.sql.fields import TableField
 
@@ -15,9 +14,10 @@ class NullValues(Metric):
     rule_name = "nullValues"
     dimension = "completeness"
     counts_nulls = True
+    compares_values = False
 
     def requirement(self) -> str:
         return "NULLs"
 
     def test(self, subject: Subject, fields: Sequence[TableField]) -> Sql:
-        return build.is_null(fields[0].sql)
+        return fields[0].is_null

@@ -63,13 +63,18 @@ class Version(_Answer):
     edited_after_run: bool = False
 
 
-class TableColumn(_Answer):
+class _Column(_Answer):
     name: str
     type: str
     logical_type: str
 
 
-class ProfiledColumn(TableColumn):
+class TableColumn(_Column):
+    fields: list[str]
+    """The paths of the fields inside it."""
+
+
+class ProfiledColumn(_Column):
     required: bool
     unique: bool
     nulls: int

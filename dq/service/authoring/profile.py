@@ -3,22 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal, localcontext
 from typing import Any
 
 from dq.backends.base.backend import Backend
+from dq.backends.base.session import Session
 from dq.backends.resolve import resolve_backend
 from dq.checks.profile import ColumnProfile, profile_table
+from dq.checks.profile_fields import fields_inside
 from dq.contracts.edit.draft import Draft, DraftCheck, DraftColumn, id_from, logical_type
 from dq.contracts.edit.editing import exact_json
 from dq.contracts.parse.yaml_text import Plain
-from dq.core.errors import UsageError
+from dq.core.errors import BackendError, UsageError
 from dq.core.file import File
 from dq.core.names import TableName
 from dq.core.sensitive import masking
 from dq.service.authoring.answers import Profile, ProfiledColumn, TableColumn
 from dq.service.authoring.sensitive_columns import SensitiveColumns
+from dq.sql.columns import Relation
+from dq.sql.fields import TableField
+from dq.sql.paths import has_fields
 
 # Inside these, a bound is exact in every engine's single-precision floats and decimals.
 _LARGEST = Decimal("1e30")
@@ -29,11 +34,28 @@ def columns(dataset: str, backend: str | None) -> list[TableColumn]:
     """Empty if there is no such table."""
     with resolve_backend(backend).reading() as session:
         table = session.find_named(_checked(dataset))
-    return (
-        [TableColumn(name=c.name, type=c.type, logical_type=logical_type(c.kind)) for c in table.columns]
-        if table
-        else []
-    )
+        if table is None:
+            return []
+        inside = _fields(session, table)
+    return [
+        TableColumn(
+            name=column.name,
+            type=column.type,
+            logical_type=logical_type(column.kind),
+            fields=[field.name for field in inside if field.path.column == column.name],
+        )
+        for column in table.columns
+    ]
+
+
+def _fields(session: Session, table: Relation) -> list[TableField]:
+    """The keys in a sensitive column may be values. A role that may not read the rows still gets the columns."""
+    if not any(map(has_fields, table.columns)):
+        return []
+    with suppress(BackendError):
+        hidden = SensitiveColumns(session).of(table)
+        return fields_inside(session, table, [c for c in table.columns if c.name.casefold() not in hidden])
+    return []
 
 
 def profile(dataset: str, backend: str | None) -> Profile:
@@ -51,7 +73,8 @@ def profile_file(file: File, dataset: str) -> Profile:
 def suggested_draft(found: Profile) -> Draft:
     described = [DraftColumn.model_validate(column.model_dump()) for column in found.columns]
     # The columns' flags already say notNull and unique.
-    checks = [check for check in found.checks if check.params]
+    declared = {column.name for column in described}
+    checks = [check for check in found.checks if check.params or check.column not in declared]
     return Draft(
         id=id_from(TableName.parse(found.dataset).name), dataset=found.dataset, columns=described, checks=checks
     )
@@ -81,12 +104,15 @@ def _profile(dataset: str, backend: Backend) -> Profile:
             nulls=one.nulls,
             distinct=one.distinct,
         )
-        for one in found.columns
+        for one in (*found.columns, *found.fields)
     ]
-    checks = [check for pair in zip(found.columns, described, strict=True) for check in _suggestions(*pair)]
+    checks = [
+        check for pair in zip((*found.columns, *found.fields), described, strict=True) for check in _suggestions(*pair)
+    ]
     if found.rows:
         checks.append(DraftCheck(rule="rowCount", severity="warning", params={"mustBeGreaterThan": found.rows // 2}))
-    return Profile(dataset=dataset, row_count=found.rows, columns=described, checks=checks, sampled=found.sampled)
+    whole = described[: len(found.columns)]
+    return Profile(dataset=dataset, row_count=found.rows, columns=whole, checks=checks, sampled=found.sampled)
 
 
 def _suggestions(found: ColumnProfile, column: ProfiledColumn) -> Iterator[DraftCheck]:

@@ -1679,6 +1679,8 @@ export interface components {
             type: string;
             /** Logical Type */
             logical_type: string;
+            /** Fields */
+            fields: string[];
         };
         /**
          * TableRef

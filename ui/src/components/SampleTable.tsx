@@ -7,10 +7,15 @@ import { type Column, DataTable } from "./DataTable";
 
 type Row = Record<string, unknown>;
 
+/** Whether the column is one of the offending ones, or has an offending field such as `lines[*].qty` inside it. */
+const offends = (name: string, offending: string[] = []) =>
+  offending.some((path) => path === name || path.startsWith(`${name}.`) || path.startsWith(`${name}[*]`));
+
 /** The names in these rows. After the first, which is most often the key, come the offending ones, to be in view. */
 export function columnNames(rows: Row[], offending: string[] = []): string[] {
-  const names = new Set(rows.flatMap(Object.keys));
-  return [...new Set([...[...names].slice(0, 1), ...offending.filter((name) => names.has(name)), ...names])];
+  const names = [...new Set(rows.flatMap(Object.keys))];
+  const first = offending.flatMap((path) => names.filter((name) => offends(name, [path])));
+  return [...new Set([...names.slice(0, 1), ...first, ...names])];
 }
 
 interface Props {
@@ -28,7 +33,7 @@ export function SampleTable({ label, rows, total, offending }: Props) {
         id: String(index),
         header: name,
         meta: { py: "1.5" },
-        cell: ({ row }) => <CellValue value={row.original[name]} offending={offending?.includes(name)} />,
+        cell: ({ row }) => <CellValue value={row.original[name]} offending={offends(name, offending)} />,
       })),
     [rows, offending],
   );

@@ -19,11 +19,12 @@ export function useLiveColumns() {
   return useColumns(backend, draft.dataset ?? "");
 }
 
-/** The columns that a rule can be put on: those in the draft, and those that only the table has. */
+/** The columns that a rule can be put on: those in the draft, those that only the table has, and their fields. */
 export function useColumnNames(): string[] {
   const { draft } = useEditing();
   const { data: live = [] } = useLiveColumns();
-  return [...new Set([...draft.columns, ...live].map(({ name }) => name))].filter(Boolean);
+  const names = [...draft.columns, ...live].map(({ name }) => name);
+  return [...new Set([...names, ...live.flatMap(({ fields }) => fields)])].filter(Boolean);
 }
 
 type Lists = Pick<Draft, "columns" | "checks" | "sla">;

@@ -1,0 +1,62 @@
+"""From a rule's test of one value to its test of a row, where that value is inside JSON or lists."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from sqlglot import exp
+
+from dq.rules.measures import BadRows, KeyLookup
+from dq.rules.subject import Subject
+from dq.sql import build, paths
+from dq.sql.build import Sql
+from dq.sql.dialect import Dialect
+from dq.sql.errors import Unmeasurable
+from dq.sql.fields import TableField, lists_of
+from dq.sql.nested import has_subquery
+
+
+def in_any_element(fields: Sequence[TableField], condition: Sql, dialect: Dialect) -> Sql:
+    """TRUE for a row if the condition is for any element. An empty or NULL list has none."""
+    for elements in reversed(lists_of(fields)):
+        condition = dialect.nested.any_element(elements, condition)
+    return condition
+
+
+def joined_elements(fields: Sequence[TableField], dialect: Dialect) -> list[exp.Join]:
+    """The joins that give a row for each element on these fields' paths."""
+    return [dialect.nested.row_for_each(elements) for elements in lists_of(fields)]
+
+
+def row_test(
+    subject: Subject, fields: Sequence[TableField], test: Sql | KeyLookup, scope: Sql | None
+) -> Sql | KeyLookup:
+    if not lists_of(fields):
+        return test
+    if not (isinstance(test, KeyLookup) or has_subquery(test)):
+        return in_any_element(fields, test, subject.dialect)
+    # Few engines can join inside a loop over a list. So the bad elements are found with a row for each, and their
+    # rows are found again by the whole values of the columns, which decide the verdict.
+    dialect = subject.dialect
+    columns = {field.path.column: subject.relation.find(field.path.column) for field in fields}
+    key = [dialect.exact(dialect.text(column)) for column in columns.values() if column]
+    where, joins = BadRows(test, scope).where(), joined_elements(fields, dialect)
+    listed = build.select(KeyLookup.parts(key), subject.source, where, joins=joins, distinct=True)
+    return KeyLookup(key, listed, bad_if_found=True)
+
+
+def typed_test(field: TableField, test: Callable[[TableField], Sql | KeyLookup], dialect: Dialect) -> Sql | KeyLookup:
+    """The test of a value. One inside JSON is tested as what it is in that row: a number, a boolean or text."""
+    *others, (_, otherwise) = paths.by_json_type(field, dialect)
+    default = test(otherwise)
+    if not others:
+        return default
+    if isinstance(default, KeyLookup):
+        return test(field)
+    cases = []
+    for applies, typed in others:
+        # What does not suit the rule, such as a number for a date's bounds, is left to fail as text.
+        with suppress(Unmeasurable):
+            cases.append(exp.If(this=applies, true=test(typed)))
+    return exp.Case(ifs=cases, default=default) if cases else default
