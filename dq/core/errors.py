@@ -14,7 +14,11 @@ if TYPE_CHECKING:
 
 
 class DqError(OwnError):
-    """The base of every error of dq's own."""
+    """The base of every error of dq's own.
+
+    Args:
+        *args: The message, which names the cause and the fix.
+    """
 
     def __init__(self, *args: object) -> None:
         super().__init__(*args)
@@ -33,7 +37,11 @@ class SettingsError(DqError, ValueError):
 
 
 class ContractError(DqError):
-    """The contract is missing or refused."""
+    """The contract is missing or refused.
+
+    Args:
+        *args: The message, with the file and line of each problem.
+    """
 
     quotes_values = False
 
