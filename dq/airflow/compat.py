@@ -146,6 +146,18 @@ def is_task_decorator(value: object) -> bool:
     return getattr(value, "_airflow_is_task_decorator", False) is True
 
 
+def is_operator(value: object) -> bool:
+    return can_build_dags() and isinstance(value, __getattr__("BaseOperator") | __getattr__("MappedOperator"))
+
+
+def keep_from_skipping_execute(task: Any) -> None:
+    """The scheduler marks an EmptyOperator as done without running it."""
+    if isinstance(task, __getattr__("MappedOperator")):
+        task._is_empty = False
+    elif task.inherits_from_empty_operator:
+        type(task).inherits_from_empty_operator = False
+
+
 def with_operator_class(decorator: Any, change: Callable[[Any], Any]) -> Any:
     """A copy of a `@task` decorator that builds another class of operator."""
     import attr

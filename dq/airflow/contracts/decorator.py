@@ -39,7 +39,8 @@ def contract(
     """Check what a task or a function returns against a contract; if it returns None, the contract's own dataset.
 
     It adds no task. A task of dq's that writes a table checks the rows before it publishes them. Called on a
-    `dq.Table`, it binds the contract to that table.
+    `dq.Table`, it binds the contract to that table. Called on an operator, it guards the table that the operator
+    writes, and returns the operator.
 
     Args:
         ref: A ref such as "payments@v1", a path, or a `dq.Contract`.
@@ -94,12 +95,16 @@ def _applied(guard: Guard, subject: Any) -> Any:
         return compat.with_operator_class(subject, lambda base: guarded_class(base, guard))
     if inspect.isroutine(subject):
         return _guarded_function(subject, guard)
+    if compat.is_operator(subject):
+        from dq.airflow.guards.adapters import guard_operator
+
+        return guard_operator(subject, guard)
     if as_table(subject):
         fix = "The Astro SDK's tasks would ignore it: put @dq.contract above the task, or use dq.check."
     elif type(subject).__name__.endswith("AssetDefinition"):
         fix = "Put it beneath @asset."
     else:
-        fix = "It goes on a task's decorator, a function or a dq.Table; for a task's output, use dq.check."
+        fix = "It goes on a task's decorator, an operator, a function or a dq.Table; for a task's output, use dq.check."
     raise UsageError(f"dq.contract cannot go on this {type(subject).__name__}. {fix}")
 
 

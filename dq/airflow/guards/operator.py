@@ -1,0 +1,102 @@
+"""The adapter that puts any operator under a contract, and checks its table once it has run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from functools import partial
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from dq.airflow import assets, compat
+from dq.airflow.attempt import attempt_of, without_futile_retries
+from dq.airflow.compat import BaseOperator
+from dq.airflow.contracts.bound_contract import Guard
+from dq.airflow.contracts.failures import under_guards
+from dq.airflow.contracts.running import check_produced
+from dq.airflow.lineage import events
+from dq.airflow.templates.partition import with_partition_dates
+from dq.core.errors import CheckError, ContractViolation
+from dq.core.file import as_file
+from dq.core.frames import frame_kind
+from dq.core.table import as_table
+from dq.service.outcome import recorded_with
+
+if TYPE_CHECKING:
+    from dq.airflow.compat import Context
+
+_running: ContextVar[object] = ContextVar("dq_guarded_operator", default=None)
+
+
+class GuardedOperator(BaseOperator):
+    """Goes before an operator's own class. Its names start with `dq_`, so that it hides none of the operator's."""
+
+    dq_guards: ClassVar[tuple[Guard, ...]] = ()
+    """Innermost first."""
+    announces_reports: ClassVar[bool] = True
+
+    def execute(self, context: Context, *args: Any, **kwargs: Any) -> Any:
+        return _guarded(self, partial(super().execute, context, *args, **kwargs), context)
+
+    def resume_execution(self, next_method: str, next_kwargs: dict[str, Any] | None, context: Context) -> Any:
+        """A deferred task ends here, not in `execute`."""
+        return _guarded(self, partial(super().resume_execution, next_method, next_kwargs, context), context)
+
+    def dq_run(self, work: Callable[[], Any], guards: list[Guard], context: Context) -> Any:
+        """Do the operator's work, and check it. An adapter that can do better than afterwards overrides this."""
+        result = work()
+        if hasattr(self, "python_callable") and (as_table(result) or as_file(result) or frame_kind(result)):
+            for guard in guards:
+                result = check_produced(result, guard)
+        else:
+            # An operator's result is a command's output, a job's id or the like, and not the data.
+            for guard in guards:
+                check_produced(None, guard)
+        return result
+
+    def get_openlineage_facets_on_complete(self, task_instance: Any) -> Any:
+        return events.with_own(self, task_instance, getattr(super(), "get_openlineage_facets_on_complete", None))
+
+    def get_openlineage_facets_on_failure(self, task_instance: Any) -> Any:
+        if own := getattr(super(), "get_openlineage_facets_on_failure", None):
+            return events.with_own(self, task_instance, own)
+        return self.get_openlineage_facets_on_complete(task_instance)
+
+
+def promised_by(guards: tuple[Guard, ...]) -> list[Any]:
+    """The contracts whose Assets fire when all is well."""
+    return [guard.contract for guard in guards if not guard.options.is_partial]
+
+
+def _guarded(task: GuardedOperator, work: Callable[[], Any], context: Context) -> Any:
+    if _running.get() is task:
+        # A resumed method has called `execute`.
+        return work()
+    endings: list[BaseException] = []
+
+    def work_to_its_end() -> Any:
+        try:
+            return work()
+        except BaseException as ending:
+            if not compat.may_end_well(ending):
+                raise
+            endings.append(ending)
+            return None
+
+    attempt, token = attempt_of(task), _running.set(task)
+    with_partition_dates(context)
+    try:
+        with without_futile_retries(), under_guards(task.dq_guards, context):
+            result = task.dq_run(work_to_its_end, [guard.rendered(context) for guard in task.dq_guards], context)
+    except BaseException as error:
+        raised = [error.report] if isinstance(error, ContractViolation | CheckError) else []
+        for report in [*raised, *recorded_with(error)]:
+            attempt.keep(report)
+        events.gather(attempt)
+        raise
+    finally:
+        _running.reset(token)
+    events.gather(attempt, look_up=True)
+    assets.settle(context, attempt.reports, promised_by(task.dq_guards))
+    if endings:
+        raise endings[0]
+    return result
