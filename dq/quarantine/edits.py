@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from datetime import datetime
 
 from sqlglot import exp
@@ -16,6 +16,7 @@ from dq.contracts.model import Dataset
 from dq.core.errors import BackendError, UsageError, suggest
 from dq.core.run import now
 from dq.core.secrets import MASK
+from dq.core.sensitive import masking
 from dq.quarantine.masking import masked_in
 from dq.quarantine.release import contract_of, no_table_to_release_into
 from dq.quarantine.table import EDITS, HeldBatch, QuarantineTable
@@ -39,8 +40,9 @@ def set_values(
         raise UsageError(f"{MASK} only stands for a masked value. Give the new value in full.")
     new = {column.name: _as_value(session, column, text) for column, text in columns.items()}
     table.make_room_for_edits()
-    # It comes first, because MySQL's later assignments see the earlier ones.
-    session.writer.update(table.name, {EDITS: _with_entries(session, list(columns), by), **new}, chosen)
+    with masking([table.name.name, *new]) if masked else nullcontext():
+        # It comes first, because MySQL's later assignments see the earlier ones.
+        session.writer.update(table.name, {EDITS: _with_entries(session, list(columns), by), **new}, chosen)
 
 
 def read_edits(stored: str | None, masked: Collection[str]) -> list[Edit]:

@@ -177,7 +177,8 @@ class _Release:
         report = found.report
         if report.status != "error" and not any(result.rule == "schema" for result in report.problems):
             held_for = self._held_for(waiting)
-            if take_out_published_keys(batch, pending, request, found, self._table, held_for):
+            held_ids = self._table.select([build.column(ROW_ID)], waiting)
+            if take_out_published_keys(batch, pending, request, found, held_ids, held_for):
                 found = batch.evaluate(request)
             report = take_out_bad_rows(batch, request, found, partial(_still_bad, request, held_for))
         if not report.published:

@@ -93,11 +93,15 @@ def _under(contract_id: str) -> Sql:
 
 
 def good_rows_table(session: Session, source: TableName, contract_id: str) -> TableName:
-    """A long id is cut, with a hash to keep it unique."""
+    """The id gets a hash if it must be cut, or if one that differs only in letter case has the name already."""
     id = contract_id.encode()
-    if len(id) > _MAX_ID_BYTES:
-        contract_id = f"{id[: _MAX_ID_BYTES - 9].decode(errors='ignore')}_{hashlib.sha256(id).hexdigest()[:8]}"
-    return session.writer.beside(source, f"__good_{contract_id}")
+    if len(id) <= _MAX_ID_BYTES:
+        plain = session.writer.beside(source, f"__good_{contract_id}")
+        found = session.find(plain)
+        if found is None or found.name.name == plain.name:
+            return plain
+    start = id[: _MAX_ID_BYTES - 9].decode(errors="ignore")
+    return session.writer.beside(source, f"__good_{start}_{hashlib.sha256(id).hexdigest()[:8]}")
 
 
 def stage_copy(stage: Stage, subject: Subject, left_out: Sql | None, request: CheckRequest) -> None:

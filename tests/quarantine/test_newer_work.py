@@ -98,10 +98,10 @@ def test_an_append_that_is_cleared_after_a_replace_brings_its_released_rows_back
         assert bag(warehouse) == Counter([(1, 1), (2, 2), (9, 9)])
 
 
-def test_new_good_rows_of_anothers_table_supersede_those_of_the_same_contract(warehouse, named, save_contract):
+@pytest.mark.parametrize("ids", [("long" * 49 + "1", "long" * 49 + "2"), ("sales", "Sales")], ids=["long", "case"])
+def test_new_good_rows_of_anothers_table_supersede_those_of_the_same_contract(warehouse, named, save_contract, ids):
     write(warehouse, [(1, 1), (2, -2)])
-    long = "a_contract_with_a_very_long_id_indeed_"
-    for id, day in ((f"{long}1", "monday"), (f"{long}2", "tuesday"), (f"{long}1", "wednesday")):
+    for id, day in ((ids[0], "monday"), (ids[1], "tuesday"), (ids[0], "wednesday")):
         save_contract(contract_of(POSITIVE).text.replace("id: t", f"id: {id}"), id)
         check(dq.Table("t", named.url, dq.Metadata("s")), id, CheckOptions(None, "quarantine", max_held=1), run_of(day))
     assert states(warehouse) == Counter([("monday", 2, "superseded"), ("tuesday", 2, "open"), ("wednesday", 2, "open")])

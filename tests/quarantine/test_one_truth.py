@@ -3,6 +3,7 @@
 import csv
 import io
 from collections import Counter
+from datetime import date
 from pathlib import Path
 
 import pyarrow as pa
@@ -155,6 +156,30 @@ def test_an_edit_says_why_rows_still_fail_and_keeps_what_they_were(warehouse, ru
             actions.edit(EVERYTHING, values, by="ada")
     assert actions.release(EVERYTHING, by="ada") == actions.Released(1, 1)
     assert bag(warehouse, columns="id, amount, note") == Counter([(1, 7, note)])
+
+
+def test_a_cell_that_is_not_of_its_type_is_edited_and_released(warehouse, run):
+    day = "name: day, logicalType: date, logicalTypeOptions: {format: dd/MM/yyyy}"
+    rows = "VALUES (1, '1', '01/02/2024'), (2, 'n/a', '02/02/2024'), (3, '3', '30/02/2024')"
+    run(f"SELECT * FROM ({rows}) v(id, amount, day)", POSITIVE, columns=["name: amount, logicalType: integer", day])
+    assert sorted(row.row_json["amount"] for row in listed()) == ["3", "n/a"]
+    done = actions.edit(ids(2), {"amount": "two"}, by="ada")
+    assert (done.passing, [broken.check_name for broken in done.broken_checks]) == (0, ["t.amount.type"])
+    assert actions.edit(ids(2), {"amount": "2"}, by="ada").passing == 1
+    assert actions.edit(ids(3), {"day": "03/02/2024"}, by="ada").passing == 1
+    assert actions.release(EVERYTHING, by="ada") == actions.Released(2, 0)
+    assert bag(warehouse, columns="id, amount, day") == Counter((n, n, date(2024, 2, n)) for n in (1, 2, 3))
+    assert {row.edits[0].was for row in listed()} == {"n/a", "30/02/2024"}
+
+
+def test_rows_that_a_query_held_are_edited_and_released(warehouse, run):
+    run(
+        [(1, 1), (2, -2), (3, -3)],
+        "rule: query, params: {query: 'SELECT * FROM {object} WHERE amount < 0', hold: true}",
+    )
+    assert actions.edit(ids(2), {"amount": "2"}, by="ada").passing == 1
+    assert actions.release(EVERYTHING, by="ada") == actions.Released(1, 1)
+    assert bag(warehouse) == Counter([(1, 1), (2, 2)])
 
 
 def test_an_edit_gives_no_masked_value_away(run):
