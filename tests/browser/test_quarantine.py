@@ -1,7 +1,16 @@
 import csv
+import os
 import re
+from unittest import mock
 
 from playwright.sync_api import expect
+
+import dq
+from dq.backends.resolve import resolve_backend
+from dq.core.check_options import CheckOptions
+from dq.core.run import RunContext
+from dq.service.publish import publish
+from dq.writes.request import Write
 
 
 def held(shop, serve, *changes, **env):
@@ -12,8 +21,18 @@ def held(shop, serve, *changes, **env):
     return visitor
 
 
+def opened(shop):
+    """A session of dq's waits its turn, since the server may still be reading the DuckDB file for the page."""
+    return resolve_backend(shop.warehouse.url).writing()
+
+
+def sql(shop, statement):
+    with opened(shop) as session:
+        return session.query(statement).rows
+
+
 def still_held(shop):
-    found = shop.warehouse.run("SELECT payment_id FROM payments__quarantine WHERE dq_state = 'open' ORDER BY 1")
+    found = sql(shop, "SELECT payment_id FROM payments__quarantine WHERE dq_state = 'open' ORDER BY 1")
     return [id for (id,) in found]
 
 
@@ -63,25 +82,13 @@ def test_resolving_records_who_and_when(shop, serve):
 def test_release_publishes_fixed_rows_and_keeps_the_others(shop, serve):
     shop.bad_payments()
     shop.publish_payments()
-    shop.warehouse.run("UPDATE settled__quarantine SET amount = 1 WHERE payment_id = 10050")
+    sql(shop, "UPDATE settled__quarantine SET amount = 1 WHERE payment_id = 10050")
     visitor = serve().open("quarantine")
     select(visitor, "10050", "10100")
     confirm(visitor, "Release", "Release 2 rows?")
     expect(visitor.text("Released 1 row. Still failing: 1.")).to_be_visible()
     expect(visitor.link("Released (1)")).to_be_visible()
-    assert shop.warehouse.run("SELECT payment_id FROM settled WHERE payment_id IN (10050, 10100)") == [(10050,)]
-
-
-def test_totals_are_true_and_select_all_reaches_unlisted_rows(shop, serve):
-    visitor = held(shop, serve, DQ_QUARANTINE_LIMIT="5")
-    visitor.link("amount.valueRange 12").click()
-    expect(visitor.rows("Held rows")).to_have_count(5)
-    expect(visitor.text("5 of these 12 rows are listed here")).to_be_visible()
-    visitor.button("Select all 12").click()
-    confirm(visitor, "Discard", "Discard 12 rows?")
-    expect(visitor.text("Discarded 12 rows.")).to_be_visible()
-    expect(visitor.link("Discarded (12)")).to_be_visible()
-    assert still_held(shop) == [10007, 10207, 10407]
+    assert sql(shop, "SELECT payment_id FROM settled WHERE payment_id IN (10050, 10100)") == [(10050,)]
 
 
 def test_discarding_all_open_rows_spares_resolved_ones(shop, serve):
@@ -120,3 +127,174 @@ def test_the_export_follows_the_filter_and_holds_no_formula(shop, serve):
     assert download.value.suggested_filename == "payments-held-rows.csv"
     rows = csv.DictReader(download.value.path().read_text(encoding="utf-8-sig").splitlines())
     assert [row["currency"] for row in rows] == ["'=1+1"] * 3
+
+
+RULES = """\
+id: {id}
+version: 1
+dataset: orders
+schema:
+  - name: orders
+    properties: [{{name: id}}, {{name: amount}}, {{name: qty}}, {{name: email{marks}}}]
+quality:
+  - {{rule: valueRange, property: amount, params: {{mustBeGreaterThan: 0}}}}
+  - {{rule: valueRange, property: qty, params: {{mustBeGreaterThan: 0}}}}
+"""
+HELD = "eu.orders__quarantine"
+
+
+def orders(rows, twice=0, start=0):
+    """All have a bad amount, and the first `twice` a bad qty too."""
+    values = f"range + {start} AS id, -1 AS amount, CAST(range >= {twice} AS INT) AS qty, 'a@example.com' AS email"
+    return f"SELECT {values} FROM range({rows})"
+
+
+def append(shop, query, schema="eu", run="monday", id="orders"):
+    shop.save_contract(RULES.format(id=id, marks=""), id)
+    with mock.patch.dict(os.environ, shop.env):
+        publish(
+            resolve_backend("duckdb"),
+            Write(dq.Table("orders", "duckdb", dq.Metadata(schema)), "append"),
+            lambda stage: stage.create_as(query),
+            contract=id,
+            options=CheckOptions(on_fail="quarantine", max_held="100%"),
+            run=RunContext("dag", run, schema),
+        )
+
+
+def states(shop, table=HELD):
+    return dict(sql(shop, f"SELECT dq_state, count(*) FROM {table} GROUP BY 1"))
+
+
+def exported(visitor):
+    with visitor.page.expect_download() as download:
+        visitor.button("Export CSV").click()
+    return list(csv.DictReader(download.value.path().read_text(encoding="utf-8-sig").splitlines()))
+
+
+def test_rows_past_the_limit_are_listed_released_discarded_and_exported(shop, serve):
+    append(shop, orders(2500))
+    sql(shop, f"UPDATE {HELD} SET amount = 1 WHERE id > 0")
+    visitor = serve().open("quarantine?page=99")
+    expect(visitor.text("2,451–2,500 of 2,500")).to_be_visible()
+    expect(visitor.text(HELD)).to_be_visible()
+    visitor.button("Select all 2,500").click()
+    confirm(visitor, "Release", "Release 2,500 rows?")
+    expect(visitor.text("Released 2,499 rows. Still failing: 1.")).to_be_visible()
+    expect(visitor.rows("Held rows")).to_have_count(1)
+    visitor.button("Select all 1").click()
+    confirm(visitor, "Discard", "Discard 1 row?")
+    expect(visitor.link("Discarded (1)")).to_be_visible()
+    assert states(shop) == {"released": 2499, "discarded": 1}
+
+    append(shop, orders(2500))
+    visitor.page.reload()
+    visitor.link("Released (2,499)").click()
+    expect(visitor.link("Open (0)")).to_be_visible()
+    expect(visitor.text("1–50 of 2,499")).to_be_visible()
+    assert len(exported(visitor)) == 2499
+
+
+def test_rows_count_once_and_the_last_is_released_though_the_store_has_no_sample_of_it(shop, serve):
+    shop.env["DQ_QUARANTINE_LIMIT"] = "0"
+    append(shop, orders(12, twice=6))
+    sql(shop, f"UPDATE {HELD} SET amount = 1, qty = 1 WHERE id > 0")
+    visitor = serve().open("quarantine")
+    expect(visitor.link("Open (12)")).to_be_visible()
+    visitor.button("Select all 12").click()
+    confirm(visitor, "Release", "Release 12 rows?")
+    expect(visitor.link("Open (1)")).to_be_visible()
+
+    sql(shop, f"UPDATE {HELD} SET amount = 1, qty = 1 WHERE id = 0")
+    visitor.button("Select all 1").click()
+    confirm(visitor, "Release", "Release 1 row?")
+    expect(visitor.link("Released (12)")).to_be_visible()
+
+
+def test_one_checks_rows_are_discarded_and_all_but_one_of_the_rest_resolved(shop, serve):
+    append(shop, orders(1615, twice=1500))
+    visitor = serve().open("quarantine")
+    visitor.link("qty.valueRange 1,500").click()
+    visitor.button("Select all 1,500").click()
+    confirm(visitor, "Discard", "Discard 1,500 rows?")
+    expect(visitor.text("Discarded 1,500 rows.")).to_be_visible()
+    expect(visitor.open().link("115 rows held")).to_be_visible()
+
+    visitor.open("quarantine").button("Select all 115").click()
+    visitor.rows("Held rows").first.locator("label").click()
+    confirm(visitor, "Resolve", "Resolve 114 rows?")
+    expect(visitor.link("Open (1)")).to_be_visible()
+    visitor.link("Resolved (114)").click()
+    expect(visitor.text("1–50 of 114")).to_be_visible()
+    assert [bool(row["dq_settled_by"] and row["dq_settled_at"]) for row in exported(visitor)] == [True] * 114
+
+
+def test_the_page_says_how_many_rows_of_a_file_were_not_kept(shop, serve):
+    shop.save_contract(RULES.format(id="orders", marks=""), "orders")
+    sql(shop, f"COPY ({orders(2500)}) TO '{shop.folder}/orders.csv'")
+    with mock.patch.dict(os.environ, shop.env | {"DQ_XCOM_STORAGE_URL": str(shop.folder)}):
+        dq.check(dq.File(f"{shop.folder}/orders.csv"), "orders", on_fail="quarantine", max_held="100%")
+    visitor = serve().open("quarantine?page=25")
+    expect(visitor.text("1,500 of these 2,500 rows were not kept, and are neither listed nor exported")).to_be_visible()
+    expect(visitor.text("951–1,000 of 1,000")).to_be_visible()
+
+
+def test_tables_of_one_name_stay_apart_and_masking_follows_the_contract(shop, serve):
+    append(shop, orders(2), "eu", id="eu_orders")
+    append(shop, orders(3), "us", id="us_orders")
+    shop.save_contract(RULES.format(id="us_orders", marks=", classification: confidential"), "us_orders")
+    visitor = serve().open("quarantine")
+    visitor.link("orders us_orders in us.orders__quarantine 3").click()
+    expect(visitor.rows("Held rows")).to_contain_text(["***"] * 3)
+    visitor.button("Select all 3").click()
+    confirm(visitor, "Discard", "Discard 3 rows?")
+    expect(visitor.text("Discarded 3 rows.")).to_be_visible()
+    assert (states(shop), states(shop, "us.orders__quarantine")) == ({"open": 2}, {"discarded": 3})
+
+
+def test_rows_are_fixed_on_the_page_and_a_rejected_one_is_named(shop, serve):
+    columns = "id BIGINT CHECK (id <> 11), amount INT, qty INT, email TEXT"
+    sql(shop, f"CREATE SCHEMA eu; CREATE TABLE eu.orders ({columns})")
+    append(shop, orders(2, twice=1))
+    append(shop, orders(2, start=10), run="tuesday")
+    visitor = serve().open("quarantine")
+    visitor.button("Select all 4").click()
+    visitor.button("Edit").click()
+    visitor.field("New value").fill("5")
+    visitor.button("Save and check").click()
+    expect(visitor.text("Passing now: 3. Still failing: 1.")).to_be_visible()
+    expect(visitor.text("orders.qty.valueRange (1 row): expected")).to_be_visible()
+    assert visitor.serious_findings() == []
+    visitor.button("Release", visitor.role("dialog")).click()
+    visitor.button("Release", visitor.role("alertdialog", "Release 4 rows?")).click()
+    expect(visitor.text("Released 2 rows. Still failing: 2.")).to_contain_text("did not take the row with id 11")
+
+    row = visitor.rows("Held rows").filter(has_text="qty.valueRange")
+    expect(row).to_contain_text("was -1; edited by")
+    row.get_by_role("button").click()
+    visitor.field("Column").select_option("qty")
+    expect(visitor.field("New value")).to_have_value("0")
+    visitor.field("New value").fill("2")
+    visitor.page.keyboard.press("Enter")
+    expect(visitor.text("Passing now: 1. Still failing: 0.")).to_be_visible()
+    assert sorted(sql(shop, "SELECT id, amount FROM eu.orders")) == [(1, 5), (10, 5)]
+
+
+def test_an_action_that_cannot_be_done_says_why(shop, serve):
+    append(shop, orders(1))
+    visitor = serve().open("quarantine")
+    select(visitor, "example.com")
+    with opened(shop):
+        confirm(visitor, "Release", "Release 1 row?")
+        expect(visitor.role("alertdialog")).to_contain_text("was still in use after 3 s")
+        visitor.button("Cancel").click()
+        expect(visitor.text("only samples are shown")).to_be_visible()
+        visitor.button("Export CSV").click()
+        visitor.button("Dismiss").click()
+        expect(visitor.text("Could not export the rows")).to_have_count(0)
+    visitor.expected_refusal(503)
+
+    sql(shop, f"DELETE FROM {HELD}")
+    confirm(visitor, "Discard", "Discard 1 row?")
+    expect(visitor.text("These rows are no longer open or resolved")).to_be_visible()
+    visitor.expected_refusal(409)

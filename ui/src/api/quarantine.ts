@@ -8,6 +8,7 @@ export interface HeldFilter {
   dataset?: string;
   check?: string;
   report_id?: string;
+  table?: string;
   state?: HeldState;
 }
 
@@ -19,7 +20,7 @@ export function useHeldGroups(query: Pick<HeldFilter, "contract" | "report_id">)
 }
 
 export function useHeldRows(filter: HeldFilter, offset: number, limit: number) {
-  const query = { ...filter, offset, limit };
+  const query = { ...filter, offset, limit, once: true };
   return useQuery({
     queryKey: ["held-rows", query],
     queryFn: () => exactAnswer<HeldPage>(api.GET("/api/quarantine", { params: { query }, parseAs: "text" })),
@@ -34,6 +35,8 @@ export const fetchCsv = (query: HeldFilter) =>
 export const resolveRows = (selection: HeldSelection, resolved_by: string) =>
   answer(api.POST("/api/quarantine/resolve", { body: { ...selection, state: undefined, resolved_by } }));
 export const releaseRows = (body: HeldSelection) => answer(api.POST("/api/quarantine/release", { body }));
+export const editRows = (selection: HeldSelection, values: Record<string, string | null>) =>
+  answer(api.POST("/api/quarantine/edit", { body: { ...selection, values } }));
 export const discardRows = (body: HeldSelection) => answer(api.POST("/api/quarantine/discard", { body }));
 
 /** A change to held rows. Even one that failed may have moved some, so everything is fetched again. */

@@ -17,6 +17,7 @@ export type HeldPage = Got<"/api/quarantine">;
 export type HeldRow = HeldPage["items"][number];
 export type HeldState = HeldRow["state"];
 export type HeldGroup = Got<"/api/quarantine/groups">[number];
+export type Edited = Posted<"/api/quarantine/edit">;
 export type HeldSelection = components["schemas"]["WaitingRows"];
 
 export type Draft = Required<Got<"/api/contract">>;

@@ -1,39 +1,42 @@
 import { Button, Text } from "@chakra-ui/react";
-import { use, useState } from "react";
+import { Pencil } from "lucide-react";
+import { use } from "react";
 
 import type { HeldFilter } from "../../api/quarantine";
 import { count, plural } from "../../lib/format";
-import { type Action, DISCARD, type Done, RELEASE, RESOLVE } from "./actions";
-import { ConfirmAction } from "./ConfirmAction";
-import { SelectionContext } from "./selection";
+import { type Action, DISCARD, RELEASE, RESOLVE } from "./actions";
+import { type Chosen, NONE, SelectionContext } from "./selection";
 
 interface Props {
   filter: HeldFilter;
   total: number;
-  onDone: (done: Done) => void;
+  /** Rows that were never kept out of a table have nowhere to be released into. */
+  releasable: boolean;
+  onAsk: (action: Action, chosen: Chosen) => void;
+  onEdit: (chosen: Chosen) => void;
 }
 
-export function BulkActions({ filter: { state, ...matching }, total, onDone }: Props) {
-  const { waiting, selection, select } = use(SelectionContext);
-  const [asked, setAsked] = useState<Action>();
-  const all = selection === "all";
+export function BulkActions({ filter: { state, ...matching }, total, releasable, onAsk, onEdit }: Props) {
+  const { selection, select } = use(SelectionContext);
+  const { all, ids } = selection;
   const waitingState = state === "open" || state === "resolved" ? state : undefined;
-  const size = all ? total : selection.length;
-  // Rows that were never in a quarantine table have nowhere to be released from.
-  const actions = [
-    ...(state === "resolved" ? [] : [RESOLVE]),
-    ...(waiting.some((row) => row.releasable) ? [RELEASE] : []),
-    DISCARD,
-  ];
+  const size = all ? total - ids.length : ids.length;
+  const chosen = { size, selection: all ? { ...matching, state: waitingState, total, except_ids: ids } : { ids } };
+  const actions = [...(releasable ? [RELEASE] : []), ...(state === "resolved" ? [] : [RESOLVE]), DISCARD];
   return (
     <>
+      {releasable && (
+        <Button variant="outline" disabled={!size} onClick={() => onEdit(chosen)}>
+          <Pencil /> Edit
+        </Button>
+      )}
       {actions.map((action) => (
         <Button
           key={action.verb}
           variant="outline"
           colorPalette={action.palette}
           disabled={!size}
-          onClick={() => setAsked(action)}
+          onClick={() => onAsk(action, chosen)}
         >
           <action.icon /> {action.verb}
         </Button>
@@ -42,20 +45,9 @@ export function BulkActions({ filter: { state, ...matching }, total, onDone }: P
         {size ? `${plural(size, "row")} selected` : "Select rows to act on them"}
       </Text>
       {waitingState && (
-        <Button variant="plain" color="fg.link" px="1" onClick={() => select(all ? [] : "all")}>
+        <Button variant="plain" color="fg.link" px="1" onClick={() => select(all ? NONE : { all: true, ids: [] })}>
           {all ? "Select none" : `Select all ${count(total)}`}
         </Button>
-      )}
-      {asked && (
-        <ConfirmAction
-          action={asked}
-          size={size}
-          selection={
-            all ? { ...matching, state: waitingState, total } : { ids: selection.map((row) => row.quarantine_id) }
-          }
-          onClose={() => setAsked(undefined)}
-          onDone={onDone}
-        />
       )}
     </>
   );

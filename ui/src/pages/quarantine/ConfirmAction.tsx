@@ -2,28 +2,22 @@ import { Button, Text } from "@chakra-ui/react";
 
 import { useMe } from "../../api/me";
 import { useHeldChange } from "../../api/quarantine";
-import type { HeldSelection } from "../../api/types";
 import { Modal } from "../../components/Modal";
 import { Notice } from "../../components/Notice";
 import { plural } from "../../lib/format";
 import type { Action, Done } from "./actions";
+import type { Chosen } from "./selection";
 
 interface Props {
   action: Action;
-  size: number;
-  selection: HeldSelection;
+  chosen: Chosen;
   onClose: () => void;
   onDone: (done: Done) => void;
 }
 
-export function ConfirmAction({ action, size, selection, onClose, onDone }: Props) {
+export function ConfirmAction({ action, chosen, onClose, onDone }: Props) {
   const { name } = useMe();
-  const change = useHeldChange(() => action.run(selection, name));
-
-  function onSuccess(done: Done) {
-    onClose();
-    onDone(done);
-  }
+  const change = useHeldChange(() => action.run(chosen, name));
 
   const footer = (
     <>
@@ -34,7 +28,7 @@ export function ConfirmAction({ action, size, selection, onClose, onDone }: Prop
         colorPalette={action.palette}
         loading={change.isPending}
         loadingText="Working"
-        onClick={() => change.mutate(undefined, { onSuccess })}
+        onClick={() => change.mutate(undefined, { onSuccess: onDone })}
       >
         {action.verb}
       </Button>
@@ -43,7 +37,7 @@ export function ConfirmAction({ action, size, selection, onClose, onDone }: Prop
   return (
     <Modal
       role="alertdialog"
-      title={`${action.verb} ${plural(size, "row")}?`}
+      title={`${action.verb} ${plural(chosen.size, "row")}?`}
       onClose={() => change.isPending || onClose()}
       footer={footer}
     >

@@ -5,7 +5,7 @@ import type { HeldFilter } from "../../api/quarantine";
 import type { HeldGroup } from "../../api/types";
 import { count, withinDataset } from "../../lib/format";
 import { useUrlState } from "../../lib/useUrlState";
-import { groupsMatching, totalOf } from "./heldFilter";
+import { addressOf, countRows, sourceOf, tableName } from "./heldFilter";
 
 const Entry = chakra(Link, {
   base: {
@@ -25,15 +25,27 @@ const Entry = chakra(Link, {
 /** The datasets with held rows, and beneath the chosen one its checks, each with its true total. */
 export function DatasetList({ groups, filter }: { groups: HeldGroup[]; filter: HeldFilter }) {
   const url = useUrlState();
-  const entry = (members: HeldGroup[], dataset: string, check?: string) => (
+  const sources = Map.groupBy(groups, (group) => JSON.stringify(sourceOf(group)));
+  const isChosen = ({ contract_id, dataset, table }: HeldGroup) =>
+    dataset === filter.dataset && table === filter.table && (contract_id ?? filter.contract) === filter.contract;
+  const sharesName = (group: HeldGroup) =>
+    [...sources.values()].filter(([other]) => other?.dataset === group.dataset).length > 1;
+  const entry = (members: HeldGroup[], group: HeldGroup, check?: string) => (
     <Entry
       key={check}
-      to={url.to({ dataset, check: check ?? null })}
-      aria-current={dataset === filter.dataset && check === filter.check ? "page" : undefined}
+      to={url.to({ ...addressOf(sourceOf(group)), check: check ?? null })}
+      aria-current={isChosen(group) && check === filter.check ? "page" : undefined}
       css={check ? { pl: "5", textStyle: "xs" } : { fontWeight: "semibold" }}
     >
-      {check ? withinDataset(check, dataset) : dataset}{" "}
-      <Span flex="none">{count(totalOf(groupsMatching(members, { state: filter.state })))}</Span>
+      <span>
+        {check ? withinDataset(check, group.dataset) : group.dataset}{" "}
+        {!check && sharesName(group) && (
+          <Span display="block" textStyle="xs" fontWeight="normal">
+            {[group.contract_id, tableName(group)].filter(Boolean).join(" in ")}{" "}
+          </Span>
+        )}
+      </span>
+      <Span flex="none">{count(countRows(members, { check, state: filter.state }))}</Span>
     </Entry>
   );
   return (
@@ -46,15 +58,18 @@ export function DatasetList({ groups, filter }: { groups: HeldGroup[]; filter: H
       maxH={{ base: "56", lg: "75vh" }}
       overflowY="auto"
     >
-      {[...Map.groupBy(groups, (group) => group.dataset)].map(([dataset, members]) => (
-        <div key={dataset}>
-          {entry(members, dataset)}
-          {dataset === filter.dataset &&
-            [...Map.groupBy(members, (group) => group.check_name)].map(([check, ofCheck]) =>
-              entry(ofCheck, dataset, check),
-            )}
-        </div>
-      ))}
+      {[...sources].map(([key, members]) => {
+        const [group] = members;
+        const checks = new Set(members.map((member) => member.check_name));
+        return (
+          group && (
+            <div key={key}>
+              {entry(members, group)}
+              {isChosen(group) && [...checks].map((check) => entry(members, group, check))}
+            </div>
+          )
+        );
+      })}
     </Box>
   );
 }

@@ -1,4 +1,4 @@
-import { Button } from "@chakra-ui/react";
+import { Button, CloseButton } from "@chakra-ui/react";
 import { useMutation } from "@tanstack/react-query";
 import { Download } from "lucide-react";
 
@@ -13,14 +13,18 @@ async function download(filter: HeldFilter) {
 }
 
 export function ExportButton({ filter }: { filter: HeldFilter }) {
-  const { mutate, isPending, error } = useMutation({ mutationFn: download });
+  const { mutate, isPending, error, reset } = useMutation({ mutationFn: download });
   return (
     <>
       <Button variant="outline" loading={isPending} loadingText="Exporting" onClick={() => mutate(filter)}>
         <Download /> Export CSV
       </Button>
       {error && (
-        <Notice status="error" title="Could not export the rows">
+        <Notice
+          status="error"
+          title="Could not export the rows"
+          action={<CloseButton size="xs" aria-label="Dismiss" onClick={reset} />}
+        >
           {error.message}
         </Notice>
       )}

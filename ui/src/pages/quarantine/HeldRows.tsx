@@ -4,43 +4,66 @@ import { useState } from "react";
 
 import { useMe } from "../../api/me";
 import { type HeldFilter, useHeldRows } from "../../api/quarantine";
+import type { HeldGroup, HeldRow } from "../../api/types";
 import { LinkButton } from "../../components/AppLink";
 import { Empty } from "../../components/Empty";
 import { Loaded } from "../../components/Loaded";
 import { Notice } from "../../components/Notice";
 import { Pager } from "../../components/Pager";
-import { count, plural } from "../../lib/format";
+import { plural } from "../../lib/format";
 import { usePage } from "../../lib/usePage";
 import { useUrlState } from "../../lib/useUrlState";
-import type { Done } from "./actions";
+import { type Action, type Done, RELEASE } from "./actions";
 import { BulkActions } from "./BulkActions";
+import { ConfirmAction } from "./ConfirmAction";
+import { EditDialog } from "./EditDialog";
 import { ExportButton } from "./ExportButton";
+import { addressOf } from "./heldFilter";
 import { HeldTable } from "./HeldTable";
-import { isWaiting, type Selection, SelectionContext } from "./selection";
+import { type Chosen, isSelected, isWaiting, NONE, SelectionContext } from "./selection";
+import { Whereabouts } from "./Whereabouts";
 
-/** `total` is the true number of rows that match, of which the store may keep only some. */
-export function HeldRows({ filter, total }: { filter: HeldFilter; total: number }) {
+interface Props {
+  filter: HeldFilter;
+  /** How many rows match, and how many of them can be listed. */
+  total: number;
+  kept: number;
+  source?: HeldGroup;
+}
+
+export function HeldRows({ filter, total, kept, source }: Props) {
   const url = useUrlState();
-  const page = usePage(50, total);
+  const page = usePage(50, kept);
   const { can_write } = useMe();
-  const [selection, select] = useState<Selection>([]);
+  const [selection, select] = useState(NONE);
+  const [asked, setAsked] = useState<{ action: Action; chosen: Chosen }>();
+  const [editing, setEditing] = useState<{ row: HeldRow; chosen: Chosen }>();
   const [done, setDone] = useState<Done>();
+  const edit = (row: HeldRow) => setEditing({ row, chosen: { size: 1, selection: { ids: [row.quarantine_id] } } });
+
+  function ask(action: Action, chosen: Chosen) {
+    setEditing(undefined);
+    setAsked({ action, chosen });
+  }
 
   function finish(outcome: Done) {
+    setAsked(undefined);
     setDone(outcome);
-    select([]);
-    // Names the dataset, or the page would move on to another once this one has no open rows.
-    url.set({ dataset: filter.dataset ?? null }, { replace: true });
+    select(NONE);
+    // Names the source, or the page would move on to another once this one has no open rows.
+    url.set(addressOf(filter), { replace: true });
   }
 
   return (
     <>
       {done && <Notice status={done.status}>{done.message}</Notice>}
       <Loaded query={useHeldRows(filter, page.offset, page.size)} what="the rows">
-        {({ items, total: stored }) => {
+        {(listed) => {
+          const { items } = listed;
           const waiting = items.filter(isWaiting);
           const selectable = can_write && waiting.length > 0;
-          if (!total && !stored) {
+          const example = waiting.find((row) => isSelected(selection, row)) ?? waiting[0];
+          if (!total && !listed.total) {
             return (
               <Empty
                 icon={PackageCheck}
@@ -52,30 +75,41 @@ export function HeldRows({ filter, total }: { filter: HeldFilter; total: number 
             );
           }
           return (
-            <SelectionContext value={{ waiting, selection, select }}>
+            <SelectionContext value={{ waiting, selection, select, edit }}>
+              {source && <Whereabouts source={source} page={listed} total={total} />}
               <Flex gap="2" align="center" wrap="wrap">
                 {can_write && (selectable || filter.state === "open" || filter.state === "resolved") ? (
-                  <BulkActions filter={filter} total={total} onDone={finish} />
+                  <BulkActions
+                    filter={filter}
+                    total={total}
+                    releasable={waiting.some((row) => row.releasable)}
+                    onAsk={ask}
+                    onEdit={(chosen) => example && setEditing({ row: example, chosen })}
+                  />
                 ) : (
                   <Text color="fg.muted">{plural(total, "row")}</Text>
                 )}
                 <Spacer />
-                <ExportButton filter={filter} />
+                {/* The key takes an export's error off the screen once the rows have changed. */}
+                <ExportButton key={listed.unreachable.length + (done?.message ?? "")} filter={filter} />
               </Flex>
-              {stored < total && (
-                <Notice status="info">
-                  {count(stored)} of these {count(total)} rows are listed here, since the store keeps at most
-                  quarantine_limit for each check of a run. The quarantine table has them all.
-                </Notice>
+              {selectable && (
+                <Text color="fg.muted" textStyle="xs">
+                  Release publishes the rows that now pass. Resolve only marks rows as seen to. Discard gives them up.
+                </Text>
               )}
               <div>
                 {items.length > 0 && <HeldTable rows={items} selectable={selectable} showCheck={!filter.check} />}
-                <Pager page={page} total={stored} />
+                <Pager page={page} total={listed.total} />
               </div>
             </SelectionContext>
           );
         }}
       </Loaded>
+      {asked && <ConfirmAction {...asked} onClose={() => setAsked(undefined)} onDone={finish} />}
+      {editing && (
+        <EditDialog {...editing} onClose={() => setEditing(undefined)} onRelease={() => ask(RELEASE, editing.chosen)} />
+      )}
     </>
   );
 }

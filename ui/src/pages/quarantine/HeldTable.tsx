@@ -1,3 +1,4 @@
+import { Text } from "@chakra-ui/react";
 import { useMemo } from "react";
 
 import type { HeldRow } from "../../api/types";
@@ -8,7 +9,7 @@ import { columnNames } from "../../components/SampleTable";
 import { When } from "../../components/When";
 import { sentence, withinDataset } from "../../lib/format";
 import { paths } from "../../lib/paths";
-import { PageTick, RowTick } from "./ticks";
+import { EditButton, PageTick, RowTick } from "./rowControls";
 
 const line = { whiteSpace: "nowrap", py: "1.5" };
 const about = { ...line, textStyle: "xs" };
@@ -17,13 +18,18 @@ const tick: Column<HeldRow> = {
   id: "tick",
   meta: { ...line, w: "8" },
   header: PageTick,
-  cell: ({ row }) => <RowTick row={row.original} />,
+  cell: ({ row }) => (
+    <>
+      <RowTick row={row.original} />
+      <EditButton row={row.original} />
+    </>
+  ),
 };
 
 const check: Column<HeldRow> = {
   header: "Broke",
   meta: { ...about, hideBelow: "md" },
-  accessorFn: (row) => withinDataset(row.check_name, row.dataset),
+  accessorFn: (row) => row.failed_checks.map((name) => withinDataset(name, row.dataset)).join(", "),
 };
 
 const held: Column<HeldRow> = {
@@ -50,6 +56,20 @@ const state: Column<HeldRow> = {
   ),
 };
 
+const isOffending = (row: HeldRow, column: string) =>
+  row.columns.includes(column) && !row.edits.some((edit) => edit.column === column);
+
+function Original({ row, column }: { row: HeldRow; column: string }) {
+  const edits = row.edits.filter((edit) => edit.column === column);
+  const [first, last] = [edits[0], edits.at(-1)];
+  if (!first || !last) return null;
+  return (
+    <Text textStyle="xs" color="fg.muted" maxW="sm" truncate>
+      was {first.was ?? "NULL"}; edited by {last.by}, <When at={last.at} />
+    </Text>
+  );
+}
+
 interface Props {
   rows: HeldRow[];
   selectable: boolean;
@@ -67,7 +87,10 @@ export function HeldTable({ rows, selectable, showCheck }: Props) {
       header: name,
       meta: line,
       cell: ({ row }) => (
-        <CellValue value={row.original.row_json[name]} offending={row.original.columns.includes(name)} />
+        <>
+          <CellValue value={row.original.row_json[name]} offending={isOffending(row.original, name)} />
+          <Original row={row.original} column={name} />
+        </>
       ),
     }));
     const closed = rows.some((row) => row.state !== "open");

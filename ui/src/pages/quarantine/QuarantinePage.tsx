@@ -12,7 +12,7 @@ import { count, sentence } from "../../lib/format";
 import { paths } from "../../lib/paths";
 import { useUrlState } from "../../lib/useUrlState";
 import { DatasetList } from "./DatasetList";
-import { groupsMatching, HELD_STATES, stateIn, totalOf } from "./heldFilter";
+import { addressOf, countKept, countRows, groupsMatching, HELD_STATES, sourceOf, stateIn } from "./heldFilter";
 import { HeldRows } from "./HeldRows";
 
 export function QuarantinePage() {
@@ -22,10 +22,7 @@ export function QuarantinePage() {
     scope.contract && `Rows held by ${scope.report_id ? "one run of " : ""}the contract ${scope.contract}`;
   return (
     <>
-      <PageHeader
-        title="Quarantine"
-        hint={narrowed ?? "Rows that were held back. One that broke several checks counts under each."}
-      >
+      <PageHeader title="Quarantine" hint={narrowed ?? "Rows that were held back."}>
         {narrowed && <LinkButton to={paths.quarantine()}>Show all held rows</LinkButton>}
       </PageHeader>
       <Loaded query={useHeldGroups(scope)} what="the held rows">
@@ -47,13 +44,18 @@ function Quarantine({ groups, scope }: { groups: HeldGroup[]; scope: HeldFilter 
   const url = useUrlState();
   const state = stateIn(url.get("state"));
   const check = url.get("check") || undefined;
-  // Datasets differ in their columns, so the table is always of one.
-  const first = groupsMatching(groups, { check, state })[0] ?? groupsMatching(groups, { check })[0] ?? groups[0];
-  const dataset = url.get("dataset") || first?.dataset;
-  const filter = { ...scope, dataset, check, state };
+  const [contract, dataset, table] = ["of", "dataset", "table"].map((name) => url.get(name) || undefined);
+  const named = { contract, dataset, table };
+  // Tables differ in their columns, so the rows are always of one.
+  const first =
+    groupsMatching(groups, { ...named, check, state })[0] ??
+    groupsMatching(groups, { ...named, check })[0] ??
+    groupsMatching(groups, named)[0];
+  const source = first ? sourceOf(first) : named;
+  const filter = { ...source, contract: source.contract || scope.contract, report_id: scope.report_id, check, state };
   const tabs = [...HELD_STATES, undefined].map((each) => ({
-    to: url.to({ dataset: dataset ?? null, state: each ?? "all" }),
-    label: `${sentence(each ?? "all")} (${count(totalOf(groupsMatching(groups, { ...filter, state: each })))})`,
+    to: url.to({ ...addressOf(filter), state: each ?? "all" }),
+    label: `${sentence(each ?? "all")} (${count(countRows(groups, { ...filter, state: each }))})`,
     current: each === state,
   }));
   return (
@@ -61,7 +63,13 @@ function Quarantine({ groups, scope }: { groups: HeldGroup[]; scope: HeldFilter 
       <DatasetList groups={groups} filter={filter} />
       <Stack gap="3">
         <TabLinks label="State" tabs={tabs} />
-        <HeldRows key={JSON.stringify(filter)} filter={filter} total={totalOf(groupsMatching(groups, filter))} />
+        <HeldRows
+          key={JSON.stringify(filter)}
+          filter={filter}
+          total={countRows(groups, filter)}
+          kept={countKept(groups, filter)}
+          source={first}
+        />
       </Stack>
     </Grid>
   );

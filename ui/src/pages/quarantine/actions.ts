@@ -1,8 +1,8 @@
 import { Check, type LucideIcon, Send, Trash } from "lucide-react";
 
 import { discardRows, releaseRows, resolveRows } from "../../api/quarantine";
-import type { HeldSelection } from "../../api/types";
 import { count, plural } from "../../lib/format";
+import type { Chosen } from "./selection";
 
 export interface Done {
   status: "success" | "warning";
@@ -14,16 +14,26 @@ export interface Action {
   icon: LucideIcon;
   palette: string;
   effect: string;
-  run: (selection: HeldSelection, user: string) => Promise<Done>;
+  run: (chosen: Chosen, user: string) => Promise<Done>;
+}
+
+function outcome(verb: string, rows: number, gone: number, warnings: string[] = []): Done {
+  const notes = gone > 0 ? [...warnings, `Not ${verb.toLowerCase()}, or no longer held: ${count(gone)}.`] : warnings;
+  return {
+    status: notes.length ? "warning" : "success",
+    message: [`${verb} ${plural(rows, "row")}.`, ...notes].join(" "),
+  };
 }
 
 export const RESOLVE: Action = {
   verb: "Resolve",
   icon: Check,
   palette: "brand",
-  effect: "They are marked as dealt with. Nothing changes in the warehouse.",
-  async run(selection, user) {
-    return { status: "success", message: `Resolved ${plural((await resolveRows(selection, user)).resolved, "row")}.` };
+  effect:
+    "They are marked as seen to, for example at their source, and no longer count as open. Nothing is published, and they can still be released or discarded.",
+  async run({ selection, size }, user) {
+    const { resolved } = await resolveRows(selection, user);
+    return outcome("Resolved", resolved, size - resolved);
   },
 };
 
@@ -33,14 +43,11 @@ export const RELEASE: Action = {
   palette: "brand",
   effect:
     "They are checked again as they now stand in the quarantine table. Those that pass are published, and the rest stay held.",
-  async run(selection) {
-    const { released, still_failing } = await releaseRows(selection);
-    const message = `Released ${plural(released, "row")}.`;
-    if (!still_failing) return { status: "success", message };
-    return {
-      status: "warning",
-      message: `${message} Still failing: ${count(still_failing)}. Fix them in the quarantine table, then release again.`,
-    };
+  async run({ selection, size }) {
+    const { released, still_failing, problems } = await releaseRows(selection);
+    const failing = still_failing ? [`Still failing: ${count(still_failing)}. Fix them, then release again.`] : [];
+    const reasons = (problems ?? []).map((problem) => `\n${problem}`);
+    return outcome("Released", released, size - released - still_failing, [...failing, ...reasons]);
   },
 };
 
@@ -49,7 +56,8 @@ export const DISCARD: Action = {
   icon: Trash,
   palette: "fail",
   effect: "They will never be published. This cannot be undone.",
-  async run(selection) {
-    return { status: "success", message: `Discarded ${plural((await discardRows(selection)).discarded, "row")}.` };
+  async run({ selection, size }) {
+    const { discarded } = await discardRows(selection);
+    return outcome("Discarded", discarded, size - discarded);
   },
 };
