@@ -198,7 +198,7 @@ class DqOperator(BaseOperator):
             return ""
         if cls.conn_id_is_backend and (stated := unhidden(compat.task_argument(task, "conn_id"))):
             return stated if isinstance(stated, str) else None
-        for value in _leaves([compat.task_argument(task, name) for name in cls.input_fields]):
+        for value in leaves([compat.task_argument(task, name) for name in cls.input_fields]):
             if compat.is_late(value):
                 return getattr(compat.task_behind(value), "output_backend", None)
             if (table := as_table(value)) and table.conn_id:
@@ -268,10 +268,10 @@ def _guards_backend(task: Any, table: Table) -> str:
     return (guard and guard.options.backend) or ""
 
 
-def _leaves(value: Any) -> Iterator[Any]:
+def leaves(value: Any) -> Iterator[Any]:
     if isinstance(value, Mapping | list | tuple):
         for item in value.values() if isinstance(value, Mapping) else value:
-            yield from _leaves(item)
+            yield from leaves(item)
     else:
         yield value
 
@@ -299,7 +299,7 @@ def guards_of(task: Any) -> tuple[Guard, ...]:
 
 def data_in(value: Any) -> Iterator[Any]:
     """The tables and files in an argument, with a task's output standing for what that task writes."""
-    for item in _leaves(value):
+    for item in leaves(value):
         if as_file(item) or as_table(item):
             yield item
         elif (producer := compat.task_behind(item)) and issubclass(class_of(producer), DqOperator):

@@ -19,7 +19,9 @@ from dq.checks.runner import evaluate
 from dq.checks.samples import Sampler, SampleRequest
 from dq.core import options, settings
 from dq.core.file import File
+from dq.core.frames import collected, is_arrow_dataset
 from dq.core.report import HeldRows
+from dq.files.exact_sql import exact_batches
 from dq.quarantine.frame_split import bad_positions, good_rows, labelled_rows
 from dq.rules.measures import BadRows
 from dq.rules.subject import Subject
@@ -83,7 +85,9 @@ class FrameBatch:
         samples = sampled(session, replace(found, bad_rows=bad_rows)) if self._keeps_samples else []
         if isinstance(self.rows, File):
             everything = session.dialect.render(build.select([exp.Star()], subject.source))
-            self._whole = self.rows = session.watched(lambda: session.connection.sql(everything).to_arrow_table())
+            self._whole = self.rows = session.watched(lambda: exact_batches(session.connection, everything).read_all())
+        elif is_arrow_dataset(self.rows):
+            self._whole = self.rows = collected(self.rows)
         positions, names = bad_positions(session, subject, bad_rows, self.rows)
         left = np.delete(np.arange(len(self._whole)), self._bad_positions)
         self._taken.append(_Taken(left[positions], names, samples))

@@ -19,7 +19,7 @@ from dq.contracts.model import Dataset
 from dq.core.check_options import CheckOptions
 from dq.core.errors import ContractError, UsageError
 from dq.core.file import File, as_file
-from dq.core.frames import frame_kind
+from dq.core.frames import collected, frame_kind, is_arrow_dataset
 from dq.core.names import TableName, matching
 from dq.core.report import Report
 from dq.core.run import RunContext
@@ -126,7 +126,7 @@ def _describes(file: folder.ContractFile, name: TableName) -> bool:
 
 def _checkable(value: Any, what: str) -> Any:
     if frame_kind(value):
-        return value.collect() if type(value).__name__ == "LazyFrame" else value
+        return value if is_arrow_dataset(value) else collected(value)
     if known := value if isinstance(value, str) else as_table(value) or as_file(value):
         return known
     # Last, because on Airflow 2 tables are Datasets, which pass for paths.

@@ -17,7 +17,7 @@ from dq.core.file import File
 from dq.core.frames import to_arrow
 from dq.core.table import Table
 from dq.files import storage, writer
-from dq.files.duckdb_sql import batches
+from dq.files.exact_sql import exact_batches
 from dq.files.reader import ReadOptions, open_rows
 from dq.sql.columns import Relation
 
@@ -28,7 +28,7 @@ def file_rows(file: File, how: ReadOptions | None = None, *, fallback: bool = Fa
     how = how or ReadOptions()
     try:
         with open_rows(file, how) as rows:
-            return rows.feed(lambda query: batches(rows.connection, query).read_all())
+            return rows.feed(lambda query: exact_batches(rows.connection, query).read_all())
     except FileError as error:
         if not fallback or how.through_pandas:
             raise
@@ -47,7 +47,7 @@ def export(data: Any, file: File, *, overwrite: bool) -> tuple[int, Table | None
     if not overwrite and storage.exists(file):
         raise UsageError(f"{file.label} exists already. To write over it, pass if_exists='replace'.")
     if not isinstance(data, Table):
-        return writer.write(to_arrow(data).to_reader(), file), None
+        return writer.write(to_arrow(data, exact=True).to_reader(), file), None
     with _opened(data) as (loader, relation), loader.reading(relation) as rows:
         return writer.write(rows, file), located(data, loader.session, relation.name)
 

@@ -11,7 +11,7 @@ from typing import Any
 from dq.checks.masking import masking_for
 from dq.core.check_options import CheckOptions
 from dq.core.errors import CheckError, ContractViolation, UsageError
-from dq.core.frames import frame_kind
+from dq.core.frames import collected, frame_kind
 from dq.core.run import RunContext
 from dq.quarantine.frame_batch import FrameBatch
 from dq.quarantine.frame_split import good_rows
@@ -36,7 +36,7 @@ def split(
     """
     if not frame_kind(frame):
         raise UsageError(f"dq.split takes a pandas, Polars or Arrow frame, not a {type(frame).__name__}.")
-    data = CheckInput.of(frame, contract, CheckOptions(tables=tables, as_of=as_of, max_held="100%"))
+    data = CheckInput.of(collected(frame), contract, CheckOptions(tables=tables, as_of=as_of, max_held="100%"))
     request = replace(data.request(RunContext()), only="rows", samples=False)
     with masking_for(data.contract), ExitStack() as sessions:
         session = sessions.enter_context(data.backend.reading())

@@ -28,7 +28,7 @@ def fingerprint(*parts: object) -> str:
 class XComFrame:
     """Airflow stores what `serialize` gives, and hands the next task what `deserialize` makes of it: the frame."""
 
-    __version__: ClassVar[int] = 1
+    __version__: ClassVar[int] = 2
 
     stored: dict[str, Any]
 
@@ -44,7 +44,7 @@ class XComFrame:
         if version > XComFrame.__version__:
             raise UsageError("This frame was put in XCom by a newer release of dq. Upgrade airflow-dq-toolkit.")
         if "parquet" in data:
-            return from_arrow_unchanged(pq.read_table(io.BytesIO(base64.b64decode(data["parquet"]))), data["kind"])
+            return _restored(pq.read_table(io.BytesIO(base64.b64decode(data["parquet"]))), data)
         file = File(data["path"], data["conn_id"])
         if not storage.exists(file):
             raise FileError(
@@ -52,7 +52,7 @@ class XComFrame:
                 "if that task ran on another machine, set xcom_storage_url to a place that all workers share."
             )
         with tempfile.TemporaryDirectory() as folder:
-            return from_arrow_unchanged(pq.read_table(storage.fetch(file, Path(folder))[0].path), data["kind"])
+            return _restored(pq.read_table(storage.fetch(file, Path(folder))[0].path), data)
 
 
 def for_xcom(value: Any, run: RunContext) -> Any:
@@ -78,21 +78,45 @@ def _packed(value: Any, run: RunContext, numbers: Iterator[int]) -> Any:
 
 
 def _store(frame: Any, kind: str, run: RunContext, number: int) -> dict[str, Any]:
-    import pyarrow.parquet as pq
-
     from dq.files import storage
+    from dq.service.xcom_cells import with_cells_as_text
 
-    table = to_arrow_unchanged(frame)
-    size = frame.memory_usage(deep=True).sum() if kind == "pandas" else table.nbytes
-    small = size <= settings.get(options.MAX_DATAFRAME_MEM_FOR_XCOM_DB) * 1024
+    plain, as_text = with_cells_as_text(frame) if kind == "pandas" else (frame, [])
+    table = to_arrow_unchanged(plain)
+    size = frame.memory_usage(deep=True).sum() if kind == "pandas" else 0
+    record = {"as_text": as_text} if as_text else {}
+    small = max(size, table.nbytes) <= settings.get(options.MAX_DATAFRAME_MEM_FOR_XCOM_DB) * 1024
     if small or settings.get(options.DATAFRAME_ALLOW_UNSAFE_STORAGE):
-        pq.write_table(table, buffer := io.BytesIO())
-        return {"parquet": base64.b64encode(buffer.getvalue()).decode()}
+        _write_parquet(table, buffer := io.BytesIO())
+        return {"parquet": base64.b64encode(buffer.getvalue()).decode(), **record}
     file = in_storage(run, f"{fingerprint(run.task_id, run.map_index, number)}.parquet")
     with tempfile.TemporaryDirectory() as folder:
-        pq.write_table(table, draft := Path(folder, "frame"))
+        _write_parquet(table, draft := Path(folder, "frame"))
         storage.put(draft, file)
-    return {"path": file.path, "conn_id": file.conn_id}
+    return {"path": file.path, "conn_id": file.conn_id, **record}
+
+
+def _write_parquet(table: Any, target: Path | io.BytesIO) -> None:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    for field in table.schema:
+        try:
+            pq.ParquetWriter(io.BytesIO(), pa.schema([field])).close()
+        except pa.ArrowException:
+            raise UsageError(
+                f"The frame cannot be passed on: Parquet has no type for its column {field.name!r} ({field.type}). "
+                "Convert it first, or write the frame to a table."
+            ) from None
+    pq.write_table(table, target)
+
+
+def _restored(table: Any, stored: dict[str, Any]) -> Any:
+    from dq.service.xcom_cells import restore_cells
+
+    frame = from_arrow_unchanged(table, stored["kind"])
+    restore_cells(frame, stored.get("as_text", ()))
+    return frame
 
 
 def in_storage(run: RunContext, name: str) -> File:

@@ -14,6 +14,7 @@ from dq.backends.base.session import Session
 from dq.backends.base.writer import ColumnSpec
 from dq.core.errors import BackendError, ConnectionLost, FileError, UsageError
 from dq.core.file import File
+from dq.core.frames import to_arrow
 from dq.core.table import Table
 from dq.files.duckdb_sql import reason
 from dq.files.reader import ReadOptions, open_rows
@@ -68,7 +69,9 @@ def from_file(file: File, target: Table, how: ReadOptions, *, appending: bool = 
 
 def from_frame(frame: Any, target: Table, *, appending: bool = False) -> Fill:
     def fill(stage: Stage) -> None:
-        stage.loader.load_frame(stage.name, frame)
+        stored = stage.target.columns if appending and stage.target else ()
+        structs = [column.name.lower() for column in stored if column.type.upper().startswith("STRUCT")]
+        stage.loader.load_frame(stage.name, to_arrow(frame, exact=True, structs=structs) if structs else frame)
         with_given_types(stage, [spec for spec in _given_columns(stage, target, appending) if not spec.optional])
 
     return fill

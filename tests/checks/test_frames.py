@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.dataset as ds
 import pytest
 
 import dq
@@ -111,3 +112,36 @@ def test_other_datasets_come_from_tables_or_a_duckdb_backend(duck, tmp_path):
 def test_what_is_no_table_is_refused(target, said):
     with pytest.raises(dq.DqError, match=said):
         dq.check(target, CONTRACT, record=False)
+
+
+def as_dataset(data):
+    return ds.dataset(pa.table(data))
+
+
+def as_reader(data):
+    return pa.table(data).to_reader(2)
+
+
+@pytest.mark.parametrize("kind", [as_dataset, as_reader, lambda data: as_dataset(data).scanner()])
+def test_an_arrow_dataset_or_reader_is_checked_split_and_published_like_its_table(kind, duck):
+    rows = kind(DATA)
+
+    assert verdicts(report_of(CONTRACT, target=rows)) == verdicts(report_of(CONTRACT, target=pa.table(DATA)))
+    assert dq.split(rows, CONTRACT)[0]["id"].to_pylist() == [1, 5]
+    assert dq.publish(rows, dq.Table("t", duck.url)).rows == 5
+
+
+def test_a_partitioned_dataset_is_checked_by_its_folders_and_its_good_rows_go_on(tmp_path):
+    ds.write_dataset(
+        pa.table(DATA), tmp_path / "d", format="parquet", partitioning=["code"], partitioning_flavor="hive"
+    )
+    (tmp_path / "d/code=zz/part-0.parquet").rename(tmp_path / "kept")
+    (tmp_path / "d/code=zz/part-0.parquet").write_text("not Parquet")
+    dataset = ds.dataset(tmp_path / "d", partitioning="hive")
+    contract = contract_of("rule: unique, property: id")
+
+    assert report_of(contract, target=dataset, where="code = 'a'").row_count == 4
+
+    (tmp_path / "kept").replace(tmp_path / "d/code=zz/part-0.parquet")
+    good = dq.contract(contract, on_fail="quarantine", max_held="100%", record=False)(lambda: dataset)()
+    assert good["id"].to_pylist() == [1, 4, 5]

@@ -65,7 +65,7 @@ def test_long_numbers_keep_their_digits(read):
         ('{"a": {"0": 1, "1": 2}}', "orient='records'"),
         ("[1, 2]", "must contain objects"),
         ('{"a": 1}\n{"a": \n', "Malformed JSON.*a.json"),
-        ('{"a_b": 1, "a": {"b": 2}}', "two columns named 'a_b'"),
+        ('{"a": 1, "A": 2}', "two columns named 'A'"),
         ('{"a": "é"}'.encode("cp1252"), "not UTF-8"),
     ],
 )

@@ -12,7 +12,7 @@ from dq.airflow.tasks.base import CAPITALIZATIONS, FunctionTask, choice, require
 from dq.core.backend_urls import unhidden
 from dq.core.errors import UsageError
 from dq.core.file import as_file
-from dq.core.frames import frame_kind
+from dq.core.frames import collected, frame_kind, json_columns, with_json_from
 from dq.core.table import as_table
 
 if TYPE_CHECKING:
@@ -59,6 +59,7 @@ class DataframeOperator(FunctionTask):
         from dq.service.sources import frame_fill
 
         arguments = self.arguments(context)
+        self._given_to_polars: list[Any] = []
         tables = filter(None, map(as_table, (*arguments.args, *self.op_kwargs.values())))
         conn_id = unhidden(self.conn_id) or next((table.conn_id for table in tables if table.conn_id), None)
         for name, value in arguments.arguments.items():
@@ -73,6 +74,7 @@ class DataframeOperator(FunctionTask):
             )
         output = table_argument("output_table", self.output_table)
         write, guard = self.destination(output, context, conn_id, self.schema, self.database)
+        result = with_json_from(self._given_to_polars, result)
         return self.write(write, guard, frame_fill(result, write), context).table
 
     def _as_frame(self, value: Any, library: str) -> Any:
@@ -89,6 +91,8 @@ class DataframeOperator(FunctionTask):
             self.note_read(file)
         else:
             return value
+        if library == "polars":
+            self._given_to_polars += json_columns(rows)
         return self._capitalized(to_frame(rows, library))
 
     def _capitalized(self, value: Any) -> Any:
@@ -108,7 +112,8 @@ class DataframeOperator(FunctionTask):
             case "polars":
                 return value.rename(recased)
             case "arrow":
-                return value.rename_columns(list(map(recased, value.column_names)))
+                rows = collected(value)
+                return rows.rename_columns(list(map(recased, rows.column_names)))
         return value
 
 

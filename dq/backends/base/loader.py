@@ -21,11 +21,14 @@ from dq.backends.duckdb.dialect import DuckDBDialect
 from dq.core.errors import BackendError
 from dq.core.frames import to_arrow
 from dq.core.names import TableName, matching
-from dq.files import duckdb_sql
+from dq.core.python_values import to_array
+from dq.files import duckdb_sql, exact_sql
 from dq.sql import build
 from dq.sql.columns import NESTED, Column, Kind, Relation
 
 if TYPE_CHECKING:
+    from duckdb.sqltypes import DuckDBPyType
+
     from dq.backends.base.session import Session
     from dq.core.file import File
     from dq.files.reader import FileRows, ReadOptions
@@ -75,7 +78,7 @@ class Loader:
 
     def load_frame(self, table: TableName, frame: Any, given: Sequence[ColumnSpec] = ()) -> int:
         with self._scratch() as connection:
-            connection.register(FRAME, to_arrow(frame))
+            connection.register(FRAME, to_arrow(frame, exact=True))
             try:
                 return self._load(table, connection, f"SELECT * FROM {FRAME}", given, native=True)
             except (duckdb.Error, OSError) as error:
@@ -123,9 +126,21 @@ class Loader:
     def sent(self, column: Column) -> str:
         """The DuckDB expression that converts the column to what the driver is sent."""
         name = duckdb_sql.identifier(column.name)
-        if column.kind in NESTED:
-            return f"CAST(to_json({name}) AS VARCHAR)"
-        return f"CAST({name} AS VARCHAR)" if column.kind in ("other", "null", "interval") else name
+        return f"CAST({name} AS VARCHAR)" if column.kind in ("other", "null", "interval", "json") else name
+
+    def storable(self, column: Column, type: DuckDBPyType) -> tuple[str, Column]:
+        """The DuckDB expression for what the warehouse stores of a column, and the column that this gives.
+
+        The expression raises an error that names the column at a value that would be stored as another.
+        """
+        name = duckdb_sql.identifier(column.name)
+        if self.stores_as_json(column):
+            return f"CAST({exact_sql.json_text(name, type, column.name)} AS JSON)", Column(column.name, "JSON", "json")
+        value = exact_sql.for_warehouse(name, type, column.name)
+        return value, Column(column.name, "VARCHAR", "text") if type.id in exact_sql.KEPT_AS_TEXT else column
+
+    def stores_as_json(self, column: Column) -> bool:
+        return column.kind in NESTED
 
     def received(self, placeholder: str, column: Column) -> str:
         """The warehouse's expression that converts a value from `sent` back to the column's type."""
@@ -176,13 +191,14 @@ class Loader:
         self, table: TableName, source: duckdb.DuckDBPyConnection, query: str, given: Sequence[ColumnSpec], native: bool
     ) -> int:
         described = source.execute(f"DESCRIBE {query}").fetchall()
-        columns = [DuckDBDialect().column(name, type) for name, type, *_ in described]
+        incoming = [DuckDBDialect().column(name, type) for name, type, *_ in described]
+        converted = list(map(self.storable, incoming, source.sql(query).types))
+        values, columns = [value for value, _ in converted], [column for _, column in converted]
         by_name = {spec.name: spec for spec in given}
         specs = {c.name: by_name[found[0]] for c in columns if len(found := matching(c.name, by_name)) == 1}
         stored = self.session.dialect.stored_name
         names = [specs[c.name].name if c.name in specs else stored(c.name) for c in columns]
-        if specs or names != [column.name for column in columns]:
-            values = (duckdb_sql.identifier(column.name) for column in columns)
+        if specs or values != list(map(duckdb_sql.identifier, names)):
             named = (f"{value} AS {duckdb_sql.identifier(name)}" for value, name in zip(values, names, strict=True))
             query = f"SELECT {', '.join(named)} FROM ({query})"
             columns = [replace(column, name=name) for column, name in zip(columns, names, strict=True)]
@@ -215,4 +231,14 @@ def _array(column: Column, values: list[Any]) -> pa.Array:
         values = [
             json.dumps(v, default=str) if isinstance(v, dict | list) else v if v is None else str(v) for v in values
         ]
-    return pa.array(values)
+        is_json = column.kind != "other" and all(map(_is_json, values))
+        return pa.array(values, pa.json_() if is_json else pa.string())
+    return to_array(values, exact=False) if column.kind == "integer" else pa.array(values)
+
+
+def _is_json(text: str | None) -> bool:
+    try:
+        json.loads("null" if text is None else text)
+    except ValueError:
+        return False
+    return True

@@ -21,7 +21,14 @@ class DuckDBDialect(Dialect):
     nested = DuckDBNestedSql()
 
     def column(self, name: str, type: str, *, never_null: bool = False) -> Column:
-        return Column(name, type, "null") if type == '"NULL"' else super().column(name, type, never_null=never_null)
+        if type == '"NULL"':
+            return Column(name, type, "null")
+        # sqlglot knows neither a list of NULLs nor the type TIMESTAMPTZ_NS.
+        if type.endswith("]"):
+            return Column(name, type, "array", never_null=never_null)
+        if type == "TIMESTAMPTZ_NS":
+            return Column(name, type, "timestamptz", never_null=never_null)
+        return super().column(name, type, never_null=never_null)
 
     def count_if(self, condition: Sql) -> Sql:
         if isinstance(condition, exp.Is) and isinstance(condition.expression, exp.Null):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
@@ -13,12 +14,17 @@ from sqlglot import exp
 from dq.backends.base.loader import Loader
 from dq.core.errors import BackendError
 from dq.core.names import TableName
-from dq.files import duckdb_sql
+from dq.files import duckdb_sql, exact_sql
 from dq.sql import build
 from dq.sql.columns import Column, Relation
 
 if TYPE_CHECKING:
+    from duckdb.sqltypes import DuckDBPyType
+
     from dq.backends.duckdb.session import DuckDBSession
+
+# The type of what is only ever NULL, alone or in a list or a struct. A field's name is followed by a space.
+_UNTYPED = re.compile(r'"NULL"(?=$|[\[,)])')
 
 
 class DuckDBLoader(Loader):
@@ -36,8 +42,11 @@ class DuckDBLoader(Loader):
         # Very wide rows, or a key's index, need more memory, so try again without the limit.
         return self.session.execute(insert)
 
+    def storable(self, column: Column, type: DuckDBPyType) -> tuple[str, Column]:
+        return duckdb_sql.identifier(column.name), column
+
     def type_of(self, column: Column) -> exp.DataType:
-        return build.raw_type("VARCHAR" if column.kind == "null" else column.type)
+        return build.raw_type(_UNTYPED.sub("VARCHAR", column.type))
 
     def given_type(self, type_name: str) -> str:
         # DuckDB's FLOAT has half the digits of PostgreSQL's.
@@ -46,7 +55,7 @@ class DuckDBLoader(Loader):
     @contextmanager
     def reading(self, table: Relation) -> Iterator[pa.RecordBatchReader]:
         query = self.session.dialect.render(build.select([exp.Star()], build.table(table.name)))
-        yield self.session.watched(lambda: duckdb_sql.batches(self.session.connection, query))
+        yield self.session.watched(lambda: exact_sql.exact_batches(self.session.connection, query))
 
     @contextmanager
     def _scratch(self) -> Iterator[duckdb.DuckDBPyConnection]:

@@ -13,7 +13,7 @@ from dq.backends.base.backend import AttachedData, Backend
 from dq.backends.base.session import Rows, Session
 from dq.backends.duckdb.writer import DuckDBWriter
 from dq.core.file import File
-from dq.core.frames import to_arrow
+from dq.core.frames import is_arrow_dataset, refuse_unusable_names, to_arrow
 from dq.core.names import TableName
 from dq.sql import build
 from dq.sql.columns import Relation
@@ -54,10 +54,26 @@ class DuckDBSession(Session):
             from dq.files.reader import attach
 
             self.watched(lambda: attach(self.connection, name, source.data, source.declared))
+        elif is_arrow_dataset(source.data):
+            self.watched(lambda: self._attach_dataset(name, source.data))
         else:
             table = to_arrow(source.data)
             self._untyped |= {(name, column.name) for column in table.schema if str(column.type) == "null"}
             self.watched(lambda: self.connection.register(name, table))
+
+    def _attach_dataset(self, name: str, dataset: Any) -> None:
+        """A view, so that each statement reads only the columns and the files that it needs."""
+        from dq.files.duckdb_sql import identifier
+
+        refuse_unusable_names(dataset.schema.names)
+        self._untyped |= {(name, field.name) for field in dataset.schema if str(field.type) == "null"}
+        self.connection.register(source := f"dq_dataset_{len(self._attached)}", dataset)
+        values = []
+        for field in dataset.schema:
+            column = identifier(field.name)
+            is_float = str(field.type) in ("float", "double")
+            values.append(f"CASE WHEN NOT isnan({column}) THEN {column} END AS {column}" if is_float else column)
+        self.connection.execute(f"CREATE TEMP VIEW {identifier(name)} AS SELECT {', '.join(values)} FROM {source}")
 
     def sibling(self) -> AbstractContextManager[Session] | None:
         # Cursors share neither a snapshot nor temporary tables, so they are safe only on a file that is read-only.

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import duckdb
@@ -18,11 +19,13 @@ from dq.backends.base.writer import ColumnSpec
 from dq.backends.duckdb.dialect import DuckDBDialect
 from dq.core.errors import BackendError, UsageError
 from dq.core.names import TableName
-from dq.files import duckdb_sql
+from dq.files import duckdb_sql, exact_sql
 from dq.sql import build
-from dq.sql.columns import NESTED, Column, Kind, Relation
+from dq.sql.columns import MOMENTS, NESTED, Column, Kind, Relation
 
 if TYPE_CHECKING:
+    from duckdb.sqltypes import DuckDBPyType
+
     from dq.backends.postgres.session import PostgresSession
 
 _MAX_NAME_BYTES = 63
@@ -38,7 +41,10 @@ _READ_AS: dict[Kind, str] = {
     "timestamp": "TIMESTAMP",
     "timestamptz": "TIMESTAMPTZ",
     "json": "JSON",
+    "interval": "INTERVAL",
 }
+_FOR_EXPORT = "SET LOCAL bytea_output = hex; SET LOCAL IntervalStyle = postgres; SET LOCAL extra_float_digits = 3"
+_EXACT_FLOAT_DIGITS = 15
 
 
 class PostgresLoader(Loader):
@@ -51,27 +57,36 @@ class PostgresLoader(Loader):
             text = _PrefetchedCsv(duckdb_sql.batches(source, f"SELECT {values} FROM ({query})", _ROWS_AT_ONCE), thread)
             try:
                 return self._copy(f"COPY {into} FROM STDIN (FORMAT csv, ENCODING 'UTF8')", text)
-            except BackendError as error:
+            except BackendError:
                 if text.failure:
                     raise text.failure from None
-                if "0x00" in str(error):
-                    raise BackendError(
-                        "PostgreSQL cannot store the NUL character that a value has. Remove it."
-                    ) from None
                 raise
             finally:
                 source.interrupt()
 
+    def storable(self, column: Column, type: DuckDBPyType) -> tuple[str, Column]:
+        value, stored = super().storable(column, type)
+        if stored.kind == "json":
+            # Only an odd number of backslashes makes an escape.
+            has_nul = rf"regexp_matches({value}, '(^|[^\\])(\\\\)*\\u0000')"
+        elif (element := _element(stored)) and element.kind == "text":
+            has_nul = f"contains(array_to_string({value}, ''), chr(0))"
+        elif stored.kind == "text":
+            has_nul = f"contains({value}, chr(0))"
+        else:
+            return value, stored
+        problem = "has the NUL character, which PostgreSQL cannot store. Remove it"
+        return exact_sql.unless(has_nul, value, column.name, problem), stored
+
+    def stores_as_json(self, column: Column) -> bool:
+        return column.kind in NESTED and not _element(column)
+
     def sent(self, column: Column) -> str:
         name = duckdb_sql.identifier(column.name)
-        if _element(column):
-            quoted = r"""'"' || regexp_replace(CAST(item AS VARCHAR), '["\\]', '\\\0', 'g') || '"'"""
+        if element := _element(column):
+            quoted = rf"""'"' || regexp_replace({_as_text("item", element)}, '["\\]', '\\\0', 'g') || '"'"""
             return f"'{{' || array_to_string([coalesce({quoted}, 'NULL') FOR item IN {name}], ',') || '}}'"
-        if column.kind == "binary":
-            return f"'\\x' || hex({name})"
-        if column.kind == "text":
-            return name
-        return super().sent(column) if column.kind in NESTED else f"CAST({name} AS VARCHAR)"
+        return _as_text(name, column)
 
     def type_of(self, column: Column) -> exp.DataType:
         if element := _element(column):
@@ -85,6 +100,7 @@ class PostgresLoader(Loader):
         """COPY into a scratch file, which DuckDB reads back in batches."""
         if not self.session.timeout_s:
             self.session.execute("SET LOCAL statement_timeout = 0")
+        self.session.execute(_FOR_EXPORT)
         source = self.session.dialect.render(build.table(table.name))
         sent, received = zip(*(self._export_and_parse(column, source) for column in table.columns), strict=True)
         with duckdb_sql.workspace() as (connection, folder):
@@ -95,33 +111,51 @@ class PostgresLoader(Loader):
             as_text = ", ".join(f"c{number}: 'VARCHAR'" for number in range(len(sent) + 1))
             reader = f"read_csv({duckdb_sql.exact_paths([path])}, columns = {{{as_text}}}, {_AS_COPY_WRITES})"
             values = (
-                f"{value.replace('@', f'c{number}')} AS {duckdb_sql.identifier(column.name)}"
-                for number, (value, column) in enumerate(zip(received, table.columns, strict=True))
+                f"{parse(f'c{number}')} AS {duckdb_sql.identifier(column.name)}"
+                for number, (parse, column) in enumerate(zip(received, table.columns, strict=True))
             )
-            yield duckdb_sql.batches(connection, f"SELECT {', '.join(values)} FROM {reader}")
+            yield exact_sql.exact_batches(connection, f"SELECT {', '.join(values)} FROM {reader}")
 
-    def _export_and_parse(self, column: Column, table: str) -> tuple[str, str]:
-        """Two expressions: PostgreSQL's that exports the column as text, and DuckDB's that parses that text (`@`)."""
+    def _export_and_parse(self, column: Column, table: str) -> tuple[str, Callable[[str], str]]:
+        """PostgreSQL's expression that exports the column as text, and what gives DuckDB's that parses that text."""
         name = self.session.dialect.render(column.sql)
-        if column.kind == "array":
-            element = self.session.dialect.column(column.name, column.type.removesuffix("[]"))
-            [(depth,)] = self.session.query(f"SELECT max(array_ndims({name})) FROM {table}").rows
-            lists = _READ_AS.get(element.kind, "VARCHAR") + "[]" * (depth or 1)
-            return f"to_json({name})", f"CAST(CAST(@ AS JSON) AS {lists})"
-        if column.kind == "binary":
-            return f"encode({name}, 'hex')", "unhex(@)"
-        if column.kind == "decimal":
-            return f"{name}::numeric", f"CAST(@ AS {self._decimal_type(f'{name}::numeric', table)})"
-        is_time = re.fullmatch(r"time(\(\d\))? without time zone", column.type)
-        return name, f"CAST(@ AS {'TIME' if is_time else _READ_AS.get(column.kind, 'VARCHAR')})"
+        if column.kind != "array":
+            value = f"{name}::numeric" if column.kind == "decimal" else name
+            return value, partial(_parsed, column, self._read_as(column, value, table))
+        [(least, depth)] = self.session.query(
+            f"SELECT min(array_ndims({name})), coalesce(max(array_ndims({name})), 1) FROM {table}"
+        ).rows
+        if least not in (None, depth):
+            return f"to_json({name})", partial(_parsed, column, "JSON")
+        element = self.session.dialect.column(column.name, column.type.removesuffix("[]"))
+        items = f"{name}::numeric[]" if element.kind == "decimal" else name
+        type = self._read_as(element, "item", f"(SELECT unnest({items}) AS item FROM {table}) AS items")
 
-    def _decimal_type(self, value: str, table: str) -> str:
-        """The DuckDB type for a numeric column. The column may declare no scale, so its values are measured."""
+        def parse(text: str) -> str:
+            value = _parsed(element, type, "item_0")
+            for level in range(depth):
+                lists = (
+                    f"item_{level + 1}" if level + 1 < depth else f"CAST(CAST({text} AS JSON) AS VARCHAR{'[]' * depth})"
+                )
+                value = f"list_transform({lists}, lambda item_{level}: {value})"
+            return value
+
+        return f"to_json({items}::text[])", parse
+
+    def _read_as(self, column: Column, value: str, table: str) -> str:
+        """DuckDB's type for the values. A numeric column may declare no scale, so its values are measured."""
+        if re.fullmatch(r"time(\(\d\))? without time zone", column.type):
+            return "TIME"
+        if column.kind != "decimal":
+            return _READ_AS.get(column.kind, "VARCHAR")
         [(scale, digits, special)] = self.session.query(
-            f"SELECT coalesce(max(scale({value})), 0), coalesce(length(trunc(max(abs({value})))::text), 0), "
+            f"SELECT coalesce(max(scale({value})), 0), "
+            f"coalesce(length(trunc(max(abs({value})) FILTER (WHERE scale({value}) IS NOT NULL))::text), 0), "
             f"bool_or({value} IS NOT NULL AND scale({value}) IS NULL) FROM {table}"
         ).rows
-        return "DOUBLE" if special else f"DECIMAL(38, {scale})" if scale + digits <= 38 else "VARCHAR"
+        if special:
+            return "DOUBLE" if scale + digits <= _EXACT_FLOAT_DIGITS else "VARCHAR"
+        return f"DECIMAL(38, {scale})" if scale + digits <= 38 else "VARCHAR"
 
     def _create(self, table: TableName, columns: Sequence[Column], given: Sequence[ColumnSpec]) -> None:
         if long := next((column.name for column in columns if len(column.name.encode()) > _MAX_NAME_BYTES), None):
@@ -144,7 +178,27 @@ class PostgresLoader(Loader):
 def _element(column: Column) -> Column | None:
     """The element type of a list of scalars. None for anything else; other lists are stored as JSON."""
     element = DuckDBDialect().column(column.name, column.type.removesuffix("[]"))
-    return element if column.kind == "array" and element.kind not in NESTED | {"binary"} else None
+    return element if column.kind == "array" and element.kind not in NESTED else None
+
+
+def _as_text(value: str, column: Column) -> str:
+    """DuckDB's expression for a value as the text that PostgreSQL reads."""
+    return f"'\\x' || hex({value})" if column.kind == "binary" else f"CAST({value} AS VARCHAR)"
+
+
+def _parsed(column: Column, type: str, text: str) -> str:
+    """DuckDB's expression for a value from the text that PostgreSQL writes."""
+    if column.kind == "binary":
+        return f"unhex({text}[3:])"
+    if type == "VARCHAR":
+        return text
+    if column.kind in MOMENTS:
+        before_christ = rf"regexp_replace({text}, '^(\S+)(.*) BC$', '\1 (BC)\2')"
+        text = f"CASE WHEN suffix({text}, 'BC') THEN {before_christ} ELSE {text} END"
+    elif column.kind == "interval":
+        text = f"replace({text}, '+', '')"
+    refusal = exact_sql.refusal(column.name, f"has a value out of the range of DuckDB's {type}. Cast it to text in SQL")
+    return f"coalesce(TRY_CAST({text} AS {type}), CASE WHEN {text} IS NOT NULL THEN {refusal} END)"
 
 
 class _PrefetchedCsv:

@@ -84,6 +84,9 @@ _EXACT_FLOAT = (
     f"CASE WHEN strlen(@) <= 15 OR contains(lower(@), 'e') OR {_digits('@')} = {_digits(f'CAST({_FLOAT} AS VARCHAR)')}"
     f" THEN {_FLOAT} END"
 )
+_FLOAT_IN_RANGE = (
+    f"CASE WHEN NOT contains(lower(@), 'e') OR isfinite({_FLOAT}) AND {_FLOAT} <> 0 THEN {_EXACT_FLOAT} END"
+)
 _DIGIT_SEPARATORS = "'’\u00a0\u202f\u2009"
 
 
@@ -103,6 +106,8 @@ def _numbers(declared: str | None) -> Iterator[TextFormat]:
     yield TextFormat("number", "DECIMAL(38, 0)", sign + integer(38), usual=True)
     floats = rf"{sign}(?:{integer(99)}(?:\.\d+)?|\.\d+){exponent}|-?\d\.\d+E{power}|[-+]?(?i:nan|inf|infinity)"
     yield TextFormat("number", "DOUBLE", floats, _EXACT_FLOAT, point, usual=True)
+    # The largest and the smallest floats need a slower test, which most columns are spared.
+    yield TextFormat("number", "DOUBLE", rf"{floats}|-?\d(?:\.\d+)?e[-+]?3[0-2]\d", _FLOAT_IN_RANGE, point, usual=True)
     for scale in (18, 28, 9):
         pattern = rf"{sign}{integer(38 - scale)}(?:\.\d{{1,{scale}}}0*)?"
         yield TextFormat("number", f"DECIMAL(38, {scale})", pattern, convention=point, usual=True)

@@ -92,7 +92,7 @@ def test_postgres_own_types_come_out(postgres):
         "key": str(key),
         "doc": '{"a": 1}',
         "grid": [[1, 2], [3, 4]],
-        "span": "1 mon",
+        "span": pa.MonthDayNano([1, 0, 0]),
     }
 
 

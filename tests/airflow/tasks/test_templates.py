@@ -93,3 +93,44 @@ def test_a_partition_gives_the_dates_and_its_key_stays_text(orders, duck, save_c
     [run] = trends()
     assert (run.status, run.partition_key, run.logical_date) == ("pass", key, None)
     assert find_run(run.report_id).report.as_of == midnight_in_taipei
+
+
+def test_values_are_real_in_tests_filters_and_loops(duck, csv, monkeypatch):
+    monkeypatch.setenv("DQ_DEFAULT_BACKEND", duck.url)
+    duck.run("CREATE TABLE towns AS FROM (VALUES (1, 'Oslo'), (2, 'Lund'), (5, 'Bern')) t (id, town)")
+    sql = (
+        "SELECT id FROM {{ source }} WHERE true {% if town is not none %}AND town = {{ town | title }}{% endif %} "
+        "{% if n > 3 %}AND id >= {{ n }}{% endif %} {% if but | length %}AND town NOT IN {{ but }}{% endif %} "
+        "{% for name, part in others.items() %}AND id NOT IN (SELECT id FROM {{ part }}){% endfor %}"
+    )
+
+    @dq.transform
+    def chosen(source, town=None, n=0, but=(), others={}):  # noqa: B006
+        return sql
+
+    @dq.run_raw_sql(results_format="pandas_dataframe")
+    def raw(parts, **context):
+        assert context["ti"].task_id == "raw"
+        return "SELECT {{ big }} + count(*) AS n FROM {{ parts['all'] | last }} UNION ALL SELECT NULL", {"big": 2**60}
+
+    @dq.transform
+    def broken(n):
+        return "SELECT missing + {{ n }} AS n"
+
+    with DAG("real_values") as dag:
+        towns = dq.Table("towns")
+        for name, given in {"a": {}, "b": {"town": "lund"}, "c": {"n": 4}, "d": {"but": ["Oslo"]}}.items():
+            chosen(towns, **given, output_table=dq.Table(name))
+        chosen(towns, others={"one": pd.DataFrame({"id": [5]})}, output_table=dq.Table("e"))
+        mapped = chosen.override(task_id="mapped").partial(source=towns).expand(n=[4, 0])
+        task(lambda frame: str(frame["n"].dropna().tolist()), task_id="big")(raw({"all": mapped}))
+        broken(1)
+    done = run_dag(dag)
+
+    assert [[id for (id,) in duck.run(f"FROM {name} ORDER BY id")] for name in "abcde"] == [
+        [1, 2, 5], [2], [5], [2, 5], [1, 2],
+    ]  # fmt: skip
+    assert done.returned["big"] == str([2**60 + 3])
+    with create_session() as session:
+        shown = session.query(RenderedTaskInstanceFields).filter_by(task_id="broken").one().rendered_fields["sql"]
+    assert shown == "SELECT missing + :p0 AS n"

@@ -22,7 +22,12 @@ def _as_frame(result: Any) -> Any:
     import pandas as pd
 
     rows = [[cell if isinstance(cell, float) else _plain(cell) for cell in row] for row in result]
-    return pd.DataFrame(rows, columns=list(result.keys()))
+    frame = pd.DataFrame(rows, columns=list(result.keys()))
+    for position, cells in enumerate(zip(*rows, strict=True)):
+        # Beside a NULL, pandas makes floats of integers.
+        if frame.dtypes.iloc[position].kind == "f" and any(type(cell) is int and abs(cell) > 2**53 for cell in cells):
+            frame.isetitem(position, pd.array(cells, dtype=object))
+    return frame
 
 
 FORMATS: dict[str, Callable[[Any], Any]] = {"list": lambda result: result.fetchall(), "pandas_dataframe": _as_frame}

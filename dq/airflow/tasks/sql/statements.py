@@ -12,6 +12,7 @@ from typing import Any
 
 import jinja2
 
+from dq.airflow.operator import leaves
 from dq.airflow.tasks.sql.binding import bound, split
 from dq.airflow.templates.sql import SqlText, plain_environment, render_marked, with_keys_in_quotes
 from dq.backends.base.session import Rows, Session
@@ -42,6 +43,11 @@ class Script:
     read: list[Table] = field(default_factory=list)
     ran: list[str] = field(default_factory=list)
 
+    @property
+    def tables(self) -> list[Table]:
+        """Those among the values, at any depth."""
+        return list(filter(None, map(as_table, leaves(self.values))))
+
 
 def from_query(script: Script) -> Fill:
     """The last statement gives the table's rows; any before it prepare the session."""
@@ -57,8 +63,9 @@ def from_query(script: Script) -> Fill:
 
 def run_script(script: Script, conn_id: str | None, max_rows: int | None = None) -> Rows:
     """The last statement's rows. Several statements are one transaction, unless they manage their own."""
+    database = script.tables[0].metadata.database if script.tables else None
     with (
-        resolve_backend(conn_id).for_database(_database_of(script)).writing() as session,
+        resolve_backend(conn_id).for_database(database).writing() as session,
         _prepared(session, script, None, must_exist=False) as statements,
     ):
         own = any(re.match(r"(?i)begin|start\s+trans|commit|vacuum|checkpoint|attach", sql) for sql, _ in statements)
@@ -66,14 +73,6 @@ def run_script(script: Script, conn_id: str | None, max_rows: int | None = None)
             if len(statements) > 1 and not own:
                 stack.enter_context(session.transaction())
             return [session.query(sql, parameters, max_rows=max_rows) for sql, parameters in statements][-1]
-
-
-def _database_of(script: Script) -> str | None:
-    """That of its first table."""
-    values = (
-        item for value in script.values.values() for item in (value if isinstance(value, list | tuple) else [value])
-    )
-    return next((table.metadata.database for table in map(as_table, values) if table), None)
 
 
 @contextmanager
@@ -91,9 +90,9 @@ def _prepared(
             elif table := as_table(value):
                 script.read.append(found := locate_input(session, table, must_exist=must_exist))
                 name = TableName(found.name, found.metadata.schema, found.metadata.database)
-            elif isinstance(value, list | tuple) and any(map(_is_rows, value)):
+            elif isinstance(value, list | tuple) and _has_rows(value):
                 return [stand_in(item) for item in value]
-            elif isinstance(value, dict) and any(map(_is_rows, value.values())):
+            elif isinstance(value, dict) and _has_rows(value):
                 return {key: stand_in(item) for key, item in value.items()}
             else:
                 return value
@@ -123,8 +122,8 @@ def _rendered(script: Script, stand_ins: dict[str, Any], bound_names: Collection
     return with_keys_in_quotes(text, marked), marked
 
 
-def _is_rows(value: object) -> bool:
-    return bool(frame_kind(value) or as_table(value))
+def _has_rows(value: object) -> bool:
+    return any(frame_kind(item) or as_table(item) for item in leaves(value))
 
 
 def _is_sql(value: object) -> bool:

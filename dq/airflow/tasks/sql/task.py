@@ -13,7 +13,6 @@ from dq.airflow import compat
 from dq.airflow.tasks.base import FunctionTask
 from dq.core.backend_urls import unhidden
 from dq.core.errors import UsageError
-from dq.core.table import as_table
 
 if TYPE_CHECKING:
     from dq.airflow.compat import Context
@@ -69,11 +68,7 @@ class SqlTask(FunctionTask):
 
     def backend_of(self, script: Script) -> str | None:
         """`conn_id`, else that of the first table among the arguments."""
-        values = (
-            item for value in script.values.values() for item in (value if isinstance(value, list | tuple) else [value])
-        )
-        tables = filter(None, map(as_table, values))
-        return unhidden(self.conn_id) or next((table.conn_id for table in tables if table.conn_id), None)
+        return unhidden(self.conn_id) or next((table.conn_id for table in script.tables if table.conn_id), None)
 
     def note_script(self, script: Script, context: Context) -> None:
         if script.ran:
@@ -115,7 +110,11 @@ class SqlTask(FunctionTask):
 
 
 def _listed(value: Any) -> Any:
-    """A mapped task's output is a lazy sequence."""
+    """A mapped task's output is a lazy sequence, also inside a list or a dict."""
+    if type(value) is dict:
+        return {key: _listed(item) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map(_listed, value))
     is_lazy = isinstance(value, Sequence) and not isinstance(value, str | bytes | bytearray | memoryview | list | tuple)
     return compat.all_values(value) if is_lazy else value
 
