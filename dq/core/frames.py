@@ -6,7 +6,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, Literal
 from weakref import WeakKeyDictionary
@@ -71,7 +72,11 @@ def to_arrow(frame: Any, *, exact: bool = False, structs: Collection[str] = ()) 
     """
     import pyarrow as pa
 
-    table = _pandas_to_arrow(frame, exact, structs) if frame_kind(frame) == "pandas" else to_arrow_unchanged(frame)
+    kind = frame_kind(frame)
+    if kind == "pandas":
+        table = _pandas_to_arrow(frame, exact, structs)
+    else:
+        table = _polars_to_arrow(frame, exact) if kind == "polars" else to_arrow_unchanged(frame)
     refuse_unusable_names(table.column_names)
     if exact:
         _refuse_fine_durations(table)
@@ -148,7 +153,7 @@ def to_arrow_unchanged(frame: Any) -> pa.Table:
 
     kind = frame_kind(frame)
     if kind == "polars":
-        return frame.lazy().collect().to_arrow()
+        return _polars_to_arrow(frame, exact=True)
     if kind != "pandas":
         return pa.table(collected(frame))
     try:
@@ -172,18 +177,37 @@ def from_arrow_unchanged(table: pa.Table, kind: str) -> Any:
 def _pandas_to_arrow(frame: Any, exact: bool, structs: Collection[str]) -> pa.Table:
     import pyarrow as pa
 
-    from dq.core.python_values import Unstorable
-
     named_levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
     columns = [*((name, frame.index.get_level_values(name).to_series()) for name in named_levels), *frame.items()]
     arrays = []
     for name, series in columns:
-        try:
+        with _naming_column(name):
             arrays.append(_series_to_arrow(series, exact, str(name).lower() in structs))
-        except (Unstorable, UnicodeError) as error:
-            what = error if isinstance(error, Unstorable) else "text that is not valid Unicode"
-            raise UsageError(f"The frame's column {name!r} has {what}. Convert it first.") from None
     return pa.table(arrays, names=[str(name) for name, _ in columns])
+
+
+def _polars_to_arrow(frame: Any, exact: bool) -> Any:
+    """Polars would give Arrow the addresses of Python objects, and a 128-bit integer that it cannot read."""
+    from dq.core.python_values import to_array
+
+    frame = collected(frame)
+    own_types = [name for name, type in frame.schema.items() if str(type) in ("Object", "Int128", "UInt128")]
+    table = frame.with_columns(frame[name].is_null() for name in own_types).to_arrow()
+    for name in own_types:
+        with _naming_column(name):
+            table = table.set_column(frame.columns.index(name), name, to_array(frame[name].to_list(), exact=exact))
+    return table
+
+
+@contextmanager
+def _naming_column(name: object) -> Iterator[None]:
+    from dq.core.python_values import Unstorable
+
+    try:
+        yield
+    except (Unstorable, UnicodeError) as error:
+        what = error if isinstance(error, Unstorable) else "text that is not valid Unicode"
+        raise UsageError(f"The frame's column {name!r} has {what}. Convert it first.") from None
 
 
 def _series_to_arrow(series: Any, exact: bool, fill_keys: bool) -> Any:

@@ -28,6 +28,7 @@ _OUTSIDE_STRINGS = r'^(?:[^"]|"(?:[^"\\]|\\.)*")*'
 _NOT_FINITE = literal(f"(?i){_OUTSIDE_STRINGS}(?:nan|inf)")
 _TRAILING_COMMA = literal(_OUTSIDE_STRINGS + r",\s*[\]}]")
 _MICROSECONDS_A_DAY = 86_400_000_000
+_MAX_ARROW_HOURS = 2**63 // (3600 * 10**9)
 
 
 def refusal(column: str, problem: str) -> str:
@@ -92,12 +93,10 @@ def for_parquet(value: str, type: DuckDBPyType, column: str) -> str:
     def convert(value: str, leaf: DuckDBPyType) -> str:
         if leaf.id != "interval":
             return value
-        months = f"(year({value}) * 12 + month({value}))"
-        total = f"epoch_us({value} - to_months({months}))"
-        days, rest = f"{total} // {_MICROSECONDS_A_DAY}", f"{total} % {_MICROSECONDS_A_DAY}"
+        months, total = _months_and_microseconds(value)
         return unless(
             f"{months} < 0 OR {total} < 0 OR {total} % 1000 <> 0",
-            f"to_months({months}) + to_days({days}) + to_microseconds({rest})",
+            _with_whole_days(value),
             column,
             "has an interval that is negative or finer than a millisecond, which Parquet cannot store. "
             "Convert it to a number of seconds",
@@ -125,11 +124,25 @@ def _for_arrow(value: str, type: DuckDBPyType, column: str) -> str:
             decimal = f"TRY_CAST({value} AS DECIMAL(38, 0))"
             problem = "has an integer of more than 38 digits. Cast it to text in SQL"
             return unless(f"{decimal} IS NULL AND {value} IS NOT NULL", decimal, column, problem)
+        if leaf.id == "interval":
+            return f"CASE WHEN abs(hour({value})) < {_MAX_ARROW_HOURS} THEN {value} ELSE {_with_whole_days(value)} END"
         if leaf.id in ("union", "variant"):
             return f"CAST({value} AS JSON)"
         return f"CAST({value} AS VARCHAR)" if leaf.id in KEPT_AS_TEXT else value
 
     return _converted(value, type, convert)
+
+
+def _months_and_microseconds(interval: str) -> tuple[str, str]:
+    months = f"(year({interval}) * 12 + month({interval}))"
+    return months, f"epoch_us({interval} - to_months({months}))"
+
+
+def _with_whole_days(interval: str) -> str:
+    """An equal interval with under a day of hours. Many hours overflow, without an error, in Arrow and in Parquet."""
+    months, total = _months_and_microseconds(interval)
+    days, rest = f"{total} // {_MICROSECONDS_A_DAY}", f"{total} % {_MICROSECONDS_A_DAY}"
+    return f"to_months({months}) + to_days({days}) + to_microseconds({rest})"
 
 
 def _for_json(value: str, type: DuckDBPyType, column: str) -> str:

@@ -7,6 +7,7 @@ from uuid import UUID
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pytest
 
@@ -85,6 +86,11 @@ def test_a_column_of_several_types_loses_nothing():
     assert cells(as_frame(frame)) == cells(frame)
 
 
+def test_polars_own_types_arrive_as_their_values():
+    frame = pl.DataFrame([pl.Series("doc", DOCUMENTS, pl.Object), pl.Series("wide", [2**100, 1, None], pl.Int128)])
+    assert cells(frame) == {"doc": DOCUMENTS, "wide": [2**100, 1, None]}
+
+
 def test_each_cell_comes_out_of_xcom_as_it_went_in():
     values = [1, 2**70, 1.0, "1", None, pd.NA, pd.NaT, True, (1, 2), {3}, {1: [None, 2**60 + 1]}, {"numpy": 1}, b"\0"]
     values += [Decimal("1.50"), UUID(int=1), date.min, time.max, datetime.max, timedelta.max, pd.Timedelta(1)]
@@ -98,7 +104,7 @@ def test_each_cell_comes_out_of_xcom_as_it_went_in():
 
 @pytest.mark.parametrize("library", ["pandas", "polars"])
 def test_a_duration_comes_back_as_one(warehouse, library):
-    spans = [timedelta(days=-400, microseconds=1), timedelta(hours=25)]
+    spans = [timedelta(days=-400, microseconds=1), timedelta(hours=25), timedelta(days=200_000)]
     assert list(as_frame(published(frame_of(span=spans), warehouse), library)["span"]) == spans
 
 
