@@ -66,6 +66,9 @@ class Quarantine(writes.Writes):
     def work_on_held_rows(self, data, action, whole):
         run_id = data.draw(st.sampled_from(sorted(id for id, rows in self.waiting.items() if rows)))
         rows = self.waiting[run_id] if whole else [data.draw(st.sampled_from(self.waiting[run_id]))]
+        self.act(action, run_id, rows, whole)
+
+    def act(self, action, run_id, rows, whole=False):
         items = [item for item in self.listed() if item["run_id"] == run_id and item["releasable"]]
         named = [item["quarantine_id"] for item in items if item["row_json"]["id"] in {row[1] for row in rows}]
         chosen = {"report_id": items[0]["report_id"]} if whole else {"ids": named}
@@ -120,6 +123,18 @@ class Quarantine(writes.Writes):
         assert Counter(item["state"] for item in self.listed()) == in_table
 
 
+def take_every_action(machine):
+    """A few random sequences may miss one."""
+    machine.create(key="rule")
+    machine.forget_earlier_sequences()
+    machine.write("append", 1, [3, -1, -2, -3, -4], None, None)
+    for action, row in zip(["resolve", "release", "fix", "discard"], machine.waiting["run 0"], strict=True):
+        machine.act(action, "run 0", [row])
+        machine.the_apis_totals_are_the_tables()
+        machine.only_rows_that_nothing_has_overtaken_are_open()
+        machine.the_table_is_the_models()
+
+
 @pytest.mark.slow
 @pytest.mark.timeout(0 if "TEST_SEQUENCES" in os.environ else 600)
 @pytest.mark.parametrize(
@@ -137,6 +152,7 @@ def test_the_api_agrees_with_the_table_after_every_step(request, named, store_ki
     with TestClient(standalone(), base_url="http://testserver/dq/api", headers=bearer(TOKEN)) as api:
         parts = {"warehouse": request.getfixturevalue("warehouse"), "api": api}
         machine = type("Quarantine", (Quarantine,), parts | {"save_contract": staticmethod(save_contract)})
+        take_every_action(machine())
         sequences = int(os.environ.get("TEST_SEQUENCES", "2"))
         run_state_machine_as_test(
             machine, settings=settings(max_examples=sequences, stateful_step_count=14, phases=["generate"])
