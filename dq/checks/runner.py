@@ -222,6 +222,7 @@ def _subject(
         history=lambda: history(replace(report, dataset=dataset.name, table=place), request.run),
         remote=remote.find,
         untrusted=request.untrusted,
+        hands_rows_on=own.given is not None or request.options.on_fail == "quarantine",
         tuned=request.tuned,
     )
 

@@ -25,6 +25,7 @@ from dq.core.report import Result, Severity, Skipped
 from dq.rules.base import Rule
 from dq.rules.measures import BadRows, Measure, Skip
 from dq.rules.subject import MissingColumn, Subject
+from dq.sql import build
 from dq.sql.build import Sql
 from dq.sql.errors import Unmeasurable
 
@@ -86,9 +87,13 @@ class TableRun:
 
     def _row_count(self) -> Slot | None:
         try:
-            return self.plan.add(Measure(scope=self.subject.scope(None, new_only=True)))
+            scope = self.subject.scope(None, new_only=True)
         except Unmeasurable:
             return None
+        if scope is not None and (raw := self.subject.relation.raw_line):
+            # A file's good and held rows add up to its records.
+            scope = build.any_of([scope, build.not_null(raw.sql)])
+        return self.plan.add(Measure(scope=scope))
 
     def _prepare(self, check: Check) -> None:
         blank = unmeasured(check, self._dataset, self._request.options.unstated_severity, check.problem or "")

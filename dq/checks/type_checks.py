@@ -1,10 +1,11 @@
-"""The implied `type` checks. Which columns need one is known only once the catalog has been read."""
+"""The implied `type` and `malformedLine` checks. Which are needed is known only once the catalog has been read."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
 
 from dq.contracts.model import Check, Dataset, Property
+from dq.rules.builtin.malformed_line import MalformedLine
 from dq.rules.builtin.type import OfType
 from dq.rules.subject import Subject
 from dq.sql.errors import Unmeasurable
@@ -25,8 +26,17 @@ def with_type_checks(
 ) -> list[Check]:
     """The checks, and one for each value's type that its column's type does not prove."""
     declared = {column: each for each in dataset.properties if (column := _column_of(each.column, subject))}
-    every = [*_implied(dataset, declared, subject, selected), *_on_fields(dataset, subject, selected), *checks]
+    implied = [*_implied(dataset, declared, subject, selected), *_on_fields(dataset, subject, selected)]
+    every = [*_of_lines(checks, dataset, subject), *implied, *checks]
     return [check for check in every if not _is_needless(check, subject)]
+
+
+def _of_lines(checks: Sequence[Check], dataset: Dataset, subject: Subject) -> Iterator[Check]:
+    """It runs whatever is selected, because no other check sees such a line."""
+    if subject.relation.raw_line and not any(isinstance(check.rule, MalformedLine) for check in checks):
+        stated = (check for check in dataset.checks if isinstance(check.rule, MalformedLine))
+        name, rule = f"{dataset.name}.{MalformedLine.rule_name}", MalformedLine.model_validate({})
+        yield next(stated, Check(name, rule.rule_name, rule, stated_severity="blocking", origin="implied"))
 
 
 def _implied(
@@ -38,7 +48,7 @@ def _implied(
         each = declared.get(column.name) or Property(column.name, column.name)
         name, has_raw = type_check_name(dataset, each.name), subject.relation.raw_of(column.name)
         # Cells that could not be read are checked whatever is selected, because they cannot be published.
-        is_wanted = has_raw or ((each.logical_type or each.format) and name in selected)
+        is_wanted = (has_raw and subject.hands_rows_on) or ((each.logical_type or each.format) and name in selected)
         if is_wanted and column.name not in stated and name not in taken:
             yield _check_of(dataset, each)
 

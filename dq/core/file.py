@@ -6,6 +6,7 @@ import codecs
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import KW_ONLY, dataclass, fields
+from string import punctuation
 from typing import Any, ClassVar
 
 from dq.core.airflow_bridge import rendered_copy
@@ -24,6 +25,8 @@ FILETYPES = {
     "jsonl": "ndjson",
     "parquet": "parquet",
     "pq": "parquet",
+    "xlsx": "xlsx",
+    "xlsm": "xlsx",
 }
 """From each name or extension of a file type to the type."""
 
@@ -37,9 +40,12 @@ class File:
     Args:
         path: A local path, an object-storage URL or a web address. It may be a glob or a folder.
         conn_id: The Airflow Connection for object storage.
-        filetype: "csv", "json", "ndjson" or "parquet". By default it follows from the extension.
+        filetype: "csv", "json", "ndjson", "parquet" or "xlsx". By default it follows from the extension.
         encoding: A Python codec such as "cp1252". By default UTF-8.
         delimiter: The character between a CSV file's fields.
+        quote: The character around a CSV field that contains the delimiter, or "" if there is none. By default `"`.
+        escape: The character before a quote inside such a field, such as a backslash. By default the quote itself.
+        sheet: A workbook's sheet, by its name or by its position, which starts at 0.
         skip_rows: How many lines are above the header.
         header_rows: 0 if there is no header, 2 if a row of units follows the names.
         skip_footer: How many rows at the end are not data, such as totals.
@@ -58,6 +64,9 @@ class File:
     _: KW_ONLY
     encoding: str | None = None
     delimiter: str | None = None
+    quote: str | None = None
+    escape: str | None = None
+    sheet: str | int | None = None
     skip_rows: int | None = None
     header_rows: int | None = None
     skip_footer: int | None = None
@@ -84,8 +93,9 @@ class File:
             raise UsageError(f"decimal must be '.' or ',', not {self.decimal!r}.")
         if self.day_first not in (None, True, False):
             raise UsageError(f"day_first must be True or False, not {self.day_first!r}.")
-        if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\r\n'):
-            raise UsageError(f"delimiter must be one character, such as ';' or '\\t', not {self.delimiter!r}.")
+        self._check_marks()
+        if isinstance(self.sheet, bool) or not isinstance(self.sheet, str | int | None):
+            raise UsageError(f"sheet must be a sheet's name or its position, not {self.sheet!r}.")
         for option in ("skip_rows", "header_rows", "skip_footer"):
             count = getattr(self, option)
             if count is not None and (not isinstance(count, int) or count < 0):
@@ -96,6 +106,18 @@ class File:
             raise UsageError(
                 f"{self.encoding!r} is not an encoding. Use a name such as 'cp1252' or 'utf-16'."
             ) from None
+
+    def _check_marks(self) -> None:
+        for option, example in (("quote", '"\'" or "" for none'), ("escape", "a backslash")):
+            mark = getattr(self, option)
+            is_one = isinstance(mark, str) and len(mark) == 1 and mark in punctuation
+            if mark not in (None, "") and not is_one:
+                raise UsageError(f"{option} must be one punctuation mark, such as {example}, not {mark!r}.")
+        if self.escape and self.quote == "":
+            raise UsageError("escape applies inside quotes, and quote='' says that there are none. Leave one out.")
+        taken = ("\r", "\n", '"' if self.quote is None else self.quote, self.escape)
+        if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in taken):
+            raise UsageError(f"delimiter must be one character, such as ';' or '\\t', not {self.delimiter!r}.")
 
     def resolve(self, context: Any) -> File:
         """Airflow's hook for templates."""

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import glob
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import duckdb
 import pyarrow as pa
+import pyarrow.parquet as pq
 from sqlglot import exp
 
 # By default DuckDB takes most of the machine's memory for a large file, and is no faster for it.
@@ -38,6 +40,16 @@ def batches(connection: duckdb.DuckDBPyConnection, query: str, rows: int = 50_00
     # The method got a new name in DuckDB 1.5.
     reader = getattr(result, "to_arrow_reader", None) or getattr(result, "fetch_arrow_reader")  # noqa: B009
     return reader(rows)
+
+
+def scratch_parquet(path: Path, schema: pa.Schema, rows: Iterable[Sequence[object]]) -> int:
+    """Stream rows into a file that any DuckDB connection can read. Returns how many they were."""
+    remaining, count = iter(rows), 0
+    with pq.ParquetWriter(path, schema) as writer:
+        while batch := list(islice(remaining, 20_000)):
+            writer.write_table(pa.table(list(map(list, zip(*batch, strict=True))), schema=schema))
+            count += len(batch)
+    return count
 
 
 def identifier(name: str) -> str:

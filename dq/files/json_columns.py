@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -68,7 +68,8 @@ class JsonColumns:
         self._fields = self._with_absent_objects(self._surveyed(connection, records, self._spread(structure)))
         self.columns = list(map(self._column, self._fields))
 
-    def sql(self, records: str) -> str:
+    def sql(self, records: str, also: Sequence[str]) -> str:
+        """`also` are further columns of `records` to select."""
         scalars = [field for field in self._fields if not field.type]
         position = {field.keys: number for number, field in enumerate(scalars, 1)}
         selected = [
@@ -79,7 +80,7 @@ class JsonColumns:
         texts = f", json_extract_string(marked, {literals(field.pointer for field in scalars)}) AS texts" * bool(
             scalars
         )
-        return f"SELECT {', '.join(selected)} FROM (SELECT *{texts} FROM {_marked(records)})"
+        return f"SELECT {', '.join([*selected, *also])} FROM (SELECT *{texts} FROM {_marked(records)})"
 
     def _name(self, keys: Keys) -> str:
         return self._separator.join(keys)

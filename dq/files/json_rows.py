@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import codecs
 import json
 import logging
-import shutil
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +12,10 @@ import duckdb
 
 from dq.core.errors import FileError
 from dq.core.file import File
-from dq.files.duckdb_sql import exact_paths, reason
-from dq.files.format_reader import FormatReader, refuse_repeated
+from dq.files.format_reader import LINE, MALFORMED, PATH, FormatReader, refuse_repeated
 from dq.files.json_columns import JsonColumns, nested_type
-from dq.files.local import LocalFile, scratch_file
+from dq.files.json_lines import JsonRecords
+from dq.files.local import LocalFile
 
 log = logging.getLogger(__name__)
 
@@ -34,25 +31,24 @@ class JsonReader(FormatReader):
         folder: Path,
     ) -> None:
         self._declared = declared
-        copies = [_as_plain_utf8(local, file.encoding, folder) for local in files]
-        self._records = f"read_json_objects({exact_paths(local.path for local in copies)}, hive_partitioning = false)"
-        structure = self._structure(connection, copies, file)
-        self._json_columns = JsonColumns(connection, self._records, structure, declared, separator)
+        self._records = JsonRecords(connection, files, file, folder)
+        structure = self._structure(files, file)
+        objects = f"(FROM ({self._records.sql()}) WHERE json IS NOT NULL)"
+        self._json_columns = JsonColumns(connection, objects, structure, declared, separator)
         self.columns = self._json_columns.columns
         refuse_repeated((column.name for column in self.columns), file.label)
+        self._follow_records()
 
-    def _structure(self, connection: duckdb.DuckDBPyConnection, files: list[LocalFile], file: File) -> dict[str, Any]:
+    def number_lines(self) -> None:
+        self._records.number_lines()
+        self._follow_records()
+
+    def _follow_records(self) -> None:
+        self.files, self.first_malformed = self._records.files, self._records.first_malformed
+
+    def _structure(self, files: list[LocalFile], file: File) -> dict[str, Any]:
         """The keys and types of all records, so that a key that appears only late in the file is not lost."""
-        try:
-            survey = f"SELECT json_group_structure(json), count(*) FROM {self._records}"
-            [(text, records)] = connection.execute(survey).fetchall()
-        except duckdb.Error as error:
-            cause = reason(error)
-            for local in files:
-                cause = cause.replace(str(local.path), local.label)
-                with local.text(None) as stream:  # Another encoding is the likeliest cause.
-                    stream.read(2**20)
-            raise FileError(f"{cause}. JSON allows no comments, fences or trailing commas; fix the file.") from None
+        text, records = self._records.survey("json_group_structure(json), count(json)")
         structure = json.loads(text or "null")
         if not records and self._declared and all(local.path.stat().st_size > 1 for local in files):
             return dict.fromkeys(self._declared, "NULL")
@@ -67,14 +63,4 @@ class JsonReader(FormatReader):
         return structure
 
     def sql(self) -> str:
-        return self._json_columns.sql(self._records)
-
-
-def _as_plain_utf8(local: LocalFile, encoding: str | None, folder: Path) -> LocalFile:
-    with local.path.open("rb") as stream:
-        if not encoding and stream.read(3) != codecs.BOM_UTF8:
-            return local
-    copy = replace(local, path=scratch_file(folder))
-    with local.text(encoding) as source, copy.path.open("w", encoding="utf-8", newline="") as target:
-        shutil.copyfileobj(source, target)
-    return copy
+        return self._json_columns.sql(f"({self._records.sql()})", also=[PATH, LINE, MALFORMED])

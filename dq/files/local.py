@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import codecs
+import re
 import shutil
 import uuid
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from lzma import LZMAError
 from pathlib import Path, PurePosixPath
@@ -21,7 +22,12 @@ from fsspec.utils import infer_compression
 from dq.core.errors import FileError
 from dq.core.file import FILETYPES, File
 
-_HIDDEN_PREFIXES = (".", "_")
+DELTA_LOG = "_delta_log"
+
+# Excel keeps a ~$ file beside each workbook that is open.
+_HIDDEN_PREFIXES = (".", "_", "~$")
+_SCRATCH_FOLDERS = frozenset({"__MACOSX", "_temporary", ".ipynb_checkpoints"})
+_BAD_BYTE = re.compile("[\udc80-\udcff]")
 
 
 @dataclass(frozen=True)
@@ -33,16 +39,31 @@ class LocalFile:
     filetype: str
 
     @contextmanager
-    def text(self, encoding: str | None) -> Iterator[TextIO]:
+    def text(self, encoding: str | None, *, keeps_bad_bytes: bool = False) -> Iterator[TextIO]:
+        """With `keeps_bad_bytes`, see `has_bad_bytes`."""
+        errors = "surrogateescape" if keeps_bad_bytes else "strict"
         is_utf8 = codecs.lookup(encoding or "utf-8").name == "utf-8"
         try:
-            with self.path.open(encoding="utf-8-sig" if is_utf8 else encoding, newline="") as stream:
+            with self.path.open(encoding="utf-8-sig" if is_utf8 else encoding, errors=errors, newline="") as stream:
                 yield stream
         except UnicodeError:
-            raise FileError(
-                f"{self.label} is not {encoding or 'UTF-8'} text. Save it as UTF-8, or name its encoding: "
-                "dq.File(..., encoding='cp1252') suits Excel on Windows, and 'utf-16' its 'Unicode Text'."
-            ) from None
+            raise FileError(not_text(self.label, encoding)) from None
+
+
+def not_text(what: str, encoding: str | None) -> str:
+    return (
+        f"{what} is not {encoding or 'UTF-8'} text. Save the file as UTF-8, or name its encoding: "
+        "dq.File(..., encoding='cp1252') suits Excel on Windows, and 'utf-16' its 'Unicode Text'."
+    )
+
+
+def has_bad_bytes(text: str) -> bool:
+    return not text.isascii() and bool(_BAD_BYTE.search(text))
+
+
+def storable(text: str) -> str:
+    """The text with each bad byte, and each NUL, written as in `\\xe9`."""
+    return _BAD_BYTE.sub(lambda byte: f"\\x{ord(byte[0]) & 0xFF:02x}", text).replace("\0", "\\x00")
 
 
 def scratch_file(folder: Path) -> Path:
@@ -58,14 +79,40 @@ def unpacked(path: Path, label: str, file: File, folder: Path) -> list[LocalFile
             if compression != "zip":
                 filetype = filetype_of(file, label)
                 return [LocalFile(copied(compr[compression](packed, mode="rb"), folder), label, filetype)]
-            archive = ZipFile(packed)
-            names = {f"{label}/{name}": name for name in data_files(archive.namelist(), "")}
-            return [LocalFile(copied(archive.open(n), folder), at, filetype_of(file, at)) for at, n in names.items()]
+            return list(_members(ZipFile(packed), label, file, folder))
         except (OSError, EOFError, BadZipFile, LZMAError, zlib.error) as error:
             raise FileError(
                 f"{label} cannot be unpacked: {str(error).rstrip('.')}. "
                 "Check that it is complete, and that its extension is right."
             ) from None
+
+
+def _members(archive: ZipFile, label: str, file: File, folder: Path) -> Iterator[LocalFile]:
+    if any(DELTA_LOG in name.split("/") for name in archive.namelist()):
+        raise is_a_delta_table(label)
+    names = sorted(name for name in archive.namelist() if _is_data(name))
+    if not names:
+        raise FileError(f"{label} has no data file in it. Check the export that wrote it.")
+    # The one member of orders.csv.zip is CSV, whatever it is called.
+    stated = file.filetype or (_named_type(label) if len(names) == 1 and not _named_type(names[0]) else None)
+    for name in names:
+        yield from unpacked(
+            copied(archive.open(name), folder), f"{label}/{name}", replace(file, filetype=stated), folder
+        )
+
+
+def _is_data(member: str) -> bool:
+    """Not a marker such as _SUCCESS, nor what macOS adds. An archive's `_2024.csv` is data."""
+    *folders, name = member.split("/")
+    is_marker = name.startswith("._") or (name.startswith(_HIDDEN_PREFIXES) and not _named_type(name))
+    return bool(name) and not is_marker and not _SCRATCH_FOLDERS.intersection(folders)
+
+
+def is_a_delta_table(label: str) -> FileError:
+    return FileError(
+        f"{label} is in a Delta table: it has a {DELTA_LOG}, and its Parquet files include rows that were deleted. "
+        "Read it as a table, or export its rows first."
+    )
 
 
 def copied(source: IO[bytes], folder: Path) -> Path:
@@ -75,14 +122,17 @@ def copied(source: IO[bytes], folder: Path) -> Path:
 
 
 def filetype_of(file: File, label: str) -> str:
-    name = PurePosixPath(label)
-    extension = (name.with_suffix("") if infer_compression(label) else name).suffix.lower().lstrip(".")
-    if filetype := file.filetype or FILETYPES.get(extension):
+    if filetype := file.filetype or _named_type(label):
         return filetype
     raise FileError(
-        f"The name of {label} does not say that it is CSV, JSON, JSON lines or Parquet. If it is one of those, "
-        "say which with dq.File(..., filetype='csv'); if it is a workbook, save the sheet as CSV."
+        f"The name of {label} does not say that it is CSV, JSON, JSON lines, Parquet or a workbook. If it is one of "
+        "those, say which with dq.File(..., filetype='csv'). Save an .xls or .ods workbook as .xlsx."
     )
+
+
+def _named_type(label: str) -> str | None:
+    name = PurePosixPath(label)
+    return FILETYPES.get((name.with_suffix("") if infer_compression(label) else name).suffix.lower().lstrip("."))
 
 
 @contextmanager

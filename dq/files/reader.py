@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import logging
-import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,16 +17,25 @@ from dq.core.file import File
 from dq.files import storage
 from dq.files.csv.csv_rows import CsvReader
 from dq.files.duckdb_sql import identifier, reason, workspace
-from dq.files.format_reader import FormatReader, ParquetReader
+from dq.files.excel.excel_rows import ExcelReader
+from dq.files.format_reader import MALFORMED, FormatReader, ParquetReader
+from dq.files.header import KnownNames, loose_name
 from dq.files.json_rows import JsonReader
 from dq.files.local import LocalFile
+from dq.files.partitions import Partitions, partition_values
+from dq.files.query import for_each_file, origin_columns, typed_query
 from dq.files.types.inference import FileColumn, Inference
-from dq.sql.logical_types import DeclaredType
+from dq.files.types.neighbours import refuse_borrowed_conventions
+from dq.files.types.strays import settle_by_majority
+from dq.sql.columns import Column
 
 T = TypeVar("T")
 Capitalization = Literal["original", "lower", "upper"]
 
 log = logging.getLogger(__name__)
+
+# Where bad rows are common, these show nearly every kind, at a small part of the cost of a large file.
+_EARLY_ROWS = 100_000
 
 
 @dataclass(frozen=True)
@@ -37,14 +45,16 @@ class ReadOptions:
     nested_separator: str = "_"
     capitalization: Capitalization = "original"
     through_pandas: bool = False
-
-
-def attach(connection: duckdb.DuckDBPyConnection, name: str, file: File, declared: Mapping[str, str]) -> None:
-    """Make the file's rows the temporary table or view `name`. `declared` maps columns to their logical types."""
-    with open_rows(file, ReadOptions(declared)) as rows:
-        # A check reads the rows several times, and only Parquet is as fast to read as a table.
-        kind = "VIEW" if rows.is_local_parquet else "TABLE"
-        rows.feed(lambda query: connection.execute(f"CREATE OR REPLACE TEMP {kind} {identifier(name)} AS {query}"))
+    stored: Sequence[Column] = ()
+    """The target's columns."""
+    stored_types_only: frozenset[str] = frozenset()
+    """Those of them whose types will stay, and which no contract gives a type."""
+    sets_aside: bool = False
+    """Whether what cannot be read goes to raw columns. If not, a stray makes its column text, and a bad line raises."""
+    locates_every_row: bool = False
+    """Whether each row says its file and line even if all could be read."""
+    where: str | None = None
+    """A condition such that the rows which do not meet it need not be read."""
 
 
 @contextmanager
@@ -62,63 +72,96 @@ class FileRows:
 
     def __init__(self, connection: duckdb.DuckDBPyConnection, folder: Path, file: File, how: ReadOptions) -> None:
         self.connection = connection
-        self.file, self._how = file, how
-        files = storage.fetch(file, folder)
-        self.is_local_parquet = all(local.filetype == "parquet" and folder not in local.path.parents for local in files)
+        self.file, self._how, self._folder = file, how, folder
+        self.origin_columns: list[str] = []
+        """Those of the last query that are not the file's own, apart from the raw columns of cells."""
+        self._has_seen_all = False
         with self._explaining():
-            self._reader = self._open(files, folder)
-            self._columns = self._reader.columns
-            self._inference = Inference(connection, file, self._reader.assumes_decimal_point)
+            self._open_files()
+            self._inference = Inference(connection, file, all(map(self._reader.assumes_decimal_point, self._files)))
             self._match_declared()
+            if how.locates_every_row:
+                self._reader.number_lines()
             self._infer_from_sample()
-            if any(column.alternative for column in self._columns):
-                self._infer_from_all_rows()
+            self._settle()
 
     def feed(self, consume: Callable[[str], T]) -> T:
         """Call `consume` with a query for the rows, which any DuckDB connection can run.
 
-        If the query fails on a late row that other types can read, `consume` is called again and must start from
-        scratch.
+        If the query fails on a late row that another can read, `consume` is called again and must start from scratch.
         """
-        query = self._query()
-        try:
-            result = consume(query)
-        except Exception:
-            with self._explaining():
-                self._infer_from_all_rows()
-            if self._query() == query:
-                raise
+        query, surveys = self._query(), [_EARLY_ROWS, None] if self._how.sets_aside else [None]
+        while True:
+            try:
+                result = consume(query)
+                break
+            except Exception:
+                failed = query
+                while query == failed and surveys and not self._has_seen_all:
+                    with self._explaining():
+                        self._infer_from_rows(surveys.pop(0))
+                        self._settle()
+                    query = self._query()
+                if query == failed:
+                    raise
             log.warning(
                 "%s is read a second time, because a row after the first %d (%s) does not fit their types.",
                 *(self.file.label, _sample_size(), options.LOAD_TABLE_AUTODETECT_ROWS_COUNT.name),
             )
-            result = consume(self._query())
+        if self._reader.first_malformed:
+            log.warning("%s", self._reader.first_malformed)
         self._inference.warn_about_text(self._columns)
         return result
 
-    def _open(self, files: list[LocalFile], folder: Path) -> FormatReader:
+    def _open_files(self) -> None:
+        types = {column.name: "" for column in self._how.stored if not self._declared_as(column.name)}
+        for where in (self._how.where, None):
+            partitions = Partitions(self.connection, self.file, {**self._how.declared, **types}, where)
+            self._files = storage.fetch(self.file, self._folder, partitions.chosen)
+            self._reader = self._open(self._files)
+            own = {loose_name(column.name) for column in self._reader.columns}
+            # A column that the files have themselves need not agree with the folders' names.
+            if not own & partitions.used_to_skip:
+                break
+        keys = partitions.columns([local.label for local in self._files])
+        self._partition_keys = [column for column in keys if loose_name(column.name) not in own]
+        self._columns = [*self._reader.columns, *self._partition_keys]
+        self.is_local_parquet = all(f.filetype == "parquet" and self._folder not in f.path.parents for f in self._files)
+
+    def _declared_as(self, name: str) -> bool:
+        return loose_name(name) in map(loose_name, self._how.declared)
+
+    def _open(self, files: list[LocalFile]) -> FormatReader:
         kinds = {local.filetype.removeprefix("nd") for local in files}
         if len(kinds) > 1:
             listed = " and ".join(sorted(kinds))
             raise FileError(f"{self.file.label} matches {listed} files. Narrow it to one type, as with *.csv.")
-        how = self._how
+        how, folder = self._how, self._folder
+        in_folders = {key for local in files for key in partition_values(local.label)}
+        declared = [name for name in how.declared if loose_name(name) not in in_folders]
+        known = KnownNames(list(how.declared), [column.name for column in how.stored], declared)
         if kinds == {"csv"}:
-            return CsvReader(files, self.file, list(how.declared), folder, how.through_pandas)
+            return CsvReader(self.connection, files, self.file, known, folder, through_pandas=how.through_pandas)
         if kinds == {"json"}:
             return JsonReader(self.connection, files, self.file, how.declared, how.nested_separator, folder)
-        return ParquetReader(self.connection, files)
+        return (
+            ExcelReader(files, self.file, known, folder) if kinds == {"xlsx"} else ParquetReader(self.connection, files)
+        )
 
     def _match_declared(self) -> None:
         """Match each declared column by its exact name, or else loosely (`Payment ID` matches `payment_id`)."""
         self._renamed: dict[str, str] = {}
-        unmatched = dict(self._how.declared)
-        free = list(self._columns)
-        for key in (str, _loose_name):
+        how, unmatched, free = self._how, dict(self._how.declared), list(self._columns)
+        numbers = {column.name for column in how.stored if column.family == "number"} & how.stored_types_only
+        for key in (str, loose_name):
             for name in list(unmatched):
                 matches = [column for column in free if key(column.name) == key(name)]
                 if len(matches) == 1:
-                    matches[0].declared, self._renamed[matches[0].name] = unmatched.pop(name) or None, name
-                    free.remove(matches[0])
+                    free.remove(column := matches[0])
+                    column.declared, self._renamed[column.name] = unmatched.pop(name), name
+                    column.goes_to_numbers = name in numbers
+                    column.may_have_strays = how.sets_aside and bool(column.declared or column.goes_to_numbers)
+                    column.leaves_usual_strays = name in how.stored_types_only
 
     def _infer_from_sample(self) -> None:
         untyped = [column for column in self._columns if not column.typed]
@@ -128,13 +171,14 @@ class FileRows:
                 for column, value in zip(untyped, row, strict=True):
                     if value is not None:
                         column.seen[value] = None
-        self._inference.choose(self._columns)
+        self._choose()
 
-    def _infer_from_all_rows(self) -> None:
-        """Scan all rows and infer the types again, until every value fits. Only the misfits are kept in memory."""
+    def _infer_from_rows(self, limit: int | None) -> None:
+        """Scan the rows and infer the types again, until every value fits. Only the misfits are kept in memory."""
+        first = f"LIMIT {limit}" if limit else ""
         while True:
-            searches = [self._misfits(column) for column in self._columns]
-            [found] = self._fetch(lambda source: f"SELECT {', '.join(searches)} FROM ({source})")  # noqa: B023
+            searches = ", ".join(map(self._misfits, self._columns))
+            [found] = self._fetch(lambda source: f"SELECT {searches} FROM (FROM ({source}) {first})")  # noqa: B023
             unfitting = [
                 (c, value) for c, pair in zip(self._columns, found, strict=True) for value in pair[1:] if value
             ]
@@ -142,8 +186,22 @@ class FileRows:
                 break
             for column, value in unfitting:
                 column.seen[value] = None
+            self._choose()
+        self._has_seen_all = not limit
+
+    def _choose(self) -> None:
+        self._inference.choose(self._columns)
+        if mixed := [column for column in self._columns if column.has_mixed_formats]:
+            for column in mixed:
+                settle_by_majority(column, self._inference, self._fetch)
             self._inference.choose(self._columns)
+
+    def _settle(self) -> None:
+        """Refuse a value that could be read in two ways, unless another in its file says which."""
+        if any(column.alternative for column in self._columns) and not self._has_seen_all:
+            self._infer_from_rows(None)
         self._inference.refuse_guesses(self._columns)
+        refuse_borrowed_conventions(self._reader, self._inference, self._columns, self._fetch)
 
     def _misfits(self, column: FileColumn) -> str:
         # The count makes DuckDB read, and so validate, even a column that stays text.
@@ -155,32 +213,37 @@ class FileRows:
 
     def _fetch(self, query: Callable[[str], str]) -> list[tuple[Any, ...]]:
         try:
-            return self.connection.execute(query(self._reader.sql())).fetchall()
+            return self.connection.execute(query(self._source())).fetchall()
         except duckdb.Error:
             if not self._reader.repair():
                 raise
-        return self.connection.execute(query(self._reader.sql())).fetchall()
+        return self.connection.execute(query(self._source())).fetchall()
+
+    def _source(self) -> str:
+        reader = self._reader
+        if reader.first_malformed and not self._how.sets_aside:
+            raise FileError(reader.first_malformed)
+        keys, folders = [], [partition_values(local.label) for local in self._files if self._partition_keys]
+        for column in self._partition_keys:
+            value = for_each_file(reader, [each.get(loose_name(column.name)) for each in folders])
+            keys.append(f"CASE WHEN {MALFORMED} IS NULL THEN {value} END AS {identifier(column.name)}")
+        return f"SELECT *, {', '.join(keys)} FROM ({reader.sql()})" if keys else reader.sql()
 
     def _query(self) -> str:
-        selected, padding = [], []
-        for column in self._columns:
-            name = capitalized(self._renamed.get(column.name, column.name), self._how.capitalization)
-            if column.is_padding:
-                padding.append(f"{self._inference.value(column)} IS NULL")
-            else:
-                selected.append(f"{self._value(column)} AS {identifier(name)}")
-        where = f" WHERE {' AND '.join(padding)}" if padding else ""
-        return f"SELECT {', '.join(selected)} FROM ({self._reader.sql()}) AS file{where}"
+        is_located = self._how.locates_every_row or any(column.has_strays for column in self._columns)
+        if is_located or (self._how.sets_aside and self._reader.first_malformed):
+            with self._explaining():
+                self._reader.number_lines()
+            origin = origin_columns(self._reader)
+        else:
+            origin = {}
+        if taken := [name for column in self._columns if (name := self._name(column)).lower() in origin]:
+            raise FileError(f"{self.file.label} has a column {taken[0]}, and held rows need that name. Rename it.")
+        self.origin_columns = list(origin)
+        return typed_query(self._source(), self._columns, self._inference, self._name, origin)
 
-    def _value(self, column: FileColumn) -> str:
-        """In a required column, NaN is a missing value, as it is in a frame."""
-        value, declared = self._inference.value(column), self._how.declared.get(self._renamed.get(column.name, ""))
-        if not (isinstance(declared, DeclaredType) and declared.required):
-            return value
-        if column.typed:
-            is_nan = f"typeof({value}) IN ('FLOAT', 'DOUBLE') AND isnan(TRY_CAST({value} AS DOUBLE))"
-            return f"CASE WHEN {is_nan} THEN NULL ELSE {value} END"
-        return f"nullif({value}, 'NaN')" if column.text_format and column.text_format.type == "DOUBLE" else value
+    def _name(self, column: FileColumn) -> str:
+        return capitalized(self._renamed.get(column.name, column.name), self._how.capitalization)
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:
@@ -195,7 +258,3 @@ class FileRows:
 
 def _sample_size() -> int:
     return settings.get(options.LOAD_TABLE_AUTODETECT_ROWS_COUNT)
-
-
-def _loose_name(name: str) -> str:
-    return re.sub(r"[\s_-]+", "_", name.strip().casefold())

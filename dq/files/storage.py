@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import glob
+import posixpath
 import re
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -19,14 +20,22 @@ from dq.core import airflow_bridge
 from dq.core.errors import DqError, FileError
 from dq.core.file import File
 from dq.core.secrets import redact, without_passwords
-from dq.files.local import LocalFile, copied, data_files, packing, unpacked
+from dq.files.local import DELTA_LOG, LocalFile, copied, data_files, is_a_delta_table, packing, unpacked
+
+_PARTITION_FOLDERS = re.compile(r"(/[^/=]+=[^/]*)+$")
 
 
-def fetch(file: File, folder: Path) -> list[LocalFile]:
-    """Every file that `file` names, in order. Remote and compressed ones are copied into `folder`."""
+def fetch(file: File, folder: Path, chosen: Callable[[list[str]], list[str]] = list) -> list[LocalFile]:
+    """The files that `file` names, in order. Remote and compressed ones are copied into `folder`.
+
+    `chosen` narrows the list of their paths before any is opened.
+    """
     with _filesystem_of(file) as (filesystem, pattern):
         found, local = [], isinstance(filesystem, LocalFileSystem)
-        for path in _matches(filesystem, pattern, file, as_prefix=bool(file.filetype)):
+        paths = _matches(filesystem, pattern, file, as_prefix=bool(file.filetype))
+        if paths != [pattern]:
+            _refuse_delta_tables(filesystem, paths, file)
+        for path in chosen(paths):
             label = (
                 file.label
                 if path == pattern
@@ -79,6 +88,13 @@ def remove(file: File) -> None:
     with _filesystem_of(file) as (filesystem, path):
         if filesystem.exists(path):
             filesystem.rm(path, recursive=True)
+
+
+def _refuse_delta_tables(filesystem: Any, paths: list[str], file: File) -> None:
+    folders = {posixpath.dirname(path) for path in paths}
+    for table in {_PARTITION_FOLDERS.sub("", folder) for folder in folders}:
+        if filesystem.isdir(f"{table}/{DELTA_LOG}"):
+            raise is_a_delta_table(file.label)
 
 
 def _matches(filesystem: Any, pattern: str, file: File, *, as_prefix: bool) -> list[str]:

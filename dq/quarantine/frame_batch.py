@@ -18,14 +18,17 @@ from dq.checks.request import CheckRequest, Evaluation, History, ResolvedTable
 from dq.checks.runner import evaluate
 from dq.checks.samples import Sampler, SampleRequest
 from dq.core import options, settings
+from dq.core.errors import FileError
 from dq.core.file import File
 from dq.core.frames import collected, is_arrow_dataset
+from dq.core.names import TableName
 from dq.core.report import HeldRows
 from dq.files.exact_sql import exact_batches
 from dq.quarantine.frame_split import bad_positions, good_rows, labelled_rows
 from dq.rules.measures import BadRows
 from dq.rules.subject import Subject
 from dq.sql import build
+from dq.sql.columns import Column, Relation
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,14 @@ class FrameBatch:
             total, rows = before.total + more.total, [*before.rows, *more.rows][:limit]
             by_check[more.check_name] = HeldRows(more.check_name, total, rows)
         return list(by_check.values())
+
+    def readable_rows(self) -> pa.Table:
+        """A file's rows that are left, without the columns that its reader added."""
+        columns = tuple(Column(name, "", "other") for name in self.rows.column_names)
+        table = Relation(TableName(""), columns)
+        if any(self.rows[raw.name].null_count < len(self.rows) for raw in table.raw_columns):
+            raise FileError("Rows outside `where` have values that are not of their types. Check the whole file.")
+        return self.rows.select([column.name for column in table.own_columns])
 
     def evaluate(self, request: CheckRequest) -> Evaluation:
         if self._stale_view:

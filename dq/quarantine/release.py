@@ -164,8 +164,10 @@ class _Release:
             own = [
                 c.sql for c in data_columns(self._table.relation) if origin.had(c.name) and stage.target.find(c.name)
             ]
-            stage.create_as(self._table.select([*own, build.column(ROW_ID)], waiting))
-            stage.carried = [ROW_ID]
+            # A line that was not a row breaks `malformedLine` until its text is cleared.
+            lines = self._table.relation.origin_columns if self._table.relation.raw_line else []
+            stage.carried = [ROW_ID, *(column.name for column in lines)]
+            stage.create_as(self._table.select([*own, *map(build.column, stage.carried)], waiting))
             yield prepare(stage, origin.release_mode, shape=replace(shape_of(self._request), from_quarantine=True))
 
     def _take_out_failing(self, pending: PendingWrite, waiting: Sql) -> None:

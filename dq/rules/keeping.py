@@ -28,7 +28,7 @@ def ranking(
 ) -> Ranking:
     """Rows that `order_by` does not tell apart go by their other values, so that a retry keeps the same row."""
     key = [subject.dialect.key(field) for field in fields]
-    others = sorted(subject.given or subject.relation.columns, key=lambda column: column.name.casefold())
+    others = sorted(subject.given or subject.relation.own_columns, key=lambda column: column.name.casefold())
     columns = {column.name: column for column in (*order_by, *others)}
     order = [
         exp.Ordered(this=value, desc=keep == "last", nulls_first=False)

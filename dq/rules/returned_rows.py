@@ -30,7 +30,8 @@ def _shared_columns(subject: Subject, query: Sql) -> list[tuple[Column, Sql]]:
     """Each with its name as the query writes it, since engines fold an unquoted name in different ways."""
     outer = query.unnest()
     if not isinstance(outer, exp.Query) or outer.is_star:
-        return [(column, build.identifier(column.name)) for column in subject.relation.columns]
+        columns = subject.relation.own_columns if subject.relation.origin_columns else subject.relation.columns
+        return [(column, build.identifier(column.name)) for column in columns]
     names = (
         value.args.get("alias") or value.this for value in outer.selects if isinstance(value, exp.Alias | exp.Column)
     )

@@ -93,6 +93,8 @@ class Subject:
     """Of the checks that have finished so far."""
     untrusted: bool = False
     """Set for rules that came over the API, whose SQL may only read tables with common functions."""
+    hands_rows_on: bool = False
+    """Whether the rows that pass will be written somewhere. No tolerance then covers one that could not be read."""
     tuned: bool = True
     """Whether rules may take short cuts. None of them changes a verdict."""
     _scopes: dict[tuple[str | None, bool], Sql | None] = dataclasses.field(default_factory=dict)
@@ -178,7 +180,9 @@ class Subject:
         key = where, new_only and self.new_rows is not None
         if key not in self._scopes:
             stated = [self.scope_of(text, self.relation) for text in (self.where, where) if text]
-            self._scopes[key] = build.both(*stated, self.new_rows if new_only else None)
+            # A line that is not a row breaks `malformedLine` alone.
+            is_row = build.is_null(raw.sql) if (raw := self.relation.raw_line) else None
+            self._scopes[key] = build.both(is_row, *stated, self.new_rows if new_only else None)
         return self._scopes[key]
 
     def count_to(self, enough: int, scope: Sql | None) -> tuple[Measure, int | None]:
@@ -242,7 +246,7 @@ class Subject:
             name = TableName(table.name, table.db or None, table.catalog or None)
             alias = table.args["alias"].this if table.alias else table.this
             if self._is_own(name):
-                replacement = own(alias.name).copy()
+                replacement = self._with_own_columns(own(alias.name), alias.name).copy()
             else:
                 try:
                     replacement = build.table(self.find_table(str(name)).name)
@@ -256,6 +260,13 @@ class Subject:
             replacement.set("joins", table.args.get("joins"))
             table.replace(replacement)
         return tree
+
+    def _with_own_columns(self, source: Sql, alias: str) -> Sql:
+        """To a user's `SELECT DISTINCT *`, line numbers would make all rows differ."""
+        if not self.relation.origin_columns:
+            return source
+        is_row = build.is_null(raw.sql) if (raw := self.relation.raw_line) else None
+        return build.derived(build.select([column.sql for column in self.relation.own_columns], source, is_row), alias)
 
     def _is_own(self, name: TableName) -> bool:
         return name == self.stated or (self._matches_own_name(name) and not self._is_another_table(name))

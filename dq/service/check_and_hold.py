@@ -139,5 +139,5 @@ def _split_frame_or_file(data: CheckInput, request: CheckRequest) -> Outcome:
     from dq.service.xcom_frames import in_storage
 
     good = in_storage(request.run, f"good-{report_id_of(request)}.parquet")
-    write(batch.rows.to_reader(), good)
+    write(batch.readable_rows().to_reader(), good)
     return Outcome(replace(report, notes=[*report.notes, f"The good rows are in {good.label}."]), good)

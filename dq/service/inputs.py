@@ -194,9 +194,17 @@ def _backend(value: Any, contract: Contract, options: CheckOptions, chosen: Back
                 "Load it first with dq.load_file, and pass that table."
             )
         backend = DuckDBBackend(None, None)
-    return backend.with_sources(
-        {_view(name): AttachedData(data, declared_types(contract, name)) for name, data in local.items()}
-    )
+    sources = {name: AttachedData(data, declared_types(contract, name)) for name, data in local.items()}
+    for name in sources.keys() & {own.name, own.table}:
+        sources[name] = replace(sources[name], is_checked=True, where=_only_rows_read(own, options))
+    return backend.with_sources({_view(name): source for name, source in sources.items()})
+
+
+def _only_rows_read(own: Dataset, options: CheckOptions) -> str | None:
+    """The caller's `where`, unless a rule looks up the other rows, or quarantine hands them on."""
+    names = [TableName.parse(name) for name in (own.name, own.table)]
+    looks_up = options.tables or any(check.rule and check.rule.reads_other_rows(names) for check in own.checks)
+    return None if looks_up or options.on_fail == "quarantine" else options.where
 
 
 def declared_by(contract: Any, table_name: str) -> dict[str, str]:

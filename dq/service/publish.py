@@ -87,6 +87,10 @@ def _publish(
     ):
         if stage.target:
             stage.writer.require_writable(stage.target, replacing=mode.replaces_rows)
+        if data and options.on_fail == "quarantine":
+            stage.bad_rows = "held"
+        elif data and options.on_fail == "fail" and not (options.is_partial or options.where):
+            stage.bad_rows = "refused"
         fill(stage)
 
         # Check, hold and commit: writers of one table take turns from here.

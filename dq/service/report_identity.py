@@ -25,7 +25,7 @@ def _former_index(write_id: WriteId, run: RunContext, stage: Stage) -> int | Non
     digests = {entry.write_id: entry.digest for entry in Ledger(stage).entries() if not entry.number}
     if digests.keys().isdisjoint(write_id.former):
         return None
-    own = stage.writer.first_format_digest(stage.filled)
+    own = stage.writer.first_format_digest(stage.given)
     for index in (run.map_index, *range(len(write_id.former))):
         if digests.get(WriteId.of(run.dag_id, run.run_id, run.task_id, index).value) == own:
             return index

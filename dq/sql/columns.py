@@ -32,6 +32,8 @@ FAMILIES: dict[str, frozenset[Kind]] = {
 
 RAW_LINE = "dq_raw_line"
 """The staged column with the text of a file's line that is not a row."""
+FILE_NAME, LINE_NUMBER = "dq_file", "dq_line"
+"""The staged columns that say where a file's row is from."""
 
 
 def raw_name(column: str) -> str:
@@ -119,6 +121,23 @@ class Relation:
     @property
     def raw_columns(self) -> list[Column]:
         return list(self._raw.values())
+
+    @cached_property
+    def raw_line(self) -> Column | None:
+        """The column RAW_LINE, if the rows are a file's and some of its lines are not rows."""
+        return self.find(RAW_LINE) if self.origin_columns else None
+
+    @cached_property
+    def origin_columns(self) -> list[Column]:
+        """For a file's rows: FILE_NAME, LINE_NUMBER and RAW_LINE, as far as it has them."""
+        found = [self.find(name) for name in (FILE_NAME, LINE_NUMBER, RAW_LINE)]
+        return [column for column in found if column] if found[0] and found[1] else []
+
+    @property
+    def own_columns(self) -> list[Column]:
+        """Without the raw ones, and those that say where a row is from."""
+        added = {column.name for column in (*self.raw_columns, *self.origin_columns)}
+        return [column for column in self.columns if column.name not in added]
 
 
 def physical_name(name: str, declared: Mapping[str, str]) -> str:

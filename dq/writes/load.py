@@ -46,13 +46,23 @@ def from_file(file: File, target: Table, how: ReadOptions, *, appending: bool = 
             kinds = {column.name: column.kind for column in stage.target.columns if column.family == "string"}
         declared = {name: _LOGICAL_TYPES.get(kind, "") for name, kind in kinds.items()}
         declared |= {name: type for name, type in how.declared.items() if type or not declared.get(name)}
-        reading = replace(how, declared=declared, through_pandas=through_pandas)
+        reading = replace(
+            how,
+            declared=declared,
+            through_pandas=through_pandas,
+            stored=stage.target.columns if stage.target else (),
+            stored_types_only=frozenset(name for name in kinds if not how.declared.get(name)),
+            # Where the batch would only be refused, pandas gets its turn at a malformed line.
+            sets_aside=stage.bad_rows == "held" or (stage.bad_rows == "refused" and not fallback),
+            locates_every_row=stage.bad_rows == "held",
+        )
         if through_pandas or loader.load_in_place(stage.name, file, reading, given) is None:
             with open_rows(file, reading) as rows:
                 try:
                     loader.load_file(stage.name, rows, native=not through_pandas)
                 except (duckdb.Error, OSError, pa.ArrowException) as error:
                     raise FileError(f"{file.label} cannot be loaded: {reason(error)}.") from None
+            stage.carried = rows.origin_columns
             with_given_types(stage, [spec for spec in given if not spec.optional])
 
     def fill(stage: Stage) -> None:

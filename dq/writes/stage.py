@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from dq.backends.base.session import Session
 from dq.backends.base.writer import SCRATCH_PREFIX, ColumnSpec
@@ -43,6 +43,8 @@ class Stage:
     target: Relation | None
     """The table at `destination`, if there is one yet."""
     checked: bool = False
+    bad_rows: Literal["published", "refused", "held"] = "published"
+    """What will become of a row that breaks a check, such as a line of a file that cannot be read."""
     constraints: Sequence[ColumnSpec] = ()
     """Those of `Table.columns`. They are added after the checks, which take out the rows that would break them."""
     carried: Sequence[str] = ()
@@ -71,6 +73,12 @@ class Stage:
     def filled(self) -> Relation:
         """The table that the `fill` function created."""
         return self.described(self.name)
+
+    @property
+    def given(self) -> Relation:
+        """`filled` without the carried columns."""
+        carried = {self.filled.find(name) for name in self.carried}
+        return replace(self.filled, columns=tuple(column for column in self.filled.columns if column not in carried))
 
     @property
     def target_name(self) -> TableName:

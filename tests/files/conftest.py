@@ -4,7 +4,7 @@ import duckdb
 import pytest
 
 import dq
-from dq.files.reader import attach
+from dq.files.attach import attach
 
 
 @dataclass

@@ -25,7 +25,6 @@ SAME = {
     "title": f'"Payments" report\n\n{CLEAN}',
     "padded title": f"Payments,,,\n,,,\n{CLEAN}",
     "export details": f"# Exported: 2024-03-01, by hand\n# Source: ledger\n{CLEAN}",
-    "group names": f"Who,,What,\n{CLEAN}",
     "separator hint": f"sep=,\n{CLEAN}",
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "trailing separator on rows alone": f"{HEADER}\n{FIRST},\n{SECOND},\n",
@@ -144,7 +143,7 @@ def test_options_come_from_a_command_line():
 
 
 @pytest.mark.parametrize(
-    "option", ["dayfirst=true", "skip_rows=-1", "decimal=;", "delimiter=ab", "encoding=nope", "filetype=xlsx"]
+    "option", ["dayfirst=1", "skip_rows=-1", "decimal=;", "delimiter=ab", "encoding=no", "filetype=xls", "quote=ab"]
 )
 def test_a_bad_option_is_named(option):
     with pytest.raises(UsageError, match=option.partition("=")[0]):
@@ -153,6 +152,44 @@ def test_a_bad_option_is_named(option):
 
 def test_one_column_of_unquoted_commas_is_not_taken_for_a_table_under_a_title(read):
     names = "name\nSmith, Jo\nDoe, Al\nLee, Bo\n"
-    with pytest.raises(FileError, match="may be a title, or the header of one column"):
+    with pytest.raises(FileError, match=r"may be a title or the header.*see delimiter"):
         read(names)
     assert read(names, delimiter=";")["name"] == ["Smith, Jo", "Doe, Al", "Lee, Bo"]
+
+
+@pytest.mark.parametrize("title", ["Who,,What,", "Payments", "Exported,2024-03-01\nBy,ledger", "id,,,"])
+def test_a_title_right_above_the_header_is_passed_over_only_where_names_find_the_header(read, title):
+    with pytest.raises(FileError, match=r"Line 1 .* may be a title or the header.*skip_rows="):
+        read(f"{title}\n{CLEAN}")
+    assert read(None, declared={"id": "", "amount": "number"}).rows == ROWS
+    assert read(None, skip_rows=title.count("\n") + 1).rows == ROWS
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "values"),
+    [
+        ("name,\napple,red\npear,green\n", "name", ["apple", "pear"]),
+        ("label\nplain\nred;green\nblue;pink\n", "label", ["plain", "red;green", "blue;pink"]),
+    ],
+)
+def test_a_narrow_header_is_never_taken_for_a_title(read, content, name, values):
+    with pytest.raises(FileError, match="skip_rows=0"):
+        read(content)
+    assert read(None, declared={name: "string"})[name] == values
+
+
+def test_a_value_that_equals_a_declared_name_is_not_the_header(read):
+    assert read("kind,note\nx,y\nid,z\n", declared={"id": ""}).rows == [("x", "y"), ("id", "z")]
+
+
+@pytest.mark.parametrize("title", ["", "# notes\n"], ids=["in place", "from a copy"])
+@pytest.mark.parametrize(
+    ("rows", "options", "values"),
+    [
+        ('1,"say \\"hi\\", \\\\\ntwice"\n2,no', {"escape": "\\"}, ['say "hi", \\\ntwice', "no"]),
+        ('1,"Quoted" start\n2,"open', {"quote": ""}, ['"Quoted" start', '"open']),
+        ("1,'it''s, \"so'\n2,no", {"quote": "'"}, ["it's, \"so", "no"]),
+    ],
+)
+def test_quote_and_escape(read, title, rows, options, values):
+    assert read(f"{title}id,says\n{rows}\n", **options)["says"] == values

@@ -60,7 +60,8 @@ def test_a_name_that_looks_like_a_glob_is_that_file(read):
     [
         (None, "absent.csv", "No file matches"),
         (None, "*.csv", "No file matches"),
-        ("x", "book.xlsx", "save the sheet as CSV"),
+        ("x", "book.xlsx", "cannot be read as a workbook"),
+        ("x", "book.xls", "Save an .xls or .ods workbook as .xlsx"),
         ("a,b\n1,2\n", "cut.parquet", "cut.parquet cannot be read"),
         (gzip.compress(b"a,b\n" * 99)[:-9], "cut.csv.gz", "cut.csv.gz cannot be unpacked"),
         ("a,b\n", "plain.zip", "plain.zip cannot be unpacked"),
@@ -143,3 +144,44 @@ def test_a_web_address_is_read_and_its_signature_never_shown(read, tmp_path):
 def test_duckdb_downloads_no_extension():
     with workspace() as (connection, _):
         assert connection.sql("SELECT current_setting('autoinstall_known_extensions')").fetchall() == [(False,)]
+
+
+@pytest.mark.parametrize(
+    ("archive", "member"),
+    [("a.zip", "_2024.csv"), ("a.zip", "_export/a.csv"), ("a.csv.zip", "-"), ("a.zip", "a.csv.gz")],
+)
+def test_a_member_is_read_whatever_its_name(read, tmp_path, archive, member):
+    with ZipFile(tmp_path / archive, "w") as packed:
+        packed.writestr(member, gzip.compress(b"id,n\n007,1\n") if member.endswith(".gz") else "id,n\n007,1\n")
+        packed.writestr("_SUCCESS", "")
+    assert read(None, archive).rows == [("007", 1)]
+
+
+@pytest.mark.parametrize(
+    ("own", "neighbour", "option"),
+    [
+        ("k,v\nx,01/02/2024\n", "k,v\nx,31/01/2024\n", "day_first"),
+        ("k,v\nx,1.234\n", "k;v\nx;1.234,5\n", "decimal"),
+        ("k;v\nx;1.234\n", "k,v\nx,1.5\n", "decimal"),
+    ],
+)
+def test_a_neighbour_does_not_decide_how_a_value_is_read(read, tmp_path, own, neighbour, option):
+    (tmp_path / "a.csv").write_text(own)
+    (tmp_path / "b.csv").write_text(neighbour)
+    with pytest.raises(FileError, match=f"a.csv, .*{option}="):
+        read(None, "*.csv")
+
+
+def test_files_that_each_settle_their_own_dates_and_spell_a_name_differently(read, tmp_path):
+    (tmp_path / "a.csv").write_text("k,Paid On\nx,01/02/2024\nx,31/01/2024\n")
+    (tmp_path / "b.csv").write_text("k,paid_on\nx,31/01/2024\n")
+    assert read(None, "*.csv", {"paid_on": "date"})["paid_on"] == [date(2024, 2, 1), *[date(2024, 1, 31)] * 2]
+
+
+@pytest.mark.parametrize("path", ["orders", "orders/day=1", "orders/*/*.parquet"])
+def test_a_delta_table_is_not_read_as_parquet(read, tmp_path, path):
+    for folder in ("_delta_log", "day=1"):
+        (tmp_path / "orders" / folder).mkdir(parents=True)
+    pq.write_table(TABLE, tmp_path / "orders/day=1/part-0.parquet")
+    with pytest.raises(FileError, match="Delta table"):
+        read(None, path)

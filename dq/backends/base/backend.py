@@ -28,6 +28,10 @@ class AttachedData:
     data: Any
     declared: Mapping[str, str] = field(default_factory=dict)
     """The contract's columns and their logical types, which guide how a file is read."""
+    is_checked: bool = False
+    """Whether the checks will report what cannot be read in a file. If not, it is an error."""
+    where: str | None = None
+    """No check reads a row that does not meet this condition."""
 
 
 class Backend(ABC):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import duckdb
@@ -51,9 +52,10 @@ class DuckDBSession(Session):
     def attach(self, name: str, source: AttachedData) -> None:
         self._attached.add(TableName(name, "main", "temp"))
         if isinstance(source.data, File):
-            from dq.files.reader import attach
+            from dq.files.attach import attach
 
-            self.watched(lambda: attach(self.connection, name, source.data, source.declared))
+            read = partial(attach, self.connection, name, source.data, source.declared)
+            self.watched(lambda: read(sets_aside=source.is_checked, where=source.where))
         elif is_arrow_dataset(source.data):
             self.watched(lambda: self._attach_dataset(name, source.data))
         else:

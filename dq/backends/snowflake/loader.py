@@ -40,14 +40,18 @@ class SnowflakeLoader(DriverLoader):
         filetype = file.filetype or FILETYPES.get(path.removesuffix(".gz").rpartition(".")[2].lower())
         unsupported_options = (
             file.encoding,
+            file.quote,
+            file.escape,
             file.skip_rows,
             file.header_rows,
             file.skip_footer,
             file.decimal,
             file.day_first,
         )
-        if not (integration and filetype) or any(
-            option is not None for option in (*unsupported_options, file.date_format)
+        if (
+            not integration
+            or filetype in (None, "xlsx")
+            or any(option is not None for option in (*unsupported_options, file.date_format))
         ):
             return None
         render, (folder, pattern) = self.session.dialect.render, _folder_and_pattern(path)

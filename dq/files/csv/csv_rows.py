@@ -1,161 +1,147 @@
-"""CSV files as rows of text.
+"""CSV files as rows of text, parsed by DuckDB in strict mode, because its lenient mode silently drops extra fields.
 
-DuckDB reads in strict mode, because its lenient mode silently drops extra fields. A file that it rejects (mixed line
-endings, lines of spaces, another encoding) is rewritten by Python's `csv`, and DuckDB reads the copy.
+A plain file is read where it is. Any other is read from a numbered copy, as is one whose line numbers are wanted.
+The rejects table says which records of that copy are not rows.
 """
 
 from __future__ import annotations
 
-import csv
-import logging
-from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from itertools import groupby, islice
+from dataclasses import dataclass, replace
+from itertools import groupby
 from pathlib import Path
+
+import duckdb
+import pyarrow as pa
 
 from dq.core.errors import FileError
 from dq.core.file import File
-from dq.files.csv.layout import Layout, find_layout, refuse_totals
-from dq.files.duckdb_sql import exact_paths, identifier, literal
-from dq.files.format_reader import FormatReader, refuse_repeated
-from dq.files.local import LocalFile, scratch_file
-from dq.files.types.inference import FileColumn
+from dq.files.csv.layout import Layout, find_layout
+from dq.files.csv.numbered_copy import why_malformed, write_numbered
+from dq.files.csv.records import MAX_RECORD_BYTES, Records
+from dq.files.duckdb_sql import batches, exact_paths, identifier, literal, scratch_parquet
+from dq.files.format_reader import LINE, MALFORMED, NO_LINE, NOT_MALFORMED, PATH, PATH_OPTION, FormatReader
+from dq.files.header import KnownNames, all_columns, column_names
+from dq.files.local import LocalFile, scratch_file, storable
 
-log = logging.getLogger(__name__)
+_MALFORMED_LINES = pa.schema({"path": pa.string(), "line": pa.int64(), "text": pa.large_string()})
+_REJECTED = r"SELECT DISTINCT CAST(regexp_extract(csv_line, '\d+') AS BIGINT) FROM reject_errors ORDER BY 1"
 
-_MAX_LINE_BYTES = 8 * 2**20
+
+@dataclass(frozen=True)
+class _Part:
+    original: LocalFile
+    layout: Layout
+    copy: Path | None = None
+    records: int = 0
+    """How many the copy has."""
 
 
 class CsvReader(FormatReader):
-    def __init__(self, files: list[LocalFile], file: File, names: Sequence[str], folder: Path, pandas: bool) -> None:
-        self._file, self._folder, self._pandas = file, folder, pandas
-        self._parts = [(local, find_layout(local, file, names)) for local in files]
-        self._is_rewritten = False
-        self.assumes_decimal_point = all(layout.delimiter != ";" for _, layout in self._parts)
-        self.columns = self._all_columns()
-        if pandas or file.encoding or file.skip_footer or any(_needs_rewriting(layout) for _, layout in self._parts):
-            self.repair()
-        for local, layout in self._parts if file.skip_footer is None else ():
-            refuse_totals(local, layout.delimiter)
+    def __init__(
+        self,
+        connection: duckdb.DuckDBPyConnection,
+        files: list[LocalFile],
+        file: File,
+        known: KnownNames,
+        folder: Path,
+        *,
+        through_pandas: bool = False,
+    ) -> None:
+        self._connection, self._file, self._known, self._folder = connection, file, known, folder
+        self._parts = [_Part(local, find_layout(local, file, known)) for local in files]
+        self._malformed_lines: Path | None = None
+        self._has_looked_for_rejects = through_pandas
+        self._with_semicolons = {part.original.label for part in self._parts if part.layout.delimiter == ";"}
+        self.files = files
+        self.columns = all_columns([(part.original.label, part.layout.names) for part in self._parts], known)
+        if through_pandas:
+            self._read_from([self._through_pandas(part) for part in self._parts])
+        elif file.encoding or file.skip_footer or any(_needs_a_copy(part.layout) for part in self._parts):
+            self.number_lines()
 
-    def _all_columns(self) -> list[FileColumn]:
-        columns: dict[str, FileColumn] = {}
-        for local, layout in self._parts:
-            refuse_repeated(_names(layout), local.label)
-            for name, given in zip(_names(layout), layout.names, strict=True):
-                columns.setdefault(name.lower(), FileColumn(name, unnamed=not given))
-        for local, layout in self._parts:
-            own = {name.lower() for name in layout.names}
-            if lacking := [column.name for key, column in columns.items() if key not in own and not column.unnamed]:
-                log.warning("%s lacks the columns %s of the other files; they are NULL.", local.label, lacking)
-        return list(columns.values())
+    def assumes_decimal_point(self, local: LocalFile) -> bool:
+        return local.label not in self._with_semicolons
 
     def sql(self) -> str:
-        alike = groupby(self._parts, key=lambda part: part[1])
-        return " UNION ALL BY NAME ".join(
-            _select([local.path for local, _ in parts], layout) for layout, parts in alike
-        )
+        alike = groupby(self._parts, key=lambda part: part.layout)
+        queries = [self._select(list(parts)) for _, parts in alike]
+        if self._malformed_lines:
+            lines = f"read_parquet({exact_paths([self._malformed_lines])}, hive_partitioning = false)"
+            queries.append(f"SELECT path AS {PATH}, line AS {LINE}, text AS {MALFORMED} FROM {lines}")
+        return " UNION ALL BY NAME ".join(queries)
+
+    def number_lines(self) -> None:
+        self._read_from([part if part.copy else self._numbered(part) for part in self._parts])
 
     def repair(self) -> bool:
-        if self._is_rewritten:
+        if self._has_looked_for_rejects:
             return False
-        self._parts = [self._rewritten(local, layout) for local, layout in self._parts]
-        self._is_rewritten = True
+        self._has_looked_for_rejects = True
+        self.number_lines()
+        lines = (line for part in self._parts for line in self._rejects(part))
+        if scratch_parquet(path := scratch_file(self._folder), _MALFORMED_LINES, lines):
+            self._malformed_lines = path
         return True
 
-    def _rewritten(self, local: LocalFile, layout: Layout) -> tuple[LocalFile, Layout]:
-        copy = replace(local, path=scratch_file(self._folder))
-        pending: deque[tuple[int, list[str]]] = deque()
-        with copy.path.open("w", encoding="utf-8", newline="") as stream:
-            writer = csv.writer(stream)
-            writer.writerow(range(len(layout.names)))  # Numbers, since names may contain line breaks.
-            for row in (_read_by_pandas if self._pandas else _read)(local, layout, self._file.encoding):
-                pending.append(row)
-                if len(pending) > (self._file.skip_footer or 0):
-                    writer.writerow(_fitted(local, layout, *pending.popleft()))
-        return copy, replace(layout, delimiter=",", first_line=1, padded=False)
+    def _read_from(self, parts: list[_Part]) -> None:
+        self._parts = parts
+        self.files = [replace(part.original, path=part.copy or part.original.path) for part in parts]
+
+    def _numbered(self, part: _Part) -> _Part:
+        copy = scratch_file(self._folder)
+        return replace(part, copy=copy, records=write_numbered(part.original, part.layout, self._file, copy))
+
+    def _through_pandas(self, part: _Part) -> _Part:
+        from dq.files.csv.through_pandas import write_through_pandas
+
+        write_through_pandas(part.original, part.layout, self._file, copy := scratch_file(self._folder))
+        return _Part(part.original, replace(part.layout, delimiter=",", quote='"', escape='"'), copy)
+
+    def _rejects(self, part: _Part) -> Iterator[tuple[str, int, str]]:
+        self._connection.execute("DROP TABLE IF EXISTS reject_errors; DROP TABLE IF EXISTS reject_scans")
+        survey = f"SELECT count({LINE}) FROM {self._read_csv([part], 'store_rejects = true')}"
+        [(rows,)] = self._connection.execute(survey).fetchall()
+        label, rejected = part.original.label, 0
+        with part.original.text(self._file.encoding, keeps_bad_bytes=True) as source:
+            # The rejects table has only the start of a long line, and the copy lacks some lines' text.
+            records = Records(source, part.layout)
+            for batch in batches(self._connection, _REJECTED) if rows < part.records else ():
+                for line in batch.column(0).to_pylist():
+                    text, is_sound = records.text_at(line)
+                    if not self.first_malformed:
+                        self.first_malformed = why_malformed(label, line, text, is_sound, part.layout, self._file)
+                    rejected += 1
+                    yield str(part.copy), line, storable(text)
+        if rows + rejected != part.records:
+            raise FileError(
+                f"{label} has {part.records:,} records, but {rows + rejected:,} were read. "
+                "Check how its fields are quoted, and see quote and escape on dq.File."
+            )
+
+    def _select(self, parts: Sequence[_Part]) -> str:
+        names = list(map(identifier, column_names(parts[0].layout.names, self._known)))
+        reader = self._read_csv(parts, f"ignore_errors = {bool(self._malformed_lines)}")
+        has_value = " OR ".join(f"trim({name}) <> ''" for name in names)
+        values = ["*", *([] if parts[0].copy else [NO_LINE]), NOT_MALFORMED]
+        return f"SELECT {', '.join(values)} FROM {reader}" + (f" WHERE {has_value}" if len(names) > 1 else "")
+
+    def _read_csv(self, parts: Sequence[_Part], on_errors: str) -> str:
+        layout = parts[0].layout
+        columns = [f"{identifier(name)}: 'VARCHAR'" for name in column_names(layout.names, self._known)]
+        start = f"header = {layout.first_line > 0}"
+        if parts[0].copy:
+            columns, start = [f"{LINE}: 'BIGINT'", *columns], r"header = false, new_line = '\n'"
+        room = MAX_RECORD_BYTES + 2**16  # For what the copy adds to a record.
+        return (
+            f"read_csv({exact_paths(part.copy or part.original.path for part in parts)}, auto_detect = false, {start}, "
+            f"delim = {literal(layout.delimiter)}, quote = {literal(layout.quote)}, escape = {literal(layout.escape)}, "
+            f"compression = 'none', hive_partitioning = false, filename = {PATH_OPTION}, {on_errors}, "
+            f"max_line_size = {room if parts[0].copy else MAX_RECORD_BYTES}, buffer_size = {2 * room}, "
+            f"columns = {{{', '.join(columns)}}})"
+        )
 
 
-def _needs_rewriting(layout: Layout) -> bool:
+def _needs_a_copy(layout: Layout) -> bool:
     """Whether DuckDB could misread it: blank lines in a single column, or quotes in a title or after a space."""
     return len(layout.names) == 1 or not layout.first_row_is_first_line or layout.padded
-
-
-def _names(layout: Layout) -> list[str]:
-    return [name or f"column_{number}" for number, name in enumerate(layout.names, 1)]
-
-
-def _select(paths: list[Path], layout: Layout) -> str:
-    names = _names(layout)
-    as_text = ", ".join(f"{literal(name)}: 'VARCHAR'" for name in names)
-    reader = (
-        f"read_csv({exact_paths(paths)}, auto_detect = false, header = {layout.first_line > 0}, "
-        f"delim = {literal(layout.delimiter)}, quote = '\"', escape = '\"', compression = 'none', "
-        f"hive_partitioning = false, max_line_size = {_MAX_LINE_BYTES}, buffer_size = {2 * _MAX_LINE_BYTES}, "
-        f"columns = {{{as_text}}})"
-    )
-    has_value = " OR ".join(f"{identifier(name)} IS NOT NULL" for name in names)
-    return f"SELECT * FROM {reader}" + (f" WHERE {has_value}" if len(names) > 1 else "")
-
-
-def _read(local: LocalFile, layout: Layout, encoding: str | None) -> Iterator[tuple[int, list[str]]]:
-    with local.text(encoding) as stream:
-        lines = islice(stream, layout.first_line, None)
-        reader = csv.reader(lines, delimiter=layout.delimiter, skipinitialspace=layout.padded, strict=True)
-        line, blanks = layout.first_line + 1, 0
-        try:
-            for cells in reader:
-                if any(map(str.strip, cells)) or (cells and len(layout.names) == 1):
-                    yield from [(line, [""])] * blanks
-                    yield line, cells
-                    blanks = 0
-                elif len(layout.names) == 1:
-                    blanks += 1
-                line = layout.first_line + reader.line_num + 1
-        except csv.Error as error:
-            raise FileError(
-                f"The row at line {line} of {local.label} is not valid CSV ({error}). "
-                'A field that opens with " must close with one, and a " inside it is written twice.'
-            ) from None
-
-
-def _read_by_pandas(local: LocalFile, layout: Layout, encoding: str | None) -> Iterator[tuple[int, list[str]]]:
-    """The rows as read by pandas, which pads short rows and tolerates stray quotes."""
-    import pandas as pd
-
-    with local.text(encoding) as stream:
-        deque(islice(stream, layout.first_line), maxlen=0)
-        # One extra column, or pandas would use the first field of a long row as an index.
-        spare = list(range(len(layout.names) + 1))
-        try:
-            chunks = pd.read_csv(
-                stream,
-                sep=layout.delimiter,
-                names=spare,
-                dtype=str,
-                na_filter=False,
-                skipinitialspace=layout.padded,
-                chunksize=50_000,
-            )
-            for chunk in chunks:
-                if not isinstance(chunk.index, pd.RangeIndex):
-                    raise pd.errors.ParserError("the first row has more fields than the header")
-                yield from zip(chunk.index + layout.first_line + 1, chunk.to_numpy().tolist(), strict=True)
-        except pd.errors.ParserError as error:
-            raise FileError(f"pandas cannot read {local.label} either: {str(error).strip()}. Fix that row.") from None
-
-
-def _fitted(local: LocalFile, layout: Layout, line: int, cells: list[str]) -> list[str]:
-    width = len(layout.names)
-    if sum(map(len, cells)) >= _MAX_LINE_BYTES:
-        raise FileError(f"The row at line {line} of {local.label} is over 8 MB long. Save such rows as Parquet.")
-    if len(cells) == width:
-        return cells
-    if any(map(str.strip, cells[width:])) or any(layout.names[len(cells) :]):
-        raise FileError(
-            f"Line {line} of {local.label} has {len(cells)} fields separated by {layout.delimiter!r}, but the header "
-            f"has {width}. Fix the row, putting quotes around a value that contains the separator; or see delimiter, "
-            "skip_rows and skip_footer on dq.File."
-        )
-    return [*cells, *[""] * width][:width]

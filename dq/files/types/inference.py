@@ -30,6 +30,7 @@ class FileColumn:
 
     name: str
     declared: str | None = None
+    """Its logical type. Empty if only its name is declared."""
     families: tuple[str, ...] | None = None
     """The families of types that it can have, where the file format limits them, as JSON does."""
     typed: bool = False
@@ -39,6 +40,20 @@ class FileColumn:
     text_format: TextFormat | None = None
     alternative: TextFormat | None = None
     """Another format that also fits but gives different values, as day first does beside month first."""
+    has_real_numbers: bool = False
+    """Whether some cells are a workbook's numbers, whose text has a decimal point whatever the options say."""
+    has_real_dates: bool = False
+    goes_to_numbers: bool = False
+    """Whether the target's column is numeric. Unlike a declared type, that does not make 007 a number."""
+    may_have_strays: bool = False
+    """Whether its type is known, so that a value of another is set aside and does not make the column text."""
+    leaves_usual_strays: bool = False
+    """Whether it stays text if the other values are in a usual format, for the warehouse to say what fits its type."""
+    has_strays: bool = False
+    has_mixed_formats: bool = False
+    """Whether no one format reads all the values that are not strays. `majority` must then be set."""
+    majority: tuple[TextFormat, TextFormat | None] | None = None
+    """The format that reads most of the file's values, and an opposed one that reads as many."""
 
     @property
     def is_padding(self) -> bool:
@@ -60,23 +75,44 @@ class Inference:
         return f"CASE WHEN NOT list_contains({literals(self._file.null_values)}, trim({name})) THEN {name} END"
 
     def value(self, column: FileColumn) -> str:
-        """SQL for the column's typed values. It raises an error at a value that does not fit."""
+        """SQL for the column's typed values. It raises an error at a value that does not fit, unless `has_strays`."""
         text = self.text(column)
         if not column.text_format:
             return text
+        if column.has_strays:
+            return column.text_format.value(text)
         stop = f"CASE WHEN {self._filled(column)} THEN error('a value does not fit its column') END"
         return f"coalesce({column.text_format.value(text)}, {stop})"
 
+    def stray(self, column: FileColumn, value: str) -> str:
+        """SQL for the text of a cell whose `value` is NULL. It raises an error if another format might read it."""
+        stop = f"CASE WHEN {self._may_change_format(column)} THEN error('a value does not fit its column') END"
+        is_unread = f"{value} IS NULL AND {self._filled(column)}"
+        return f"CASE WHEN {is_unread} THEN coalesce({stop}, {self.text(column)}) END"
+
     def misfit(self, column: FileColumn) -> str:
         """A condition that is true for a value that would change the column's inferred format."""
-        tests = [
-            f"{each.value(self.text(column))} IS NULL" for each in (column.text_format, column.alternative) if each
-        ]
+        text, formats = self.text(column), [each for each in (column.text_format, column.alternative) if each]
+        tests = [f"{each.value(text)} IS NULL" for each in formats]
+        if column.has_strays:
+            tests = [f"CASE WHEN {test} THEN {self._may_change_format(column)} END" for test in tests]
         if column.text_format and column.alternative and not self._ambiguous_value(column):
-            tests.append(
-                f"{column.text_format.value(self.text(column))} <> {column.alternative.value(self.text(column))}"
-            )
+            tests.append(f"{column.text_format.value(text)} <> {column.alternative.value(text)}")
         return f"({' OR '.join(tests)}) AND {self._filled(column)}" if tests else "false"
+
+    def _may_change_format(self, column: FileColumn) -> str:
+        if column.majority:
+            return "false"
+        return f"({' OR '.join(f'{each.value(self.text(column))} IS NOT NULL' for each in self.candidates(column))})"
+
+    def opposite(self, column: FileColumn) -> TextFormat | None:
+        """The format that reads the column's values by the other convention, if the options allow it."""
+        own = column.text_format
+        if not (own and own.convention):
+            return None
+        type = "DOUBLE" if own.family == "number" else own.type
+        others = (each for each in self.candidates(column) if opposed(each.convention, own.convention))
+        return next((each for each in others if each.type == type and not each.usual), None)
 
     def _filled(self, column: FileColumn) -> str:
         # A value of only spaces is NULL in a column of numbers or dates, but a real value in a column of text.
@@ -99,34 +135,59 @@ class Inference:
 
     def _fitting(self, column: FileColumn) -> tuple[TextFormat | None, TextFormat | None]:
         values = [value for value in column.seen if value.strip(" ")]
-        candidates = self._candidates(column)
+        candidates = self.candidates(column)
+        column.has_strays = column.has_mixed_formats = False
         if not candidates or (column.seen and not values and not column.declared):
             return None, None
+        found = column.majority or self._fitting_all(column, candidates, values)
+        if (found[0] and not column.majority) or not column.may_have_strays:
+            return found
+        if not column.majority:
+            found = self._fitting_all(column, candidates, self._readable(candidates, values))
+            column.has_mixed_formats = not found[0]
+        if not found[0] or (column.leaves_usual_strays and found[0].usual):
+            return None, None
+        column.has_strays = True
+        return found
+
+    def _fitting_all(
+        self, column: FileColumn, candidates: list[TextFormat], values: list[str]
+    ) -> tuple[TextFormat | None, TextFormat | None]:
         if not values:
-            return empty(column.declared), None
+            return empty(column.declared or None), None
         best = next((each for each in candidates if self._fits(each, values)), None)
         if not best or not best.convention:
             return best, None
-        others = (each for each in candidates if _opposed(each.convention, best.convention))
+        others = (each for each in candidates if opposed(each.convention, best.convention))
         return best, next((each for each in others if self._fits(each, values)), None)
 
-    def _candidates(self, column: FileColumn) -> list[TextFormat]:
+    def _readable(self, candidates: list[TextFormat], values: list[str]) -> list[str]:
+        strays = set(values)
+        for each in candidates:
+            if matching := list(filter(each.regex.fullmatch, strays)):
+                strays -= set(self._values_where(f"{each.value('v')} IS NOT NULL", matching))
+        return [value for value in values if value not in strays]
+
+    def candidates(self, column: FileColumn) -> list[TextFormat]:
+        """The formats that the column may have, narrowest first."""
         if column.typed:
             return []
         return [
             each
-            for each in text_formats(column.declared, self._file.date_format)
+            for each in text_formats(column.declared, self._file.date_format, also_iso=column.has_real_dates)
             if (column.declared or column.families is None or each.family in column.families)
+            and (each.family == "number" or not (column.goes_to_numbers and column.may_have_strays))
             and self._is_allowed(each, column)
         ]
 
     def _is_allowed(self, text_format: TextFormat, column: FileColumn) -> bool:
         if column.families == ("number",):  # JSON has one number format, whatever the file's options say.
             return text_format.usual
-        return not text_format.convention or getattr(self._file, text_format.convention[0]) in (
-            None,
-            text_format.convention[1],
-        )
+        if not text_format.convention:
+            return True
+        option, value = text_format.convention
+        stated = "." if option == "decimal" and column.has_real_numbers else getattr(self._file, option)
+        return stated in (None, value)
 
     def _fits(self, text_format: TextFormat, values: list[str]) -> bool:
         return all(map(text_format.regex.fullmatch, values)) and not self._values_where(
@@ -149,11 +210,7 @@ class Inference:
     def refuse_guesses(self, columns: Iterable[FileColumn]) -> None:
         for column in columns:
             if column.text_format and column.text_format.convention and (example := self._ambiguous_value(column)):
-                question, answers = _QUESTIONS[column.text_format.convention[0]]
-                raise FileError(
-                    f"In {self._file.label}, {example!r} in the column {column.name!r} could have {question}, "
-                    f"and no other value settles it. Say which with dq.File(..., {answers})."
-                )
+                raise ambiguity(self._file.label, column, example, column.text_format.convention)
 
     def warn_about_text(self, columns: Iterable[FileColumn]) -> None:
         """Warn about the value that keeps a column as text, if the column was declared or looks like another type."""
@@ -167,7 +224,7 @@ class Inference:
                 )
 
     def _blocking_value(self, column: FileColumn, values: list[str]) -> str | None:
-        candidates = [each for each in self._candidates(column) if each.pattern != ".+"]
+        candidates = [each for each in self.candidates(column) if each.pattern != ".+"]
         if not candidates:
             return None
         first_values = values[:20]
@@ -181,5 +238,13 @@ class Inference:
         return odd[0] if odd and len(misfits) * 2 <= len(values) else None
 
 
-def _opposed(one: Convention | None, other: Convention) -> bool:
+def ambiguity(label: str, column: FileColumn, example: str, convention: Convention) -> FileError:
+    question, answers = _QUESTIONS[convention[0]]
+    return FileError(
+        f"In {label}, {example!r} in the column {column.name!r} could have {question}, "
+        f"and no other value in that file settles it. Say which with dq.File(..., {answers})."
+    )
+
+
+def opposed(one: Convention | None, other: Convention) -> bool:
     return one is not None and one[0] == other[0] and one != other

@@ -56,13 +56,17 @@ FAMILIES = {
 """For each logical type of a contract, the family of formats that can satisfy it."""
 
 
-def text_formats(declared: str | None, date_format: str | None) -> list[TextFormat]:
-    """The formats that a column of this logical type may have, narrowest first. A declared type allows more."""
+def text_formats(declared: str | None, date_format: str | None, *, also_iso: bool = False) -> list[TextFormat]:
+    """The formats that a column of this logical type may have, narrowest first. A declared type allows more.
+
+    With `also_iso`, ISO dates are read beside those in the contract's format.
+    """
     family = FAMILIES.get(declared or "")
     if declared and not family:
         return []
     if isinstance(declared, DeclaredType) and declared.date_format and not date_format:
-        return [_from_contract(declared.date_format)]
+        stated = _from_contract(declared.date_format)
+        return [_or_iso(stated) if also_iso else stated]
     every = [*_numbers(declared), *_dates_and_times(declared, date_format), *_others(declared)]
     return [text_format for text_format in every if family in (None, text_format.family)]
 
@@ -175,6 +179,13 @@ def _from_contract(stated: DateFormat) -> TextFormat:
     iso = stated.as_iso(exp.var("dq_text"), Dialect()).sql("duckdb").replace("@", "' || chr(64) || '")
     reading = f"TRY_CAST({iso.replace('dq_text', '@')} AS {{type}})"
     return TextFormat("temporal", moment if stated.has_date else "TIME", stated.pattern, reading, usual=True)
+
+
+def _or_iso(stated: TextFormat) -> TextFormat:
+    clock = r"\d\d:\d\d:\d\d(?:\.\d{1,6})?"
+    iso = {"DATE": _ISO_DAY, "TIME": clock}.get(stated.type, f"{_ISO_DAY}(?: {clock})?")
+    reading = f"CASE WHEN regexp_full_match(@, {literal(iso)}) THEN TRY_CAST(@ AS {{type}}) ELSE {stated.reading} END"
+    return replace(stated, pattern=f"{stated.pattern}|{iso}", reading=reading)
 
 
 def _formatted(type: str, pattern: str, formats: list[str]) -> TextFormat:

@@ -78,7 +78,9 @@ class OfType(RowRule):
         self, subject: Subject, fields: Sequence[TableField], bad_rows: BadRows
     ) -> Mapping[str, Measure]:
         is_unread = _is_unread(subject, fields[0])
-        return {} if is_unread is None else {"unread": Measure(when=is_unread, scope=bad_rows.scope)}
+        if is_unread is None or not subject.hands_rows_on:
+            return {}
+        return {"unread": Measure(when=is_unread, scope=bad_rows.scope)}
 
     def verdict(self, values: Values) -> Verdict:
         """A cell that could not be read cannot be published, whatever the severity or the tolerance."""

@@ -107,7 +107,7 @@ class Attempt:
         """Release 0.1.0 staged a query as it was, and a file or a frame in the target's types and order."""
         stage, given = self._stage, {column.name: column for column in batch.given}
         in_order = tuple(given[c.name] for c in (stage.target or batch.table).columns if c.name in given)
-        tables = [stage.filled, *([replace(batch.table, columns=in_order)] if in_order else [])]
+        tables = [stage.given, *([replace(batch.table, columns=in_order)] if in_order else [])]
         return list(map(stage.writer.first_format_digest, tables))
 
     def _follow_changed_input(self, write_id: WriteId, target: Relation, batch: Batch) -> None:

@@ -50,6 +50,7 @@ class Merge(WriteMode):
             return batch
         # A row whose key could not be read is not known, and has to be held or refused.
         unread = [build.not_null(raw.sql) for key in self.keys if (raw := batch.table.raw_of(key))]
+        unread += [build.not_null(line.sql)] if (line := batch.table.raw_line) else []
         is_new = build.any_of([exp.Not(this=has_key(build.derived(target_rows, TARGET), self.keys)), *unread])
         new_rows = build.select(map(build.column, batch.names), batch.source(BATCH), is_new)
         return replace(batch, table=stage.scratch(new_rows))
