@@ -17,6 +17,7 @@ _MAX_PROBLEMS = 50
 _MAX_PASSES = 30
 _MAX_SAMPLE_ROWS = 5
 _MAX_SAMPLE_COLUMNS = 8
+_OF_A_FILE = ("dq_file", "dq_line", "dq_raw_line")
 _WIDEST_SAMPLE_CELL = 32
 _WIDEST_CELL = 70
 _WHEN_CHECKED = {
@@ -117,11 +118,12 @@ def _cells(result: Result) -> tuple[str, ...]:
 
 
 def _sample(result: Result) -> list[Sequence[str]]:
-    """A header and a few rows. In a wide table the checked columns are among those shown."""
+    """A header and a few rows. In a wide table the checked columns are among those shown, as is a row's line."""
     if not result.sample:
         return []
     names = list(result.sample[0])
-    kept = sorted(names, key=lambda name: name not in result.columns)[:_MAX_SAMPLE_COLUMNS]
+    first = {*result.columns, *(name for name in names if name.lower() in _OF_A_FILE)}
+    kept = sorted(names, key=lambda name: name not in first)[:_MAX_SAMPLE_COLUMNS]
     names = [name for name in names if name in kept]
     rows = result.sample[:_MAX_SAMPLE_ROWS]
     return [names, *(["NULL" if row[name] is None else str(row[name]) for name in names] for row in rows)]

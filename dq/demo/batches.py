@@ -25,6 +25,15 @@ def write_batch(path: Path, until: datetime, *, rows: int = 500, bad_rows: int =
         writer.writerows(payments)
 
 
+def spoil(path: Path) -> None:
+    """Give a batch what a vendor's file has: a mistyped number, a day that does not exist, and a line cut short."""
+    rows = [line.split(",") for line in path.read_text(encoding="utf-8").splitlines()]
+    rows[17][rows[0].index("amount")] = "12..5"
+    rows[112][rows[0].index("created_at")] = "2024-02-30 09:00:00"
+    del rows[305][3:]
+    path.write_text("".join(",".join(row) + "\n" for row in rows), encoding="utf-8")
+
+
 def _payment(chance: random.Random, id: str, moment: datetime) -> dict[str, str]:
     country = chance.choice(list(_CURRENCIES))
     return {

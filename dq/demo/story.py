@@ -13,7 +13,7 @@ from typing import Any, TextIO
 
 from dq.core.report import Report
 from dq.core.run import clock_set_to, now
-from dq.demo.batches import write_batch
+from dq.demo.batches import spoil, write_batch
 
 BATCH = Path("dags/data/payments.csv")
 
@@ -64,9 +64,13 @@ class Demo(logging.Handler):
                 self.run("payments", moment)
             self.say(f"   {moment:%a %d %b}  {self.reports[0].summary().splitlines()[0]}")
 
-    def act(self, title: str, dag_id: str, *, bad_rows: int = 0, expected: str = "success") -> None:
+    def act(
+        self, title: str, dag_id: str, *, bad_rows: int = 0, messy: bool = False, expected: str = "success"
+    ) -> None:
         self.say(f"\n{title}\n")
         write_batch(BATCH, now(), bad_rows=bad_rows)
+        if messy:
+            spoil(BATCH)
         run = self.run(dag_id, now(), expected)
         self.say(indent(str(self.reports[0]), "   "))
         tasks = sorted(run.get_task_instances(), key=lambda task: task.start_date or now())
@@ -96,6 +100,7 @@ def main(days: int) -> None:
         "2. A bad batch is stopped, and the table stays as it was.", "payments_producer", bad_rows=7, expected="failed"
     )
     demo.act('3. The same batch with on_fail="quarantine": bad rows are held, the rest go on.', "payments", bad_rows=7)
+    demo.act("4. A messy file loads, and what cannot be read is held.", "payments_from_a_vendor", messy=True)
 
 
 if __name__ == "__main__":

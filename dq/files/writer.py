@@ -24,6 +24,9 @@ _FORMATS = {
 _DELIMITERS = {".tsv": "\t", ".psv": "|"}
 _FOR_READING = (
     "encoding",
+    "quote",
+    "escape",
+    "sheet",
     "skip_rows",
     "header_rows",
     "skip_footer",

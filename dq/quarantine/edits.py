@@ -57,6 +57,7 @@ def _editable(name: str, table: QuarantineTable, batches: Sequence[HeldBatch], m
     if not all(batch.origin.table for batch in batches):
         raise no_table_to_release_into()
     known = [column for column in table.data_columns if all(batch.origin.had(column.name) for batch in batches)]
+    known += filter(None, [table.relation and table.relation.raw_line])
     column = table.relation and table.relation.find(name)
     if not (column and column in known):
         names = [each.name for each in known]

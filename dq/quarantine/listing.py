@@ -126,6 +126,7 @@ class _Reader:
         batches = table.batches(of_run)
         masked = masked_in(table, batches)
         columns = [column for column in table.data_columns if any(batch.origin.had(column.name) for batch in batches)]
+        columns += [column for column in table.origin_columns if column not in columns]
         ours = [*map(build.column, (ROW_ID, FAILED_CHECKS, SETTLED_BY)), shown_state()]
         ours += map(table.as_text, (HELD_AT, SETTLED_AT, EDITS))
         cells = [shown(column, masked, session.dialect) for column in columns]

@@ -143,6 +143,11 @@ class QuarantineTable:
     def data_columns(self) -> list[Column]:
         return data_columns(self.relation) if self.relation else []
 
+    @property
+    def origin_columns(self) -> list[Column]:
+        """Those that say from which file and line a row is, if any row is from a file."""
+        return self.relation.origin_columns if self.relation else []
+
     def as_text(self, name: str) -> Sql:
         """One of dq's columns as text; NULL if the table is older than it."""
         column = self.relation and self.relation.find(name)

@@ -53,7 +53,7 @@ def demo(tmp_path_factory):
 
 
 def test_the_demo_shows_a_good_batch_a_stopped_one_and_held_rows(demo):
-    _, good, stopped, held = re.split(r"\n\d\. ", demo[0])
+    _, good, stopped, held, messy = re.split(r"\n\d\. ", demo[0])
     assert "payments@v1 on payments: PASS" in good
     assert all(
         words in stopped for words in ("FAIL", "payments.currency.acceptedValues", "EURO", "load_payments failed")
@@ -62,6 +62,7 @@ def test_the_demo_shows_a_good_batch_a_stopped_one_and_held_rows(demo):
     assert all("now has 500 rows" in act for act in (good, stopped))
     assert "7 rows held" in held
     assert "by_country success" in held
+    assert all(words in messy for words in ("amount.type", "12..5", "malformedLine", "3 rows held", "has 497 rows"))
 
 
 def test_the_demo_serves_its_history(demo):
