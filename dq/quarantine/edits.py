@@ -22,7 +22,7 @@ from dq.quarantine.release import contract_of, no_table_to_release_into
 from dq.quarantine.table import EDITS, HeldBatch, QuarantineTable
 from dq.sql import build
 from dq.sql.build import Sql
-from dq.sql.columns import Column
+from dq.sql.columns import RAW_LINE, Column
 from dq.store.held import Edit
 
 _JSON_ESCAPES = {"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r", "\t": "\\t"}
@@ -57,7 +57,7 @@ def _editable(name: str, table: QuarantineTable, batches: Sequence[HeldBatch], m
     if not all(batch.origin.table for batch in batches):
         raise no_table_to_release_into()
     known = [column for column in table.data_columns if all(batch.origin.had(column.name) for batch in batches)]
-    known += filter(None, [table.relation and table.relation.raw_line])
+    known += [column for column in table.origin_columns if column.name.lower() == RAW_LINE]
     column = table.relation and table.relation.find(name)
     if not (column and column in known):
         names = [each.name for each in known]
