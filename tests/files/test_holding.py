@@ -17,7 +17,7 @@ from dq.backends.resolve import resolve_backend
 from dq.core.errors import FileError, UsageError
 from dq.core.names import TableName
 from dq.files.attach import attach
-from dq.quarantine.release import Release
+from dq.quarantine.release import Verdict, release_rows
 from dq.quarantine.table import IS_OPEN, QuarantineTable
 from tests.support.checking import contract_of, report_of, verdicts
 from tests.support.pipeline import bag
@@ -63,8 +63,8 @@ def publish(warehouse, file, contract=CONTRACT, **options):
 def release(warehouse):
     with resolve_backend(warehouse.url).writing() as session:
         table = QuarantineTable.beside(session, TableName("t", "s"))
-        verdicts = [Release(session, table, batch, CONTRACT).run(IS_OPEN, "ann") for batch in table.batches(IS_OPEN)]
-    return sum(verdict.passed for verdict in verdicts), sum(verdict.failed for verdict in verdicts)
+        release_rows(session, table, IS_OPEN, "ann", verdict := Verdict(), against=CONTRACT)
+    return verdict.passed, verdict.failed
 
 
 def failures(report):

@@ -70,3 +70,9 @@ def test_an_error_value_breaks_type_at_its_row_and_real_dates_meet_any_format(sa
     contract = contract_of(columns=["name: amount, logicalType: number", day])
     [problem] = report_of(contract, target=save(data=[["Payments"], *TABLE, ["011", "#N/A", "04/02/2024"]])).problems
     assert [(row["dq_line"], row["amount"], row["day"]) for row in problem.sample] == [(5, "#N/A", "2024-02-04")]
+
+
+def test_notes_after_the_table_are_passed_over_and_text_may_have_decimal_commas(read, save, caplog):
+    save(Data=[["k", "v"], ["a", "2,5"], ["b", 18]], Notes=[["Read me"]])
+    assert read(None, "t.xlsx")["v"] == [2.5, 18]
+    assert "Only the first sheet" in caplog.text

@@ -30,7 +30,7 @@ class ExcelReader(FormatReader):
         self.files = [replace(local, path=copy.path) for local, copy in zip(files, self._copies, strict=True)]
         self.columns = all_columns([(copy.label, copy.names) for copy in self._copies], known)
         for column in self.columns:
-            column.has_real_numbers = any(column.name.lower() in copy.with_numbers for copy in self._copies)
+            column.has_real_fractions = any(column.name.lower() in copy.with_fractions for copy in self._copies)
             column.has_real_dates = any(column.name.lower() in copy.with_dates for copy in self._copies)
 
     def sql(self) -> str:
@@ -59,9 +59,9 @@ class _SheetCopy:
         sheet.refuse_formulas_without_values()
         self.names = [*[""] * self._margin, *header.names, *[""] * self._width][: self._width]
         names = [name.lower() for name in column_names(self.names, known)]
-        self.with_numbers, self.with_dates = (
+        self.with_fractions, self.with_dates = (
             {name for index, name in enumerate(names) if last.get(index, 0) > header.end}
-            for last in (sheet.last_number, sheet.last_date)
+            for last in (sheet.last_fraction, sheet.last_date)
         )
 
     def _data(self, rows: Iterator[Row]) -> Iterator[tuple[int, list[str]]]:

@@ -5,6 +5,7 @@ It alone among the readers gives a cell's number format, which is where leading 
 
 from __future__ import annotations
 
+import logging
 import re
 import warnings
 from collections.abc import Iterator
@@ -19,6 +20,8 @@ from dq.core.file import File
 from dq.files.header import HEAD_ROWS, KnownNames, Row
 from dq.files.local import LocalFile
 
+log = logging.getLogger(__name__)
+
 _LITERALS = re.compile(r'"[^"]*"|\\.|\[[^\]]*\]')
 _ZEROS = re.compile(r"0[0 -]*0")
 
@@ -28,8 +31,8 @@ class Sheet:
         self._local, self._worksheet = local, worksheet
         worksheet.reset_dimensions()  # Some programs state a size that is too small.
         self.label = f"the sheet {worksheet.title!r} of {local.label}"
-        self.last_number: dict[int, int] = {}
-        """By column, the last line on which a cell was a number, and not text."""
+        self.last_fraction: dict[int, int] = {}
+        """By column, the last line on which a cell was a number with a fraction, and not text."""
         self.last_date: dict[int, int] = {}
         self._valueless: set[tuple[int, int]] = set()
 
@@ -38,8 +41,8 @@ class Sheet:
         for line, cells in enumerate(self._worksheet.iter_rows(min_row=skipped + 1), skipped + 1):
             texts = []
             for index, cell in enumerate(cells):
-                if isinstance(cell.value, int | float):
-                    self.last_number[index] = line
+                if isinstance(cell.value, float) and not cell.value.is_integer():
+                    self.last_fraction[index] = line
                 elif isinstance(cell.value, date | time):
                     self.last_date[index] = line
                 elif cell.value is None and cell.data_type == "n" and hasattr(cell, "row"):
@@ -95,6 +98,10 @@ def _with_the_table(local: LocalFile, sheets: list[Any], known: KnownNames) -> l
     heads = [(sheet, head) for sheet, head in heads if sheet.sheet_state == "visible"] or heads
     enough = max(1, min(2, len(known.loose)))
     named = [sheet for sheet, head in heads if any(row.names_among(known.loose) >= enough for row in head)]
+    is_table = [any(len(row.filled) > 1 for row in head) for _, head in heads]
+    if not named and len(heads) > 1 and is_table[0] and not any(is_table[1:]):
+        log.warning("Only the first sheet of %s is read. The others have one column, as notes do.", local.label)
+        return [heads[0][0]]
     return named or [sheet for sheet, _ in heads]
 
 

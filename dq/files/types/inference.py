@@ -40,7 +40,7 @@ class FileColumn:
     text_format: TextFormat | None = None
     alternative: TextFormat | None = None
     """Another format that also fits but gives different values, as day first does beside month first."""
-    has_real_numbers: bool = False
+    has_real_fractions: bool = False
     """Whether some cells are a workbook's numbers, whose text has a decimal point whatever the options say."""
     has_real_dates: bool = False
     goes_to_numbers: bool = False
@@ -186,7 +186,7 @@ class Inference:
         if not text_format.convention:
             return True
         option, value = text_format.convention
-        stated = "." if option == "decimal" and column.has_real_numbers else getattr(self._file, option)
+        stated = "." if option == "decimal" and column.has_real_fractions else getattr(self._file, option)
         return stated in (None, value)
 
     def _fits(self, text_format: TextFormat, values: list[str]) -> bool:
