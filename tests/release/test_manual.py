@@ -77,7 +77,8 @@ def test_python_runs(text, tmp_path, monkeypatch):
 
 
 def test_the_example_rule_works_from_an_entry_point(duck, tmp_path, monkeypatch, request):
-    [block] = BLOCK.finditer((ROOT / "docs/architecture.md").read_text(encoding="utf-8"))
+    blocks = BLOCK.finditer((ROOT / "docs/architecture.md").read_text(encoding="utf-8"))
+    [block] = [block for block in blocks if "class StartsWith" in block["text"]]
     (tmp_path / "starts_with.py").write_text(block["text"])
     (tmp_path / "extra-1.dist-info").mkdir()
     (tmp_path / "extra-1.dist-info/METADATA").write_text("Name: extra\nVersion: 1\n")

@@ -117,8 +117,9 @@ def test_publishing_checking_release_and_the_store_work_through_a_pooler(pooled,
 def test_a_publish_leaves_no_state_on_a_pooled_connection(postgres, pooled):
     postgres.run(f"ALTER DATABASE {postgres.url.rpartition('/')[2]} SET TimeZone = 'Asia/Tokyo'")
     postgres.run("CREATE SCHEMA s; CREATE TABLE s.t (id UUID, amount INT)")
+    # PL/pgSQL's settings appear, at their defaults, when it is first used.
     state = (
-        "SELECT ARRAY(SELECT name || setting FROM pg_settings WHERE name <> 'application_name'), "
+        "SELECT ARRAY(SELECT name || setting FROM pg_settings WHERE name !~ '^(application_name|plpgsql)'), "
         "to_regclass('prepared'), current_user, "
         "(SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid())"
     )
@@ -131,7 +132,9 @@ def test_a_publish_leaves_no_state_on_a_pooled_connection(postgres, pooled):
 
     backend, table = resolve_backend(pooled.url), Write(Table("t", metadata=Metadata("s")))
     publish(backend, table, fill)
-    assert (pooled.run(state), bag(pooled)) == (before, {("Asia/Tokyo", 1): 1})
+    after = pooled.run(state)
+    assert (set(after[0][0]) ^ set(before[0][0]), after[0][1:]) == (set(), before[0][1:])
+    assert bag(pooled) == {("Asia/Tokyo", 1): 1}
     with pytest.raises(UsageError, match="cannot COMMIT"):
         publish(backend, table, lambda stage: stage.session.execute("COMMIT"))
 
