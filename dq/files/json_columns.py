@@ -58,10 +58,12 @@ class JsonColumns:
         structure: dict[str, Any],
         declared: Mapping[str, str],
         separator: str,
+        replaced: Collection[str],
     ) -> None:
         """`records` is the SQL for the records, and `structure` has the keys and types of them all."""
         self._separator = separator
         self._declared = {name.lower(): type for name, type in declared.items()}
+        self._kept_whole = self._declared.keys() - {name.lower() for name in replaced}
         self._declared_names = list(declared)
         paths = (path for name in declared if name not in structure for path in FieldPath.parse(name).readings())
         self._read_into = {path.column.lower() for path in paths if path.steps}
@@ -112,7 +114,7 @@ class JsonColumns:
         for key, shape in structure.items():
             keys = (*above, key)
             is_record = isinstance(shape, dict) and 0 < len(shape) <= _MAX_KEYS
-            if not is_record or keys in whole or self._is_declared(keys):
+            if not is_record or keys in whole or self._name(keys).lower() in self._kept_whole:
                 yield _Field(keys, shape, nested_type(shape))
             elif self._name(keys).lower() in self._read_into and self._separator != ".":
                 # A path leads into it, so it stays whole. Columns that the contract names are spread from it too.

@@ -29,12 +29,13 @@ class JsonReader(FormatReader):
         declared: Mapping[str, str],
         separator: str,
         folder: Path,
+        replaced: frozenset[str],
     ) -> None:
         self._declared = declared
         self._records = JsonRecords(connection, files, file, folder)
         structure = self._structure(files, file)
         objects = f"(FROM ({self._records.sql()}) WHERE json IS NOT NULL)"
-        self._json_columns = JsonColumns(connection, objects, structure, declared, separator)
+        self._json_columns = JsonColumns(connection, objects, structure, declared, separator, replaced)
         self.columns = self._json_columns.columns
         refuse_repeated((column.name for column in self.columns), file.label)
         self._follow_records()

@@ -47,6 +47,8 @@ class ReadOptions:
     through_pandas: bool = False
     stored: Sequence[Column] = ()
     """The target's columns."""
+    replaced: frozenset[str] = frozenset()
+    """The declared columns that only the table being replaced has. They keep no JSON object whole."""
     stored_types_only: frozenset[str] = frozenset()
     """Those of them whose types will stay, and which no contract gives a type."""
     sets_aside: bool = False
@@ -143,7 +145,9 @@ class FileRows:
         if kinds == {"csv"}:
             return CsvReader(self.connection, files, self.file, known, folder, through_pandas=how.through_pandas)
         if kinds == {"json"}:
-            return JsonReader(self.connection, files, self.file, how.declared, how.nested_separator, folder)
+            return JsonReader(
+                self.connection, files, self.file, how.declared, how.nested_separator, folder, how.replaced
+            )
         return (
             ExcelReader(files, self.file, known, folder) if kinds == {"xlsx"} else ParquetReader(self.connection, files)
         )

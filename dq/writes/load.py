@@ -51,6 +51,7 @@ def from_file(file: File, target: Table, how: ReadOptions, *, appending: bool = 
             declared=declared,
             through_pandas=through_pandas,
             stored=stage.target.columns if stage.target else (),
+            replaced=frozenset(() if given else kinds.keys() - how.declared.keys()),
             stored_types_only=frozenset(name for name in kinds if not how.declared.get(name)),
             # Where the batch would only be refused, pandas gets its turn at a malformed line.
             sets_aside=stage.bad_rows == "held" or (stage.bad_rows == "refused" and not fallback),

@@ -75,3 +75,11 @@ def test_an_object_that_is_null_on_some_days_appends(warehouse, tmp_path):
     append("null_first", None)
     before, after = append("null_first", filled)["ship"]
     assert (before, json.loads(after)) == (None, filled)
+
+
+@pytest.mark.slow
+def test_a_replace_spreads_an_object_that_was_null_the_day_before(duck, tmp_path):
+    for ship in (None, {"town": "Oslo"}):
+        (tmp_path / "day.ndjson").write_text(lines({"id": 1, "ship": ship}))
+        table = published(dq.File(tmp_path / "day.ndjson"), duck, "days")
+    assert cells(table) == {"id": [1], "ship_town": ["Oslo"]}
