@@ -37,6 +37,8 @@ HISTORY = [EarlierRun(days_ago, USUAL_ROWS) for days_ago in range(1, 29)]
 
 # Their plain readings are in tests/support/random_documents.py, whose tables have lists.
 ON_LISTS = {"itemCount", "uniqueItems"}
+ON_FILES = {"malformedLine"}
+"""No table breaks it. tests/files/test_holding.py has its property test."""
 # For each short cut: the rule that takes it, the text that gives it away in the SQL, and the engines that have it.
 SHORT_CUTS = {
     "a NOT NULL constraint": ("notNull", "1 = 0", {"postgres"}),
@@ -73,7 +75,7 @@ def short_cuts_of(check, subject):
 
 def test_every_rule_has_a_plain_reading():
     assert sorted(random_check(random.Random(0), reading, [], [])[0]["rule"] for reading in READINGS) == sorted(
-        set(shipped_rules()) - ON_LISTS
+        set(shipped_rules()) - ON_LISTS - ON_FILES
     )
 
 
@@ -105,7 +107,7 @@ def test_every_rule_agrees_with_its_plain_reading_with_and_without_short_cuts(wa
                 (passed if result.status == "pass" else failed).add(result.rule)
                 short_cuts[tuned] |= short_cuts_of(check, found.subject)
 
-    assert passed == failed == set(shipped_rules()) - ON_LISTS
+    assert passed == failed == set(shipped_rules()) - ON_LISTS - ON_FILES
     assert short_cuts[True] == {name for name, (*_, engines) in SHORT_CUTS.items() if warehouse.engine in engines}
     assert not short_cuts[False]
 
