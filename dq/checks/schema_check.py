@@ -8,7 +8,7 @@ from dataclasses import replace
 from dq.contracts.model import Dataset
 from dq.core.report import Result
 from dq.sql.columns import Relation
-from dq.sql.fields import FieldPath
+from dq.sql.fields import FieldPath, columns_of_path
 from dq.sql.logical_types import in_family
 from dq.sql.paths import has_fields
 
@@ -30,6 +30,7 @@ def schema_result(dataset: Dataset, relation: Relation, needed: Collection[str])
     """`needed` lists the missing columns that a check asked for."""
     problems: dict[str, str] = {}
     absent = []
+    with_fields = {column for each in dataset.fields for column in columns_of_path(each.column)}
     for declared in dataset.properties:
         column, wanted = relation.find(declared.column), declared.logical_type
         if column is None and _is_inside_a_column(declared.column, relation):
@@ -40,6 +41,8 @@ def schema_result(dataset: Dataset, relation: Relation, needed: Collection[str])
             absent.append(f"optional {declared.column} is absent")
         elif wanted and not in_family(column, wanted):
             problems[declared.column] = f"{declared.column} is {column.type}, not {wanted}"
+        elif declared.column in with_fields and not (has_fields(column) or column.kind in ("text", "null")):
+            problems[declared.column] = f"{declared.column} is {column.type}, which has no fields or elements"
     findings = [*problems.values(), *absent]
     more = f"; and {len(findings) - _MAX_SHOWN} more" if len(findings) > _MAX_SHOWN else ""
     return replace(

@@ -104,11 +104,12 @@ class Dataset:
 
     @property
     def declared_types(self) -> dict[str, DeclaredType]:
-        """The columns that it declares or checks, under their names in the table."""
+        """The columns and paths that it declares or checks, under their names in the table."""
         physical = {declared.name: declared.column for declared in self.properties}
         checked = [(physical.get(name, name), check) for check in self.checks for name in check.columns]
         required = {name for name, check in checked if check.rule and check.rule.counts_nulls}
-        paths = filter(may_be_path, (name for c in self.checks if c.rule for name in c.rule.other_fields()))
+        read = (name for check in self.checks if check.rule for name in check.rule.other_fields())
+        paths = (*filter(may_be_path, read), *(each.column for each in self.fields))
         return {name: DeclaredType(required=name in required) for name in (*dict(checked), *paths)} | {
             each.column: DeclaredType(each.logical_type or "", each.format, each.column in required)
             for each in self.properties

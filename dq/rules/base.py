@@ -199,7 +199,7 @@ class RowRule(Tolerances, Rule):
 
     level: ClassVar[Level] = cast(Level, _DefaultLevel("row"))
     compares_values: ClassVar[bool] = True
-    """Whether its test depends on the value's type, which inside JSON may differ from row to row."""
+    """Whether `test` is built once for each type that a value inside JSON may have. If not, it gets its text."""
     parameter_roles: ClassVar[Roles] = {"where": Role.ROW_FILTER}
 
     @property

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from typing import TypeVar
 
 from sqlglot import exp
 
@@ -16,12 +17,26 @@ from dq.sql.errors import Unmeasurable
 from dq.sql.fields import TableField, lists_of
 from dq.sql.nested import has_subquery
 
+_Test = TypeVar("_Test", bound=Sql | KeyLookup)
+
 
 def in_any_element(fields: Sequence[TableField], condition: Sql, dialect: Dialect) -> Sql:
     """TRUE for a row if the condition is for any element. An empty or NULL list has none."""
     for elements in reversed(lists_of(fields)):
         condition = dialect.nested.any_element(elements, condition)
     return condition
+
+
+def is_missing(field: TableField, dialect: Dialect) -> Sql:
+    """NULL, or inside a column also NaN: JSON has no NaN, and pandas has made it NULL already."""
+    nan: Sql | None = None
+    if field.json is not None and field.json_text is not None:
+        nan = exp.EQ(this=field.json_text, expression=build.text("NaN"))
+        if not (field.stored and dialect.may_hold_nan(field.stored)):
+            nan = build.all_of([nan, dialect.nested.json_is(field.json, "number")])
+    elif field.path.steps and dialect.may_hold_nan(field):
+        nan = dialect.is_nan(field.sql)
+    return field.is_null if nan is None else build.any_of([field.is_null, nan])
 
 
 def joined_elements(fields: Sequence[TableField], dialect: Dialect) -> list[exp.Join]:
@@ -46,7 +61,7 @@ def row_test(
     return KeyLookup(key, listed, bad_if_found=True)
 
 
-def typed_test(field: TableField, test: Callable[[TableField], Sql | KeyLookup], dialect: Dialect) -> Sql | KeyLookup:
+def typed_test(field: TableField, test: Callable[[TableField], _Test], dialect: Dialect) -> _Test | Sql:
     """The test of a value. One inside JSON is tested as what it is in that row: a number, a boolean or text."""
     *others, (_, otherwise) = paths.by_json_type(field, dialect)
     default = test(otherwise)

@@ -1,6 +1,7 @@
 """Nested fields from the contract to the published rows. tests/rules has each rule's verdict on a path."""
 
 import json
+import math
 import random
 from collections import Counter
 
@@ -111,6 +112,26 @@ def test_a_fields_own_type_proves_the_declared_one_or_breaks_it(warehouse):
     warehouse.run("CREATE TABLE t AS SELECT 1 AS id, CAST(ROW('2024-01-31', '2024-01-31', '7') AS person) AS buyer")
     found = verdicts(report_of(read_contract(ORDERS), warehouse, select="*.type"))
     assert found == {"t.buyer.mail.type": ("fail", 1), "t.buyer.never_sent.type": ("fail", 1)}
+
+
+def test_nan_is_missing_from_a_field_wherever_it_is_stored(warehouse, tmp_path):
+    rows = [{"id": id, "box": {"sizes": [1.5, size]}} for id, size in enumerate([2.0, math.nan])]
+    contract = contract_of("rule: notNull, property: 'box.sizes[*]'", "metric: missingValues, property: 'box.sizes[*]'")
+    warehouse.run(f"CREATE TYPE sized AS {'STRUCT' if warehouse.engine == 'duckdb' else ''}(sizes FLOAT8[])")
+    warehouse.run("CREATE TABLE t AS SELECT 1 AS id, CAST(ROW(ARRAY[CAST('NaN' AS FLOAT8)]) AS sized) AS box")
+    sources = (ndjson(tmp_path, rows), pd.DataFrame(rows), pa.Table.from_pylist(rows))
+    for report in (report_of(contract, warehouse), *(report_of(contract, target=data) for data in sources)):
+        assert list(bad_ids(report).values()) == [[1], [1]]
+
+
+def test_a_value_with_no_fields_does_not_pass_for_one_with_good_fields(tmp_path):
+    inside = "properties: [{name: home, properties: [{name: zip, logicalType: string}]}]"
+    assert report_of(contract_of(columns=[f"name: id, {inside}"]), target=pd.DataFrame(ROWS)).status == "fail"
+    rows = [{"id": id, "buyer": buyer} for id, buyer in enumerate([{"home": {"zip": "a"}}, {"home": 5}, "x"])]
+    report = report_of(
+        contract_of(columns=[f"name: buyer, logicalType: object, {inside}"]), target=ndjson(tmp_path, rows)
+    )
+    assert bad_ids(report) == {"t.buyer.home.type": [1], "t.buyer.type": [2]}
 
 
 def test_a_stated_type_rule_takes_the_fields_declared_type():

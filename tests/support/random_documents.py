@@ -182,11 +182,14 @@ def _has_duplicates(elements):
     return len(set(keys)) < len(keys)
 
 
-def drawn(seed, count=24, every=1):
-    """Rows, the cases on them, and the contract of those cases."""
+def drawn(seed, count=24, *, few=False):
+    """Rows, the cases on them, and the contract of those cases. `few` has each rule once in a list and once outside."""
     chance = random.Random(seed)
     rows = random_rows(chance, count)
-    found = list(cases(chance, rows))[::every]
+    found = list(cases(chance, rows))
+    if few:
+        telling_last = sorted(chance.sample(found, len(found)), key=lambda case: 0 < len(case[1]) < len(rows))
+        found = list({(case[0]["rule"], "[*]" in case[0]["property"]): case for case in telling_last}.values())
     assert sum(0 < len(bad) < len(rows) for _, bad in found) > 0.6 * len(found)
     return rows, found, contract_with([entry for entry, _ in found])
 

@@ -6,8 +6,8 @@ from tests.support import random_documents as documents
 
 
 def disagreements(place, storage):
-    every = 5 if place.engine == "databricks" else 1  # Spark takes a second to plan each.
-    rows, found, contract = documents.drawn(f"{place.engine} {storage}", count=16, every=every)
+    few = place.engine != "mysql"  # The others take up to a second to plan each statement.
+    rows, found, contract = documents.drawn(f"{place.engine} {storage}", count=16, few=few)
     place.run(*documents.statements(rows, place.engine, storage))
     return documents.disagreements(place.check(contract), found)
 

@@ -164,7 +164,10 @@ def _read_fields(outer: Reading, found: SchemaObject, parent: Property, entry: E
         name, path = str(FieldPath(parent.name, (step,))), str(FieldPath(parent.column, (physical,)))
         field = _described(reading, inner, found.name, name, path)
         field = replace(
-            field, required=field.required or step in _required_names(entry), sensitive=field.sensitive or is_marked
+            field,
+            logical_type=field.logical_type or _container_type(inner),
+            required=field.required or step in _required_names(entry),
+            sensitive=field.sensitive or is_marked,
         )
         found.fields.append((field, inner))
         found.checks += _field_checks(reading, inner, found.name, field)
@@ -173,6 +176,11 @@ def _read_fields(outer: Reading, found: SchemaObject, parent: Property, entry: E
         replace(broken_check(found.name, "fields", problem.message, parent.name), line=problem.line)
         for problem in sorted(set(reading.problems))
     ]
+
+
+def _container_type(entry: Entry) -> str | None:
+    """A value of another type would have no fields or elements, and so pass every check on them."""
+    return "object" if entry.get("properties") else "array" if entry.get("items") else None
 
 
 def _inside(reading: Reading, entry: Entry) -> Iterator[tuple[Step, Step, Entry]]:

@@ -3,6 +3,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from dq.rules.base import RowRule
+from dq.rules.elements import is_missing
 from dq.rules.subject import Subject
 from dq.sql import build
 from dq.sql.build import Sql
@@ -24,7 +25,7 @@ class NotNull(RowRule):
         if raw := subject.relation.raw_of(fields[0].name):
             # A cell that could not be read has a value, and breaks `type`.
             return build.all_of([build.is_null(fields[0].sql), build.is_null(raw.sql)])
-        return build.never() if subject.tuned and fields[0].never_null else fields[0].is_null
+        return build.never() if subject.tuned and fields[0].never_null else is_missing(fields[0], subject.dialect)
 
 
 class Required(NotNull):

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from dq.rules.base import RowRule
 from dq.rules.elements import typed_test
-from dq.rules.measures import BadRows, KeyLookup, Measure, Values, Verdict
+from dq.rules.measures import BadRows, Measure, Values, Verdict
 from dq.rules.subject import Subject
 from dq.sql import build, logical_types
 from dq.sql.build import Sql
@@ -48,7 +48,7 @@ class OfType(RowRule):
         is_of_type = not self._type or bool(stored and logical_types.is_proven(stored, self._type, self.format))
         return is_of_type and not subject.relation.raw_of(field.name)
 
-    def test(self, subject: Subject, fields: Sequence[TableField]) -> Sql | KeyLookup:
+    def test(self, subject: Subject, fields: Sequence[TableField]) -> Sql:
         [field] = fields
         if self._type and field.path.steps:
             return build.never() if self.is_proven(subject, field) else self._inside(field, self._type, subject.dialect)
@@ -56,7 +56,7 @@ class OfType(RowRule):
         tests = [test for test in (misfit, _is_unread(subject, field)) if test is not None]
         return build.any_of(tests) if tests else build.never()
 
-    def _inside(self, field: TableField, type: str, dialect: Dialect) -> Sql | KeyLookup:
+    def _inside(self, field: TableField, type: str, dialect: Dialect) -> Sql:
         """Inside a column no text is converted, so `"7"` is no integer. Dates are text, as JSON has no other way."""
 
         def misfit(value: TableField) -> Sql:

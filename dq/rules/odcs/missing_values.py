@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from dq.rules import literals
+from dq.rules.elements import is_missing, typed_test
 from dq.rules.odcs.metric import Metric
 from dq.rules.params import Value
 from dq.rules.roles import Role, Roles
@@ -18,6 +19,7 @@ class MissingValues(Metric):
 
     rule_name = "missingValues"
     dimension = "completeness"
+    compares_values = False
     parameter_roles: ClassVar[Roles] = {"missing_values": Role.REJECTED_VALUES}
 
     missing_values: tuple[Value, ...] = ()
@@ -27,4 +29,6 @@ class MissingValues(Metric):
 
     def test(self, subject: Subject, fields: Sequence[TableField]) -> Sql:
         [field] = fields
-        return build.any_of([build.is_null(field.sql), literals.among(field, self.missing_values, subject.dialect)])
+        dialect = subject.dialect
+        is_listed = typed_test(field, lambda value: literals.among(value, self.missing_values, dialect), dialect)
+        return build.any_of([is_missing(field, dialect), is_listed])

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from dq.rules.elements import is_missing
 from dq.rules.odcs.metric import Metric
 from dq.rules.subject import Subject
 from dq.sql.build import Sql
@@ -20,4 +21,4 @@ class NullValues(Metric):
         return "NULLs"
 
     def test(self, subject: Subject, fields: Sequence[TableField]) -> Sql:
-        return fields[0].is_null
+        return is_missing(fields[0], subject.dialect)
