@@ -47,6 +47,8 @@ def joined_elements(fields: Sequence[TableField], dialect: Dialect) -> list[exp.
 def row_test(
     subject: Subject, fields: Sequence[TableField], test: Sql | KeyLookup, scope: Sql | None
 ) -> Sql | KeyLookup:
+    if any(field.path.steps and field.json is None for field in fields):
+        test = _supported(test, subject.dialect)
     if not lists_of(fields):
         return test
     if not (isinstance(test, KeyLookup) or has_subquery(test)):
@@ -59,6 +61,17 @@ def row_test(
     where, joins = BadRows(test, scope).where(), joined_elements(fields, dialect)
     listed = build.select(KeyLookup.parts(key), subject.source, where, joins=joins, distinct=True)
     return KeyLookup(key, listed, bad_if_found=True)
+
+
+def _supported(test: Sql | KeyLookup, dialect: Dialect) -> Sql | KeyLookup:
+    """A lookup is written with IN where its subquery could not refer to a field of the outer row's struct."""
+    if dialect.nested.correlates_fields or not isinstance(test, KeyLookup):
+        return test
+    parts = [build.column(part.alias) for part in KeyLookup.parts(test.key)]
+    listed = build.select(parts, build.derived(test.listed, "dq_keys"), build.all_of(map(build.not_null, parts)))
+    key = exp.Tuple(expressions=list(test.key)) if len(parts) > 1 else exp.Paren(this=test.key[0])
+    is_found = exp.In(this=key, query=exp.Subquery(this=listed))
+    return build.all_of([*map(build.not_null, test.key), is_found if test.bad_if_found else build.negated(is_found)])
 
 
 def typed_test(field: TableField, test: Callable[[TableField], _Test], dialect: Dialect) -> _Test | Sql:

@@ -21,6 +21,8 @@ _WITHIN_ROW = "dq_within_row"
 
 class NestedSql:
     json_type: ClassVar[str] = "JSON"
+    correlates_fields: ClassVar[bool] = True
+    """Whether a subquery can refer to a field of a struct in the outer row."""
 
     def as_json(self, column: Column) -> Sql | None:
         """The value as JSON, if that is how it is read into. Text is parsed. None for structs and arrays."""

@@ -13,6 +13,8 @@ from dq.sql.nested import element_alias, for_each
 
 
 class TrinoNestedSql(LambdaNestedSql):
+    correlates_fields = False
+
     def as_json(self, column: Column) -> Sql | None:
         if column.kind == "text":
             return build.call("json_parse", column.sql)
