@@ -10,7 +10,7 @@ import dq
 from dq.backends.resolve import resolve_backend
 from dq.core.check_options import CheckOptions
 from dq.core.errors import UsageError
-from dq.quarantine.release import Release
+from dq.quarantine.release import Verdict, release_rows
 from dq.quarantine.table import IS_OPEN, QuarantineTable
 from dq.service.publish import publish
 from dq.sql.columns import RAW_LINE
@@ -68,8 +68,7 @@ STRAYS = "SELECT * FROM (VALUES (1, '1.50'), (2, '12..5'), (2, 'n/a'), (3, '-1')
 def release(warehouse):
     with resolve_backend(warehouse.url).writing() as session:
         table = QuarantineTable.beside(session, session.find_named("s.t").name)
-        [batch] = table.batches(IS_OPEN)
-        verdict = Release(session, table, batch).run(IS_OPEN, "me")
+        release_rows(session, table, IS_OPEN, "me", verdict := Verdict())
     return verdict.passed, verdict.failed
 
 
