@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from dq.airflow.contracts.airflow_dq import build_contract_checks as build_contract_checks
     from dq.airflow.contracts.check import check as check
     from dq.airflow.contracts.decorator import contract as contract
+    from dq.airflow.guards.staging import staging as staging
     from dq.airflow.publish import publish as publish
     from dq.airflow.tasks.append import append as append
     from dq.airflow.tasks.cleanup import cleanup as cleanup
@@ -51,6 +52,7 @@ _HOMES = {
     "check": "dq.airflow.contracts.check",
     "contract": "dq.airflow.contracts.decorator",
     "publish": "dq.airflow.publish",
+    "staging": "dq.airflow.guards.staging",
     "append": "dq.airflow.tasks.append",
     "cleanup": "dq.airflow.tasks.cleanup",
     "dataframe": "dq.airflow.tasks.dataframe",

@@ -43,6 +43,8 @@ class DqOperator(BaseOperator):
     """The template fields that the task fills in by itself as it runs."""
     follows_input_backend: ClassVar[bool] = False
     """Whether a table that names no backend is written to that of the task's first input."""
+    writes_bound_inputs: ClassVar[bool] = False
+    """Whether it may write an input, which is then held to the contract that is bound to it."""
     guards: tuple[Guard, ...] = ()
     """The contracts from `@dq.contract`, innermost first."""
     stops_when_killed: ClassVar[bool] = True
@@ -250,6 +252,8 @@ def adopt(task: Any) -> None:
 def _has_late_names(task: Any) -> bool:
     """Whether it writes a lasting table or a file whose Asset is only known when it runs."""
     kind = class_of(task)
+    if kind.writes_bound_inputs and _may_have_bound_input(task):
+        return True
     outputs = [compat.task_argument(task, name) for name in kind.output_fields]
     if isinstance(task, compat.MappedOperator) and kind.output_fields:
         expanded = compat.expand_input_of(task)[0]
@@ -261,6 +265,11 @@ def _has_late_names(task: Any) -> bool:
     return (
         (is_unplanned and kind.follows_input_backend) or is_output or any(map(assets.is_templated, kind.products(task)))
     )
+
+
+def _may_have_bound_input(task: Any) -> bool:
+    inputs = [compat.task_argument(task, name) for name in class_of(task).input_fields]
+    return isinstance(task, compat.MappedOperator) or any(compat.is_late(v) or guard_of(v) for v in leaves(inputs))
 
 
 def _guards_backend(task: Any, table: Table) -> str:

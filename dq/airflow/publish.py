@@ -104,7 +104,7 @@ class _Call:
         read = attempt_of(context["task"]).read if context else []
         if context:
             leave_for_cleanup(table, context)
-            write_id = write_id or _id_of_call(write, context)
+            write_id = write_id or id_of_call(write, context)
         fill = fill_from(source, write, guard and guard.contract, read.append)
         return write_table(write, guard, fill, context, write_id)
 
@@ -134,7 +134,7 @@ def _publish_in_task(call: _Call, context: Context) -> Published:
     return published
 
 
-def _id_of_call(write: Write, context: Context) -> WriteId:
+def id_of_call(write: Write, context: Context) -> WriteId:
     """A retry repeats the task's calls, so its third append to a table is the same write in every try."""
     from dq.writes.ledger.write_id import WriteId
 

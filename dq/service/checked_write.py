@@ -64,7 +64,9 @@ class CheckedWrite:
 
         within = self._pending.batch.slice
         self._slice = within.text if within else None
-        self._request = with_slice_check(request, within.text, within.outside) if within else request
+        self._request = request
+        if within and within.limits_batch:
+            self._request = with_slice_check(request, within.text, within.outside)
         self._table = replace(table, reported_as=stage.session.backend.ref(self._about))
         of_columns = None if copy_of else schema_changes_result(request.own_dataset, self._pending.column_changes)
         self._batch = StagedBatch(self._pending, self._table, history, of_columns)

@@ -14,6 +14,7 @@ from dq.core.frames import frame_kind
 from dq.core.table import Table, as_table
 from dq.service.inputs import declared_by
 from dq.writes.from_table import from_table
+from dq.writes.open_stage import OpenStage
 from dq.writes.request import Write
 from dq.writes.stage import Fill, Stage
 
@@ -24,8 +25,8 @@ if TYPE_CHECKING:
 
 
 def as_source(value: object) -> Any:
-    """The value as a `Table`, a `File` or a frame."""
-    if frame_kind(value):
+    """The value as a `Table`, a `File`, a frame, or the table of `dq.staging`."""
+    if frame_kind(value) or isinstance(value, OpenStage):
         return value
     if known := as_table(value) or as_file(value):
         return known
@@ -40,6 +41,8 @@ def as_source(value: object) -> Any:
 
 def fill_from(source: Any, write: Write, contract: Any, note_read: Callable[[Table | File], None]) -> Fill:
     """`source` comes from `as_source`."""
+    if isinstance(source, OpenStage):
+        return source.fill
     if isinstance(source, Table):
         return table_fill(source, note_read)
     if isinstance(source, File):

@@ -91,14 +91,14 @@ def from_frame(frame: Any, target: Table, *, appending: bool = False) -> Fill:
 def _given_columns(stage: Stage, target: Table, appending: bool) -> Sequence[ColumnSpec]:
     if appending and stage.target:
         return [ColumnSpec(column.name, column.type, optional=True) for column in stage.target.columns]
-    specs = [_spec(stage.session, column) for column in target.columns]
+    specs = [column_spec(stage.session, column) for column in target.columns]
     if not stage.checked:
         return specs
     stage.constraints = [spec for spec in specs if spec.is_constrained]
     return [ColumnSpec(spec.name, spec.type) for spec in specs]
 
 
-def _spec(session: Session, column: Any) -> ColumnSpec:
+def column_spec(session: Session, column: Any) -> ColumnSpec:
     """From one of the SQLAlchemy Columns in `Table.columns`."""
     from sqlalchemy.dialects import postgresql
     from sqlalchemy.exc import SQLAlchemyError

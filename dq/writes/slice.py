@@ -24,6 +24,8 @@ class Slice:
     """To be run in the connection's own time zone, like the query that made the batch."""
     in_any_zone: Sql
     """Met by the same rows of the batch and the target, also in a session that reads UTC."""
+    limits_batch: bool = True
+    """Whether every row of the batch must meet it."""
 
     @classmethod
     def of(cls, text: str, stage: Stage, batch: Relation) -> Slice:

@@ -8,7 +8,7 @@ import re
 import secrets
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from functools import cached_property
@@ -175,6 +175,11 @@ def whole_table(stage: Stage) -> Iterator[None]:
         stage.target = stage.session.find(stage.destination)
         stage.destination = stage.target.name if stage.target else stage.destination
         yield
+
+
+def table_lock(session: Session, table: TableName) -> AbstractContextManager[None]:
+    """The lock of `whole_table`, for a write that has no stage."""
+    return session.writer.locked(_lock_key(table, None))
 
 
 def _lock_key(table: TableName, part: str | None) -> str:

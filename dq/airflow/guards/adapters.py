@@ -8,6 +8,7 @@ from dq.airflow import assets, compat
 from dq.airflow.contracts.bound_contract import Guard
 from dq.airflow.contracts.foreign_operators import guarded_class
 from dq.airflow.guards.operator import GuardedOperator, promised_by
+from dq.airflow.guards.sql_operator import GuardedSqlOperator, is_sql_operator
 from dq.airflow.operator import DqOperator, adopt, class_of
 from dq.core.backend_urls import named_in_dag
 
@@ -32,7 +33,8 @@ def guard_operator(task: Any, guard: Guard) -> Any:
 def _adapted(base: Any, guard: Guard) -> Any:
     if issubclass(base, DqOperator):
         return guarded_class(base, guard)
-    bases = (base,) if issubclass(base, GuardedOperator) else (GuardedOperator, base)
+    adapter = GuardedSqlOperator if is_sql_operator(base) else GuardedOperator
+    bases = (base,) if issubclass(base, adapter) else (adapter, base)
     # OpenLineage has extractors for these names, which would hide the checks.
     name = f"Guarded{base.__name__}" if base.__name__ in ("PythonOperator", "BashOperator") else base.__name__
     namespace = {"dq_guards": (*getattr(base, "dq_guards", ()), guard), "__module__": base.__module__}

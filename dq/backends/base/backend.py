@@ -70,6 +70,13 @@ class Backend(ABC):
     def lineage_name(self, table: TableName) -> tuple[str, str]:
         """The table's namespace and name by OpenLineage's naming spec."""
 
+    def session_on(self, connection: Any) -> Session | None:
+        """A writing session on someone else's open connection, which stays theirs to close. None for another driver's.
+
+        Its `backend` is that of the connection's database, which need not be this one's.
+        """
+        return None
+
     @property
     def description(self) -> str:
         return self.address if self.name == self.address else f"{self.name} ({self.address})"

@@ -29,6 +29,9 @@ class Capabilities:
     """Whether `Writer.locked` makes two publishes of one table run one after the other."""
     sets_zone_in_transaction: bool = True
     """Whether the session's time zone can change without ending a transaction."""
+    guards_any_sql: bool = False
+    """Whether any script can be checked before it commits, on someone else's connection too (`Backend.session_on`), and
+    whether a staging table can be given its target's defaults."""
     write_modes: frozenset[str] = frozenset({"replace", "append", "merge", "slice"})
     """Empty for a backend that can only be read."""
     parallel_reads: bool = False

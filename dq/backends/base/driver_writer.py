@@ -75,9 +75,12 @@ class DriverWriter(Writer):
     def parsed(self, expression: str) -> Sql:
         return sqlglot.parse_one(expression, dialect=self.session.dialect.name)
 
+    def may_be_view(self, table: TableName) -> bool:
+        return any("VIEW" in type for (type,) in self.session.catalog_rows("TABLES", table, "TABLE_TYPE"))
+
     def refuse_view(self, target: Relation) -> None:
         """For engines where writing to a view would change the tables behind it."""
-        if any("VIEW" in type for (type,) in self.session.catalog_rows("TABLES", target.name, "TABLE_TYPE")):
+        if self.may_be_view(target.name):
             raise UsageError(f"{target.name} is a view. Write to a table, or drop the view.")
 
     def refuse_cascade(self, target: Relation, children: Sequence[tuple[Any, ...]]) -> None:
@@ -164,6 +167,9 @@ class RebuildingWriter(DriverWriter, ABC):
         columns = self.session.describe(table).columns
         values = [build.named(value, own.name) if own.name == column.name else own.sql for own in columns]
         self.rebuild(table, build.select(values, build.table(table)))
+
+    def recreate(self, table: TableName, query: Sql) -> None:
+        self.rebuild(table, query)
 
     @abstractmethod
     def overwrite(self, table: TableName, columns: Sequence[str], query: exp.Select) -> None:

@@ -11,7 +11,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import copy_context
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from sqlglot import exp
 
@@ -45,7 +45,20 @@ class Rows:
     affected: int = -1
 
 
+@dataclass(frozen=True)
+class Login:
+    """What decides whether two sessions would write the same rows to the same place."""
+
+    database: str
+    settings: tuple[str, ...]
+
+
 class Session(ABC):
+    no_op: ClassVar[str] = "SELECT 1"
+    """A statement that does nothing, and if possible gives no rows."""
+    count_column: ClassVar[str | None] = None
+    """The column in which a DELETE returns how many rows it deleted, where it does so as a query would."""
+
     def __init__(self, backend: Backend, *, writes: bool) -> None:
         self.backend = backend
         self.dialect = backend.dialect
@@ -128,6 +141,14 @@ class Session(ABC):
     def reading_own_writes(self) -> Iterator[Session]:
         """A session for checks within this one's transaction, which sees what is not yet committed."""
         yield self
+
+    def login(self) -> Login | None:
+        """None where sessions are never on someone else's connection."""
+        return None
+
+    def needs_no_transaction(self, error: Exception) -> bool:
+        """Whether the engine has refused a statement only for being inside a transaction."""
+        return False
 
     def sibling(self) -> AbstractContextManager[Session] | None:
         """Another session on the same data, to run statements in parallel. None where that is unsafe or no faster."""

@@ -37,6 +37,10 @@ class Default:
     generated: bool = False
     """Whether the column is computed from the row's other columns, and so cannot be written."""
 
+    @property
+    def is_serial(self) -> bool:
+        return "nextval" in self.value.sql().lower()
+
 
 @dataclass(frozen=True)
 class ColumnSpec:
@@ -158,6 +162,21 @@ class Writer:
         """The defaults by column name. A column that is missing both here and in the batch is written as NULL."""
         return {}
 
+    def set_default(self, table: TableName, column: Column, default: Default) -> None:
+        self._alter(table, f"ALTER COLUMN {self._sql(column.sql)} SET DEFAULT {self._sql(default.value)}")
+
+    def definitions(self, names: Sequence[str]) -> list[tuple[TableName, str]] | None:
+        """The users' views and functions with these lower-case names, and their SQL. None if it cannot be had."""
+        return None
+
+    def may_be_view(self, table: TableName) -> bool:
+        """Asked only where there are no `definitions`."""
+        return True
+
+    def has_uncommitted_writes(self, table: TableName) -> bool:
+        """Whether another transaction is known to be writing to the table."""
+        return False
+
     def renames_scratch(self, destination: TableName) -> bool:
         """Whether `create_from` gives the scratch table itself that name, so that it may as well be lasting."""
         return True
@@ -178,6 +197,11 @@ class Writer:
         head = f"{self.create_words(lasting=lasting)} {self._named(table)} AS "
         body = query if isinstance(query, str) else self._sql(query)
         self.session.execute((head if parameters is None else self.session.loader.escaped(head)) + body, parameters)
+
+    def recreate(self, table: TableName, query: Sql) -> None:
+        """Put a new table of the query's rows in this one's place. Called within `atomically`."""
+        self.drop(table)
+        self.create_as(table, query, lasting=True)
 
     def analyze(self, table: TableName) -> None:
         """Update the query planner's statistics for a table that was just filled."""

@@ -45,6 +45,7 @@ class DuckDBBackend(Backend):
         transactions=True,
         transactional_ddl=True,
         locks=True,
+        guards_any_sql=True,
         parallel_reads=True,
         attaches_frames=True,
         nested_access=NESTED,
@@ -86,6 +87,13 @@ class DuckDBBackend(Backend):
 
     def writing(self) -> AbstractContextManager[Session]:
         return self._session(writes=True)
+
+    def session_on(self, connection: Any) -> Session | None:
+        if not isinstance(connection, duckdb.DuckDBPyConnection):
+            return None
+        path = DuckDBSession(self, connection, writes=True).file
+        is_own = path and self.path and Path(path).resolve() == Path(self.path).resolve()
+        return DuckDBSession(self if is_own else DuckDBBackend(None, path or MEMORY), connection, writes=True)
 
     def default_schema(self) -> str | None:
         stated = settings.lookup(options.SQL_SCHEMA)

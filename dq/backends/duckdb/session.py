@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import re
+import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import duckdb
 
 from dq.backends.base.backend import AttachedData, Backend
-from dq.backends.base.session import Rows, Session
+from dq.backends.base.session import Login, Rows, Session, first_line
 from dq.backends.duckdb.writer import DuckDBWriter
 from dq.core.file import File
 from dq.core.frames import is_arrow_dataset, refuse_unusable_names, to_arrow
@@ -30,17 +33,27 @@ _TABLES = """
         SELECT table_name AS name, schema_name, database_name FROM duckdb_tables() WHERE NOT internal
         UNION ALL SELECT view_name, schema_name, database_name FROM duckdb_views() WHERE NOT internal)
     ORDER BY database_name <> 'temp', database_name <> current_database(), schema_name, name"""
+_FILE = "SELECT path FROM duckdb_databases() WHERE database_name = current_database()"
+_REFUSED_IN_TRANSACTION = re.compile(
+    "outstanding updates|single transaction can only write|Cannot (FORCE )?CHECKPOINT|has altered this table"
+)
 
 
 class DuckDBSession(Session):
+    no_op = "SET VARIABLE dq_no_op = 0"
+    count_column = "Count"
+
     def __init__(self, backend: Backend, connection: duckdb.DuckDBPyConnection, *, writes: bool) -> None:
         super().__init__(backend, writes=writes)
         self.connection = connection
+        self._memory = uuid.uuid4().hex
+        """Names its database if that is in memory. Until `begin` it is someone else's, which no other can reach."""
         self._attached: set[TableName] = set()
         self._untyped: set[tuple[str, str]] = set()
         """The all-null columns of frames, which DuckDB before 2.0 describes as integers."""
 
     def begin(self, sources: Mapping[str, AttachedData]) -> None:
+        self._memory = self.backend.address
         self.query("SET SESSION enable_progress_bar = false")
         if not self.writes or sources:
             self.use_utc()
@@ -76,6 +89,18 @@ class DuckDBSession(Session):
             is_float = str(field.type) in ("float", "double")
             values.append(f"CASE WHEN NOT isnan({column}) THEN {column} END AS {column}" if is_float else column)
         self.connection.execute(f"CREATE TEMP VIEW {identifier(name)} AS SELECT {', '.join(values)} FROM {source}")
+
+    @property
+    def file(self) -> str | None:
+        """None for a database in memory."""
+        [(path,)] = self.query(_FILE).rows
+        return str(Path(path).resolve()) if path else None
+
+    def login(self) -> Login:
+        return Login(self.file or self._memory, (self._current_zone(),))
+
+    def needs_no_transaction(self, error: Exception) -> bool:
+        return bool(_REFUSED_IN_TRANSACTION.search(first_line(error)))
 
     def sibling(self) -> AbstractContextManager[Session] | None:
         # Cursors share neither a snapshot nor temporary tables, so they are safe only on a file that is read-only.

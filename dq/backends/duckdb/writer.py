@@ -29,6 +29,10 @@ _HAS_ONLY_COLUMNS = f"""
         AND NOT EXISTS (FROM duckdb_columns() WHERE {_THIS} AND coalesce(comment, column_default) IS NOT NULL)
     FROM duckdb_tables() WHERE {_THIS}"""
 _VIEWS = "SELECT view_name, schema_name, database_name FROM duckdb_views() WHERE NOT internal AND NOT temporary"
+_DEFINITIONS = """
+    SELECT view_name, schema_name, sql FROM duckdb_views() WHERE NOT internal AND lower(view_name) IN $names
+    UNION ALL SELECT function_name, schema_name, macro_definition FROM duckdb_functions()
+    WHERE NOT internal AND macro_definition NOTNULL AND lower(function_name) IN $names"""
 
 _thread_locks: dict[str, threading.RLock] = {}
 
@@ -61,6 +65,10 @@ class DuckDBWriter(Writer):
             kinds = exp.GeneratedAsIdentityColumnConstraint, exp.ComputedColumnConstraint
             generated = {column.name for column in columns if column.find(*kinds)}
         return {name: Default(exp.Paren(this=exp.Var(this=sql)), name in generated) for name, sql in found}
+
+    def definitions(self, names: Sequence[str]) -> list[tuple[TableName, str]]:
+        rows = self.session.query(_DEFINITIONS, {"names": list(names)}).rows
+        return [(TableName(name, schema), definition) for name, schema, definition in rows]
 
     def replace(self, target: Relation, staging: Relation, columns: Sequence[str], retyped: Collection[str]) -> None:
         reshaped = bool(retyped) or {c.name for c in target.columns} != {c.name for c in staging.columns}

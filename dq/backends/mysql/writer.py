@@ -47,7 +47,12 @@ class MySQLWriter(DriverWriter):
     def sweep(self, table: TableName, key: str, age: timedelta) -> None:
         [(holder, me)] = self.session.query("SELECT IS_USED_LOCK(%s), CONNECTION_ID()", (f"dq_{key}",)).rows
         if holder in (None, me):
-            self.drop(table)
+            # By default a DROP waits a year for a transaction that has read the table.
+            self.session.execute("SET @dq_lock_wait = @@lock_wait_timeout, lock_wait_timeout = 2")
+            try:
+                self.drop(table)
+            finally:
+                self.session.execute("SET lock_wait_timeout = @dq_lock_wait")
 
     def require_writable(self, target: Relation, *, replacing: bool) -> None:
         self.refuse_view(target)

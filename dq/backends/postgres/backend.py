@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import AbstractContextManager
+from typing import Any
 
 from sqlalchemy.engine import URL
 
@@ -12,6 +13,7 @@ from dq.backends.base.session import Session
 from dq.backends.base.urls import parsed_url
 from dq.backends.connections import ConnectionInfo
 from dq.backends.postgres.dialect import PostgresDialect
+from dq.backends.postgres.features.borrowing import BorrowedConnection
 from dq.backends.postgres.features.pooler import lock_holder, writing_session
 from dq.backends.postgres.session import PostgresSession
 from dq.core import options
@@ -44,6 +46,7 @@ class PostgresBackend(PooledBackend):
         transactions=True,
         transactional_ddl=True,
         locks=True,
+        guards_any_sql=True,
         parallel_reads=True,
         nested_access=frozenset({"array", "json", "object"}),
         max_name_bytes=63,
@@ -80,6 +83,11 @@ class PostgresBackend(PooledBackend):
 
     def writing(self) -> AbstractContextManager[Session]:
         return self.session(writing_session)
+
+    def session_on(self, connection: Any) -> Session | None:
+        if not BorrowedConnection.can_wrap(connection):
+            return None
+        return writing_session(self.for_database(connection.info.dbname), BorrowedConnection(connection))
 
     def for_database(self, database: str | None) -> PostgresBackend:
         """A connection reaches only one database, so another is reached with the same login."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
@@ -13,7 +14,7 @@ from psycopg2 import errors
 from psycopg2.extensions import TRANSACTION_STATUS_INERROR
 
 from dq.backends.base.dbapi_session import DbApiSession
-from dq.backends.base.session import Rows, Session, first_line
+from dq.backends.base.session import Login, Rows, Session, first_line
 from dq.backends.base.writer import is_scratch
 from dq.backends.postgres.features.missing_rights import advice
 from dq.backends.postgres.features.readers import policies_show_all
@@ -83,9 +84,18 @@ SET_LOCAL = "SELECT set_config(name, value, true) FROM unnest(%s::text[], %s::te
 _SET = "SELECT set_config(name, value, false) FROM unnest(%s::text[], %s::text[]) AS s (name, value)"
 # Compiling hundreds of aggregates takes longer than running them.
 _FOR_CHECKS = {"TimeZone": "UTC", "DateStyle": "ISO", "jit": "off"}
+_LOGIN = """
+    SELECT extract(epoch FROM pg_postmaster_start_time()) || ' ' || current_database(), current_user::text,
+        current_setting('TimeZone'), current_setting('DateStyle'), current_setting('session_replication_role')"""
+_REFUSED_IN_TRANSACTION = re.compile(
+    "cannot run inside a transaction block|invalid transaction termination"
+    "|unsafe use of new value|pending trigger events"
+)
 
 
 class PostgresSession(DbApiSession):
+    no_op = "DO 'BEGIN END'"
+
     def __init__(
         self, backend: PostgresBackend, connection: Any, *, writes: bool, first: PostgresSession | None = None
     ) -> None:
@@ -160,6 +170,13 @@ class PostgresSession(DbApiSession):
             # If this fails, so does the writer's next statement.
             with suppress(BackendError):
                 reader.query("ROLLBACK TO dq_reading; RELEASE dq_reading")
+
+    def login(self) -> Login:
+        [(database, *settings)] = self.query(_LOGIN).rows
+        return Login(database, tuple(settings))
+
+    def needs_no_transaction(self, error: Exception) -> bool:
+        return bool(_REFUSED_IN_TRANSACTION.search(first_line(error)))
 
     def sibling(self) -> AbstractContextManager[Session] | None:
         # A pooler may have no second connection to give until the first is given back.

@@ -48,6 +48,18 @@ _ENFORCED_KEYS = """
     JOIN pg_catalog.pg_attribute ON attrelid = indrelid AND attnum = ANY ((indkey::int2[])[0:indnkeyatts - 1])
     WHERE indrelid = %s::regclass AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL
     GROUP BY indexrelid, indisprimary HAVING bool_and(attnotnull) ORDER BY indisprimary DESC, indexrelid"""
+# Reading a partition reads rows of its parent, and the other way round, so each counts as defined by the other.
+_DEFINITIONS = """
+    SELECT name, nspname, definition FROM (
+        SELECT relname, relnamespace, pg_get_viewdef(oid) FROM pg_catalog.pg_class
+        WHERE relkind = 'v' AND lower(relname) = ANY (%(names)s::text[])
+        UNION ALL SELECT proname, pronamespace, pg_get_functiondef(oid) FROM pg_catalog.pg_proc
+        WHERE prokind IN ('f', 'p') AND lower(proname) = ANY (%(names)s::text[])
+        UNION ALL SELECT relname, relnamespace, inhparent::regclass || ' ' || inhrelid::regclass
+        FROM pg_catalog.pg_class c JOIN pg_catalog.pg_inherits ON c.oid IN (inhparent, inhrelid)
+        WHERE lower(relname) = ANY (%(names)s::text[])
+    ) AS found (name, place, definition) JOIN pg_catalog.pg_namespace n ON n.oid = place
+    WHERE nspname NOT IN ('pg_catalog', 'information_schema')"""
 _RECEIPT = """
     SELECT txid_current() %% 4294967296 || ':' || pg_relation_size(%s::regclass) / current_setting('block_size')::int"""
 _LIST_FAILING = """
@@ -122,6 +134,16 @@ class PostgresWriter(Writer):
     def defaults(self, target: Relation) -> dict[str, Default]:
         rows = self.session.query(_DEFAULTS, {"table": self._named(target.name)}).rows
         return {name: Default(exp.Paren(this=exp.Var(this=sql)), generated) for name, generated, sql in rows}
+
+    def definitions(self, names: Sequence[str]) -> list[tuple[TableName, str]]:
+        rows = self.session.query(_DEFINITIONS, {"names": list(names)}).rows
+        return [(TableName(name, schema), definition) for name, schema, definition in rows]
+
+    def has_uncommitted_writes(self, table: TableName) -> bool:
+        writers = """
+            SELECT FROM pg_catalog.pg_locks WHERE relation = %s::regclass AND mode = 'RowExclusiveLock'
+            AND database = (SELECT oid FROM pg_catalog.pg_database WHERE datname = current_database())"""
+        return bool(self.session.query(f"SELECT EXISTS ({writers})", (self._named(table),)).rows[0][0])
 
     def create_words(self, *, lasting: bool) -> str:
         return "CREATE TABLE" if lasting else "CREATE UNLOGGED TABLE"

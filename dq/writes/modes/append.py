@@ -31,7 +31,7 @@ class Append(WriteMode):
         return target_rows
 
     def validated(self, stage: Stage, batch: Batch, target_rows: Sql | None) -> Batch:
-        if batch.slice:
+        if batch.slice and batch.slice.limits_batch:
             batch.slice.refuse_rows_outside(stage, batch.table)
         return batch
 

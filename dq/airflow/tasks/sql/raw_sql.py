@@ -5,15 +5,23 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from dq.airflow import assets
+from dq.airflow.attempt import attempt_of
 from dq.airflow.compat import task_decorator_factory
+from dq.airflow.contracts.bound_contract import guard_of
+from dq.airflow.operator import data_in
 from dq.airflow.tasks.base import choice, with_task_id
 from dq.airflow.tasks.sql.task import SqlTask, no_function
 from dq.airflow.writing import leave_for_cleanup
 from dq.core import options, settings
 from dq.core.errors import UsageError
+from dq.core.names import TableName
+from dq.core.table import Table
 
 if TYPE_CHECKING:
     from dq.airflow.compat import Context, XComArg
+    from dq.airflow.tasks.sql.statements import Script
+    from dq.backends.base.session import Rows
 
 _AIRFLOWS_MAX_MAP_LENGTH = 1024
 
@@ -21,6 +29,8 @@ _AIRFLOWS_MAX_MAP_LENGTH = 1024
 class RawSQLOperator(SqlTask):
     custom_operator_name = "@dq.run_raw_sql"
     call_settings: Sequence[str] = (*SqlTask.call_settings, "handler", "response_size", "response_limit")
+    writes_bound_inputs = True
+    _written_inputs: Sequence[Table] = ()
 
     def __init__(
         self,
@@ -40,13 +50,13 @@ class RawSQLOperator(SqlTask):
         super().__init__(**kwargs)
 
     def run(self, context: Context) -> Any:
-        from dq.airflow.tasks.sql import responses, statements
+        from dq.airflow.tasks.sql import responses
 
         size = settings.get(options.RUN_RAW_SQL_RESPONSE_SIZE) if self.response_size is None else self.response_size
         handler = responses.FORMATS[self.results_format] if self.results_format else self.handler
         script = self.script(context)
         try:
-            rows = statements.run_script(script, self.backend_of(script), self._rows_to_fetch(size))
+            rows = self._run_script(script, self._rows_to_fetch(size), context)
         finally:
             self.note_script(script, context)
             for table in script.read:
@@ -62,6 +72,27 @@ class RawSQLOperator(SqlTask):
             )
         return responses.respond(rows, handler, size)
 
+    def _run_script(self, script: Script, max_rows: int | None, context: Context) -> Rows:
+        from dq.airflow.tasks.sql.statements import run_script
+
+        if not any(map(guard_of, data_in(script.values))):
+            return run_script(script, self.backend_of(script), max_rows)
+        from dq.airflow.guards.raw_sql import run_on_bound_tables
+
+        rows, written = run_on_bound_tables(script, self.backend_of(script), max_rows, context)
+        self._written_inputs = [table for table in data_in(script.values) if _is_among(table, written)]
+        return rows
+
+    def _announce(self, context: Context) -> None:
+        """Only the run shows which bound tables are written, so their Assets fire through the task's alias."""
+        super()._announce(context)
+        if tables := self._written_inputs:
+            reports = attempt_of(self).reports
+            outputs = [*tables, *(report.contract_id for report in reports)]
+            assets.declare(self, outputs=outputs)
+            assets.settle(context, reports, written=tables)
+            assets.fire_late_names(context, outputs)
+
     def _rows_to_fetch(self, size: int) -> int | None:
         """One extra row shows that a limit was exceeded. A handler of the user's own may need every row."""
         if self.response_limit >= 0:
@@ -69,6 +100,14 @@ class RawSQLOperator(SqlTask):
         if self.results_format:
             return size + 1 if size >= 0 else None
         return None if self.handler else 1
+
+
+def _is_among(argument: object, located: Sequence[Table]) -> bool:
+    """An Asset has the table's name as the DAG gives it, and not with the schema in which it was found."""
+    return isinstance(argument, Table) and any(
+        TableName(argument.name, argument.metadata.schema).could_be(TableName(table.name, table.metadata.schema))
+        for table in located
+    )
 
 
 def run_raw_sql(
@@ -85,7 +124,8 @@ def run_raw_sql(
 ) -> Any:
     """Make a task of a function that returns any SQL, templated as for `transform`.
 
-    The task's output is None, unless `handler` or `results_format` is given.
+    The task's output is None, unless `handler` or `results_format` is given. If the SQL writes a table that is bound to
+    a contract, it is staged, or else checked before it commits, or else checked afterwards.
 
     Args:
         python_callable: The decorated function. It returns SQL, or SQL and a dict of parameters.

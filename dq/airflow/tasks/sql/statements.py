@@ -62,17 +62,29 @@ def from_query(script: Script) -> Fill:
 
 
 def run_script(script: Script, conn_id: str | None, max_rows: int | None = None) -> Rows:
-    """The last statement's rows. Several statements are one transaction, unless they manage their own."""
+    """The last statement's rows."""
+    with opened(script, conn_id) as (session, statements):
+        return run_all(session, statements, max_rows)
+
+
+@contextmanager
+def opened(script: Script, conn_id: str | None) -> Iterator[tuple[Session, list[tuple[str, Any]]]]:
+    """The session for a script that may do anything, and its statements with their parameters."""
     database = script.tables[0].metadata.database if script.tables else None
     with (
         resolve_backend(conn_id).for_database(database).writing() as session,
         _prepared(session, script, None, must_exist=False) as statements,
     ):
-        own = any(re.match(r"(?i)begin|start\s+trans|commit|vacuum|checkpoint|attach", sql) for sql, _ in statements)
-        with ExitStack() as stack:
-            if len(statements) > 1 and not own:
-                stack.enter_context(session.transaction())
-            return [session.query(sql, parameters, max_rows=max_rows) for sql, parameters in statements][-1]
+        yield session, statements
+
+
+def run_all(session: Session, statements: Sequence[tuple[str, Any]], max_rows: int | None) -> Rows:
+    """Several statements are one transaction, unless they manage their own."""
+    own = any(re.match(r"(?i)begin|start\s+trans|commit|vacuum|checkpoint|attach", sql) for sql, _ in statements)
+    with ExitStack() as stack:
+        if len(statements) > 1 and not (own or session.in_transaction):
+            stack.enter_context(session.transaction())
+        return [session.query(sql, parameters, max_rows=max_rows) for sql, parameters in statements][-1]
 
 
 @contextmanager
