@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from dq.airflow import assets, compat
@@ -17,7 +17,7 @@ from dq.airflow.mapping.expansion import expansion_of
 from dq.airflow.publication import Publication
 from dq.airflow.templates.partition import with_partition_dates
 from dq.airflow.writing import leave_for_cleanup, named_write, replacing_write, write_table
-from dq.core.check_options import CheckOptions
+from dq.core.check_options import public_option_names
 from dq.core.errors import CheckError, ContractViolation, UsageError, suggest
 from dq.core.table import Table
 
@@ -56,12 +56,12 @@ def publish(
             add the others.
         keys: The columns that match a merge's rows.
         replace_where: A SQL condition, templated in a task. Only the target's rows that meet it are replaced.
-        write_id: Calls with one id are one write, so repeating one adds nothing. In a task the default is the same for
-            every try; in a script each call is a new write.
+        write_id: Calls with one id are tries of one write, so repeating an append never doubles its rows. In a task
+            the default is the same for every try of a run; in a script each call is a new write.
         on_rerun: What to do if a rerun cannot tell whether its earlier rows are still there: "refuse", "add" or "skip".
         **options: The options of `dq.check`, such as `on_fail`. In a DAG's body, Airflow's arguments for the task too.
     """
-    known = [option.name for option in fields(CheckOptions)]
+    known = public_option_names()
     check_options = {name: options.pop(name) for name in known if name in options}
     publication = Publication.of(contract, check_options, if_exists, keys, on_rerun)
     if compat.is_late(source) or compat.is_late(target) or "dag" in options or building_dag():
@@ -72,7 +72,8 @@ def publish(
     if options:
         name = next(iter(options))
         raise UsageError(
-            f"dq.publish runs at once here, so it takes no task argument such as {name}. {suggest(name, known)}"
+            f"dq.publish has no option {name}, and runs at once here, so it takes no task argument. "
+            + suggest(name, known)
         )
     call = _Call(source, target, publication, replace_where, write_id)
     context = compat.task_context()

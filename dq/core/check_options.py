@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import datetime, timedelta
 from fnmatch import fnmatchcase
 from fractions import Fraction
@@ -17,6 +17,7 @@ Policy = Literal["fail", "warn", "quarantine"]
 OnSkipped = Literal["allow", "warn", "fail"]
 
 _PERCENTAGE = re.compile(r"(\d+(?:\.\d+)?) ?%")
+_FOR_AIRFLOW_DQ = ("unstated_severity", "copy_only")
 
 
 @dataclass(frozen=True)
@@ -81,3 +82,7 @@ class CheckOptions:
         if (share := _PERCENTAGE.fullmatch(limit)) and Fraction(share[1]) <= 100:
             return int(rows * Fraction(share[1]) / 100)
         raise UsageError(f'max_held must be a count of rows or a share such as "10%", not {self.max_held!r}.')
+
+
+def public_option_names() -> list[str]:
+    return [option.name for option in fields(CheckOptions) if option.name not in _FOR_AIRFLOW_DQ]

@@ -20,8 +20,9 @@ _DIGITS = 6
 
 
 class RefusedBatch:
-    def __init__(self, stage: Stage, run: RunContext, write_id: WriteId | None) -> None:
+    def __init__(self, stage: Stage, run: RunContext, write_id: WriteId | None, slice: str | None) -> None:
         self._stage = stage
+        self._is_of_slice = bool(slice)
         self._of_run = ""
         task = digest(run.dag_id, run.task_id, run.map_index)[:_DIGITS]
         if run.write_id and run.run_id:
@@ -29,6 +30,9 @@ class RefusedBatch:
             self._of_run = digest(run.run_id)[:_DIGITS]
             task = digest(run.dag_id, run.task_id)[:_DIGITS]
         this_run = (write_id.value if write_id else uuid.uuid4().hex)[:_DIGITS]
+        if slice:
+            # Each slice keeps its own batch, which is out of date once any run has published that slice.
+            task, self._of_run, this_run = digest(slice)[:_DIGITS], "", digest(slice)[_DIGITS : 2 * _DIGITS]
         self.name = name_for(stage.writer, stage.destination, f"__refused_{task}_{self._of_run}{this_run}")
 
     def keep(self, pending: PendingWrite, batch: StagedBatch, report: Report) -> Report:
@@ -48,6 +52,8 @@ class RefusedBatch:
         self._stage.writer.drop(self.name)
 
     def _is_of_this_task(self, table: TableName) -> bool:
+        if self._is_of_slice:
+            return table.name == self.name.name
         own, digits = self.name.name, len(self._of_run) + _DIGITS
         is_sibling = self._of_run and table.name != own and table.name[:-_DIGITS] == own[:-_DIGITS]
         return table.name[:-digits] == own[:-digits] and not is_sibling

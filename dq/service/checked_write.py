@@ -54,7 +54,6 @@ class CheckedWrite:
         self._report_id = report_id_of(request)
         self._write_id = identity.write_id.value if identity.write_id else None
         self._hold = Hold(stage, self._about, request, self._report_id, self._write_id)
-        self._refused = RefusedBatch(stage, request.run, identity.write_id)
 
         identity = replace(identity, keys=declared_keys(request), report_id=self._report_id, held_by=self._hold.held_by)
         shape = Shape(request.own_dataset.declared_types) if copy_of else shape_of(request)
@@ -64,6 +63,7 @@ class CheckedWrite:
 
         within = self._pending.batch.slice
         self._slice = within.text if within else None
+        self._refused = RefusedBatch(stage, request.run, identity.write_id, self._slice)
         self._request = request
         if within and within.limits_batch:
             self._request = with_slice_check(request, within.text, within.outside)
@@ -103,6 +103,8 @@ class CheckedWrite:
         self._refused.drop()
         report = self._hold.described(self._with_column_changes(report), self._batch.sensitive)
         report = self._batch.with_queries_on(self._about, report)
+        if note := self._pending.attempt.note:
+            report = replace(report, notes=[*report.notes, note])
         return report if self._copy_of else self._hold.with_queries_on_held_rows(report)
 
     def close_refused(self, report: Report) -> Report:

@@ -134,7 +134,9 @@ def commit(
             after()
     for change in batch.changes:
         log.warning("%s: %s", stage.destination, change.message)
-    return rows
+    if note := pending.attempt.note:
+        log.info("%s: %s", stage.destination, note)
+    return 0 if pending.attempt.skips else rows
 
 
 def _require_safe_target(stage: Stage, target: Relation, mode: WriteMode) -> None:

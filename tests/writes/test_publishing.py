@@ -239,3 +239,10 @@ def test_added_rows_are_never_cut_to_fit_the_target(warehouse, how, type, cut, w
         write(warehouse, f"SELECT 1 AS id, {cut} AS amount", mode=how[0], how=how[1])
     write(warehouse, f"SELECT 2 AS id, {whole} AS amount", mode=how[0], how=how[1])
     assert bag(warehouse) == {(2, stored): 1}
+
+
+def test_a_row_that_a_constraint_refuses_comes_with_the_fix(warehouse):
+    warehouse.run("CREATE SCHEMA s; CREATE TABLE s.t (id INT PRIMARY KEY, amount INT)")
+    with pytest.raises(BackendError, match=r"A constraint of .*t refused a row.*give the contract a rule"):
+        write(warehouse, [(1, 1), (None, 2)], mode="append")
+    assert not bag(warehouse)

@@ -167,3 +167,45 @@ def test_a_deletion_that_a_rerun_has_made_good_is_not_counted_again():
     monday_again = Entry("monday", "", 3, number=3, added=3, found_deleted=3, table_rows=6)
     entries = [monday, tuesday, monday_again]
     assert [RowCounts(entries, tuesday, rows).lost for rows in (6, 3)] == [0, 3]
+
+
+def test_an_append_that_a_slice_has_corrected_is_not_added_again(warehouse):
+    for day in (1, 2):
+        append(warehouse, batch(day), f"day {day}")
+    write(warehouse, rows_sql(batch(2, amount=5), COLUMNS), replace_where="day = 2")
+    with pytest.raises(UsageError, match=f"replaced, edited or deleted.*{UNDECIDED}"):
+        append(warehouse, batch(2), "day 2")
+    assert append(warehouse, batch(1), "day 1") == Counter(batch(1) + batch(2, amount=5))
+
+
+def test_an_append_that_a_slice_has_only_deleted_is_added_again(warehouse):
+    for _ in range(2):
+        write(warehouse, rows_sql([(1, 1, 5)], COLUMNS), replace_where="day = 1")
+        assert append(warehouse, batch(1), "monday") == Counter([(1, 1, 5), *batch(1)])
+
+
+def test_rows_whose_key_was_edited_are_not_added_again(warehouse):
+    warehouse.run("CREATE SCHEMA s; CREATE TABLE s.t (day INT, id INT, amount INT, PRIMARY KEY (day, id))")
+    append(warehouse, batch(1), "monday")
+    warehouse.run("UPDATE s.t SET day = 9 WHERE id = 101; INSERT INTO s.t VALUES (0, 0, 1)")
+    with pytest.raises(UsageError, match=UNDECIDED):
+        append(warehouse, batch(1), "monday")
+
+
+def test_a_deletion_beside_as_many_new_rows_is_not_taken_for_an_edit(warehouse):
+    append(warehouse, batch(1), "monday")
+    warehouse.run("UPDATE s.t SET day = 5, id = id + 400")
+    with pytest.raises(UsageError, match=UNDECIDED):
+        append(warehouse, batch(1), "monday")
+
+
+def test_a_rerun_says_what_it_left_in_place(duck):
+    def rerun(rows, **options):
+        done = write(duck, rows, POSITIVE, mode="append", run="r", **options)
+        return done.rows, " ".join(done.report.notes)
+
+    assert rerun([(1, 1), (2, 2)]) == (2, "")
+    rows, note = rerun([(1, 1), (2, 2)])
+    assert (rows, note.startswith("2 rows of an earlier try were not written again")) == (2, True)
+    rows, note = rerun([(3, 3)], on_rerun="skip")
+    assert (rows, note.startswith("Nothing was added")) == (0, True)

@@ -7,7 +7,7 @@ import pytest
 
 import dq
 from dq.backends.base.session import Session
-from dq.core.errors import UsageError
+from dq.core.errors import ContractViolation, UsageError
 from dq.quarantine import actions
 from dq.store.held import HeldFilter
 from tests.support.pipeline import POSITIVE, RULES, UNIQUE, bag, hold, rows_sql, tables, write
@@ -183,3 +183,15 @@ def test_only_the_slices_own_partition_is_scanned(postgres, monkeypatch):
     assert bag(postgres, columns="id", where="day = 1") == {(2,): 1}
     assert any("on monday" in line for line in plans)
     assert not [line for line in plans if "Seq Scan on rest" in line]
+
+
+def test_each_slice_keeps_its_refused_batch_until_it_is_published(duck):
+    def refused():
+        return [name for name in tables(duck) if "__refused_" in name]
+
+    for id in (1, 2, 2):
+        with pytest.raises(ContractViolation):
+            write(duck, [(id, -1)], POSITIVE, replace_where=f"id = {id}")
+    assert len(refused()) == 2
+    write(duck, [(2, 1)], POSITIVE, replace_where="id = 2")
+    assert [bag(duck, name) for name in refused()] == [{(1, -1): 1}]

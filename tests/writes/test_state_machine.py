@@ -68,6 +68,8 @@ class Writes(RuleBasedStateMachine):
         """By run, how many of its rows an append had in the table when it ended."""
         self.edited = False
         self.unrecorded_rows_deleted = False
+        self.overtaken = set()
+        """The runs whose day a later slice has replaced."""
         self.ids = count(10)
 
     @property
@@ -172,6 +174,11 @@ class Writes(RuleBasedStateMachine):
         if any(stored.row != stored.written for stored in must_go):
             return "refuses"
         is_whole = len(own) == self.added[run.id]
+        if run.id in self.overtaken and self.key == "none" and not (earlier.rows != run.rows and own):
+            return "may refuse"
+        if earlier.rows == run.rows and self.key != "none" and own and not is_whole:
+            # Another row may look like a missing one under an edited key.
+            return "may refuse"
         if earlier.rows != run.rows and own:
             keeps_all = is_whole and all(stored.row in run.rows for stored in own)
             return "writes" if keeps_all else "refuses"
@@ -192,6 +199,7 @@ class Writes(RuleBasedStateMachine):
         if run.mode == "replace":
             self.table, self.added, self.edited, self.unrecorded_rows_deleted = [], {}, False, False
         elif run.mode == "slice":
+            self.overtaken |= {other.id for other in self.runs.values() if other.day == run.day}
             self.delete([stored for stored in self.table if stored.row[0] == run.day])
         elif run.mode == "merge":
             ids = {row[1] for row in good}

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import fields
 from datetime import datetime, timedelta
 from typing import Any
 
 from dq.airflow import compat
 from dq.airflow.contracts.bound_contract import Guard, guard_of
 from dq.airflow.contracts.running import building_dag, check_now, enclosing_guard, refuse_while_parsing
-from dq.core.check_options import CheckOptions, OnSkipped, Policy
+from dq.core.check_options import CheckOptions, OnSkipped, Policy, public_option_names
 from dq.core.errors import UsageError, suggest
 
 
@@ -83,7 +82,7 @@ def check(
     refuse_while_parsing("dq.check", "Move it into the DAG's body, where it adds a task, or into a task.")
     if task_arguments:
         name = next(iter(task_arguments))
-        known = [option.name for option in fields(CheckOptions)]
+        known = public_option_names()
         raise UsageError(
             f"dq.check runs at once here, so it takes no task argument such as {name}. {suggest(name, known)}"
         )

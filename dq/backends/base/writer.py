@@ -386,7 +386,9 @@ class Writer:
         if is_scratch(table):
             self.session.execute(statement)
             return
-        planned, affected = count_planned(), self.session.execute(statement)
+        planned = count_planned()
+        with self._explaining_constraints(table):
+            affected = self.session.execute(statement)
         if affected is None or affected < 0 or affected == planned:
             return
         outcome = "Nothing was written" if self.session.in_transaction else "It could not be rolled back"
@@ -395,6 +397,18 @@ class Writer:
             "Look for a row security policy, a trigger or a rule that skips rows, or another writer of the table. "
             "If a trigger sends rows on to other tables, write to those, or use declarative partitioning."
         )
+
+    @contextmanager
+    def _explaining_constraints(self, table: TableName) -> Iterator[None]:
+        try:
+            yield
+        except BackendError as error:
+            if type(error) is not BackendError or "constraint" not in str(error).lower():
+                raise
+            raise BackendError(
+                f"{str(error).rstrip('.')}. A constraint of {table} refused a row. Fix the row, or give the contract "
+                "a rule for that constraint, so that quarantine can hold such rows."
+            ) from error.__cause__
 
     def _joined(self, aggregates: Sequence[Sql], source: Sql) -> str:
         return ":".join(map(str, self.session.query(build.select(aggregates, source)).rows[0]))

@@ -37,7 +37,7 @@ class OfType(RowRule):
 
     def requirement(self) -> str:
         in_format = f" in the format {self.format}" if self.format else ""
-        return f"of the type {self._type}{in_format}" if self._type else "unchanged by its column's type"
+        return f"of the type {self._type}{in_format}" if self._type else "a value that its column can store unchanged"
 
     @property
     def _type(self) -> str | None:

@@ -63,7 +63,8 @@ class Attempt:
         """How many released rows the caller has put back into the batch. They are not the write's own."""
         self._digest = ""
         self._found_deleted = 0
-        self._skips = False
+        self.skips = False
+        """Whether the caller's `on_rerun` said to add nothing."""
         self._withdraws = False
         self._key: Sequence[str] = ()
         self._has_enforced_key = False
@@ -81,8 +82,20 @@ class Attempt:
         new_rows = earlier_rows.new_rows(good) if earlier_rows else good.table
         withdrawal = earlier_rows.withdrawal(good) if earlier_rows and self._withdraws else None
         is_recorded = self._write_id or (self.ledger.exists and self._stage.target and not self._mode.replaces_table)
-        entry = self._entry(good, new_rows, withdrawal) if is_recorded and not self._skips else None
+        entry = self._entry(good, new_rows, withdrawal) if is_recorded and not self.skips else None
         return Changes(new_rows, withdrawal, entry)
+
+    @property
+    def note(self) -> str | None:
+        """What a rerun left as it found it."""
+        if not (self.earlier and self.earlier.rows) or self.starts_afresh:
+            return None
+        if self.skips:
+            return 'Nothing was added, as on_rerun="skip" says. The checks judged the batch, not the table.'
+        return (
+            f"{self.earlier.rows - self._found_deleted:,} rows of an earlier try were not written again. "
+            "The checks judged the batch, not any edit of those rows since."
+        )
 
     def _choose_key(self, batch: Batch) -> None:
         given, target = {column.name.casefold(): column.name for column in batch.given}, self._stage.target
@@ -134,7 +147,7 @@ class Attempt:
             found = None
         if found is None:
             found = settled_by(identity.on_rerun, stage, earlier, same_batch=same_batch)
-            self._skips = found == "all"
+            self.skips = found == "all"
         if found in ("none", "by key", "by content"):
             remaining = 0 if found == "none" else tally.found_by_key if found == "by key" else tally.found_by_content
             self._found_deleted = earlier.rows - remaining
@@ -170,6 +183,7 @@ class Attempt:
             witness_columns=[column.name for column in columns],
             receipt=earlier.receipt if earlier and unchanged else None,
             report_id=self._identity.report_id,
+            slice=good.slice.text if good.slice and mode.replaces_rows else None,
         )
 
     def _needs_count(self) -> bool:

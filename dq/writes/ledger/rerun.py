@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Literal
 
 from dq.core.errors import UsageError
@@ -10,6 +11,7 @@ from dq.writes.ledger.row_counts import RowCounts, current_entries
 from dq.writes.ledger.table import Entry, Ledger
 from dq.writes.ledger.tally import Found, Tally
 from dq.writes.ledger.witnesses import Witnesses
+from dq.writes.slice import own_condition
 from dq.writes.stage import Stage
 
 OnRerun = Literal["refuse", "add", "skip"]
@@ -31,9 +33,15 @@ def find_earlier_rows(stage: Stage, ledger: Ledger, earlier: Entry, tally: Tally
         return "none"
     if same_batch and tally.has_key:
         # If keys are missing and yet no row was lost, the keys themselves may have been edited.
-        return "by key" if counts.lost != 0 else None
+        is_proved = counts.lost == earlier.rows - tally.found_by_key
+        may_be_edited = counts.lost == 0 or (tally.found_by_key and not is_proved and tally.has_rows_under_other_keys())
+        return None if may_be_edited else "by key"
+    if not tally.has_key and _may_be_in_later_slice(stage, entries, earlier, tally):
+        return None
     if same_batch and counts.lost == 0:
-        return "all"
+        # Someone may also have deleted them, and added as many others.
+        is_there = tally.found_by_content or not tally.has_no_trace() or tally.has_rows_with_one_edit()
+        return "all" if is_there else None
 
     witnesses = Witnesses(stage, current_entries(entries), earlier)
     intact = witnesses.intact
@@ -60,15 +68,27 @@ def settled_by(on_rerun: OnRerun, stage: Stage, earlier: Entry, *, same_batch: b
     if on_rerun != "refuse":
         return "none" if on_rerun == "add" else "all"
     problem = (
-        "the table has changed since in a way that does not show whether they were edited or deleted"
+        "the table has changed since in a way that does not show whether they were replaced, edited or deleted"
         if same_batch
         else "this batch is different, while they may still be there"
     )
     raise UsageError(
         f"An earlier try of this write added {earlier.rows:,} rows to {stage.destination}, and {problem}. Adding it "
-        'could double them. Nothing was added. Pass on_rerun="add" if those rows are gone, or on_rerun="skip" to add '
-        "nothing. To correct a day's rows by clearing the task, write them with replace_where."
+        'could double them. Nothing was added. Pass on_rerun="add" once you have made sure that those rows are '
+        'gone, or on_rerun="skip" to add nothing. To correct a day\'s rows by clearing the task, write them with '
+        "replace_where."
     )
+
+
+def _may_be_in_later_slice(stage: Stage, entries: Sequence[Entry], earlier: Entry, tally: Tally) -> bool:
+    """A write with `replace_where` deleted the earlier try's rows, but may have brought them back, corrected."""
+    texts = {entry.slice for entry in entries if entry.slice and entry.rows and entry.number > earlier.number}
+    conditions = [own_condition(text, stage, tally.batch.table) for text in sorted(texts)]
+    if not (usable := [condition for condition in conditions if condition is not None]):
+        return False
+    with stage.session.in_own_zone():
+        covered = stage.writer.count(tally.batch.source(), build.any_of(usable))
+    return bool(covered) and tally.found_by_content != earlier.rows and not tally.has_no_trace()
 
 
 def _is_by_key(earlier: Entry, tally: Tally) -> bool:

@@ -50,6 +50,8 @@ class Entry:
     """The backend's own note of where the rows went. See `Writer.receipt`."""
     report_id: str | None = None
     """The run under which its bad rows were held."""
+    slice: str | None = None
+    """The `replace_where` whose rows this commit replaced."""
 
 
 _DETAILS = [field.name for field in fields(Entry)][4:]

@@ -46,7 +46,7 @@ class Tally:
         """
         self._stage = stage
         self._target = target
-        self._batch = batch
+        self.batch = batch
         self.key = key
         self._table = stage.scratch(self._counted(at_risk, held))
         self.unheld = self._total(self._unheld)
@@ -70,13 +70,29 @@ class Tally:
 
         An edited row would have kept one of them, such as its id.
         """
-        session, source = self._stage.session, self._batch.source(BATCH)
+        session, source = self._stage.session, self.batch.source(BATCH)
         distinct = [exp.Count(this=exp.Distinct(expressions=[build.column(n)])) for n in self._complete_columns]
         [(rows, *counts)] = session.query(build.select([build.count_rows(), *distinct], source)).rows
         telling = [name for name, count in zip(self._complete_columns, counts, strict=True) if count == rows]
         target = build.table(self._target.name, TARGET)
         found = (self._stage.writer.count(source, has_key(target, [name])) for name in telling)
         return bool(telling) and all(2 * count <= rows for count in found)
+
+    def has_rows_under_other_keys(self) -> bool:
+        """Whether a row whose key is missing from the target is there in all but one column of that key."""
+        batch, target = self.batch.source(BATCH), build.table(self._target.name, TARGET)
+        missing = exp.Not(this=has_key(target, self.key))
+        names = list(map(build.column, self._complete_columns))
+        others = build.derived(build.select(names, target, exp.Not(this=has_key(batch, self.key))), TARGET)
+        rests = map(self._all_columns_but, self.key)
+        count = self._stage.writer.count
+        return any(count(batch, build.all_of([missing, has_key(others, rest)])) for rest in rests if rest)
+
+    def has_rows_with_one_edit(self) -> bool:
+        """Whether the target has a row that is one of the batch's in all columns but one."""
+        batch, target = self.batch.source(BATCH), build.table(self._target.name, TARGET)
+        rests = map(self._all_columns_but, self._complete_columns)
+        return any(not rest or self._stage.writer.count(batch, has_key(target, rest)) for rest in rests)
 
     def earlier_rows(self, found: Found, *, all_at_risk: bool) -> Relation:
         """A scratch table with FINGERPRINT, IN_BATCH, ADDED and SETTLED. Rows not at risk are found by content."""
@@ -93,11 +109,14 @@ class Tally:
         values_of_tries = [build.named(added, ADDED), build.named(settled, SETTLED)]
         return self._stage.scratch(self._select([*values, *values_of_tries], matches))
 
+    def _all_columns_but(self, edited: str) -> list[str]:
+        return [name for name in self._complete_columns if name != edited]
+
     def _like_batch(self, alias: str) -> Sql | None:
         """A quick test that every target row equal to one of the batch's meets, so that few need a fingerprint."""
         names = self.key if self.has_key else self._complete_columns
         pairs = [exp.EQ(this=build.column(name, BATCH), expression=build.column(name, alias)) for name in names]
-        return exp.Exists(this=build.select([_ONE], self._batch.source(BATCH), build.all_of(pairs))) if pairs else None
+        return exp.Exists(this=build.select([_ONE], self.batch.source(BATCH), build.all_of(pairs))) if pairs else None
 
     @property
     def _unheld(self) -> Sql:
@@ -112,9 +131,9 @@ class Tally:
     @cached_property
     def _complete_columns(self) -> list[str]:
         """Those without a NULL in the batch, which a plain join can compare."""
-        usable = [c for c in self._batch.given if c.name in self.key or (c.kind in _JOINABLE and self._is_stored(c))]
+        usable = [c for c in self.batch.given if c.name in self.key or (c.kind in _JOINABLE and self._is_stored(c))]
         counts = [build.count_rows(), *(exp.Count(this=column.sql) for column in usable)]
-        [(rows, *filled)] = self._stage.session.query(build.select(counts, self._batch.source())).rows
+        [(rows, *filled)] = self._stage.session.query(build.select(counts, self.batch.source())).rows
         return [column.name for column, count in zip(usable, filled, strict=True) if count == rows]
 
     def _is_stored(self, column: Column) -> bool:
@@ -124,11 +143,11 @@ class Tally:
     @cached_property
     def _key_matches(self) -> Sql:
         known = has_key(build.table(self._target.name, TARGET), self.key)
-        return self._copies(build.select([self._fingerprint], self._batch.source(BATCH), known))
+        return self._copies(build.select([self._fingerprint], self.batch.source(BATCH), known))
 
     @cached_property
     def _content_matches(self) -> Sql:
-        given, writer = self._batch.given, self._stage.writer
+        given, writer = self.batch.given, self._stage.writer
         stored = [self._target.find(column.name) for column in given]
         values = [
             s.sql if s else build.named(writer.cast(exp.Null(), c), c.name) for c, s in zip(given, stored, strict=True)
@@ -139,7 +158,7 @@ class Tally:
 
     @property
     def _fingerprint(self) -> Sql:
-        return build.named(fingerprint(self._stage.writer, self._batch.given, self._batch.raw), FINGERPRINT)
+        return build.named(fingerprint(self._stage.writer, self.batch.given, self.batch.raw), FINGERPRINT)
 
     def _copies(self, fingerprints: Sql) -> Sql:
         value = build.column(FINGERPRINT)
@@ -149,8 +168,8 @@ class Tally:
 
     def _counted(self, at_risk: Sql | None, held: Sql | None) -> Sql:
         """One row for each fingerprint of the batch."""
-        flag = unused(_AT_RISK, self._batch.names)
-        rows = build.select([self._fingerprint, build.named(build.when(at_risk, _ONE), flag)], self._batch.source())
+        flag = unused(_AT_RISK, self.batch.names)
+        rows = build.select([self._fingerprint, build.named(build.when(at_risk, _ONE), flag)], self.batch.source())
         value = build.column(FINGERPRINT)
         counts = [build.named(build.count_rows(), IN_BATCH), build.named(exp.Count(this=build.column(flag)), _AT_RISK)]
         in_batch = build.select([value, *counts], build.derived(rows, "dq_rows"), group_by=[value])

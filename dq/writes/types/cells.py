@@ -70,9 +70,10 @@ def refuse_raw_cells(stage: Stage, table: Relation) -> None:
         if raw and (rows := stage.writer.count(build.table(table.name), build.not_null(raw.sql))):
             stored = (stage.target and stage.target.find(column.name)) or column
             raise UsageError(
-                f"In {rows:,} rows, the value of {column.name} would be changed by its type {stored.type}, or cannot "
-                f"be read as one, so nothing was written to {stage.destination}. Widen that type, CAST the values "
-                'first if the loss is meant, or hold such rows with a contract and on_fail="quarantine".'
+                f"In {rows:,} {'row' if rows == 1 else 'rows'}, the value of {column.name} would be changed by its "
+                f"type {stored.type}, or cannot be read as one, so nothing was written to {stage.destination}. "
+                "Fix the values, widen the type, or CAST them first if the loss is meant. To see such rows and "
+                'publish the others, use a contract and on_fail="quarantine".'
             )
     line = table.find(RAW_LINE) if RAW_LINE in map(str.lower, stage.carried) else None
     if line and (rows := stage.writer.count(build.table(table.name), build.not_null(line.sql))):
