@@ -255,3 +255,10 @@ def test_each_record_is_a_row_or_a_malformed_line(saved, records, end):
     file = saved(text.getvalue().encode(errors="surrogateescape"))
     rows = set_aside(dq.File(file.path, header_rows=1), dict.fromkeys("abc", "string"))
     assert sorted(tuple(row[name] for name in ("dq_line", *"abc", "dq_raw_line")) for row in rows) == expected
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("rows", "held"), [("", 0), ("1\n2,3,4\n", 2)])
+def test_a_file_with_no_good_row(duck, saved, rows, held):
+    published = publish(duck, saved(f"id,amount\n{rows}"))
+    assert (published.rows, published.report.rows_held) == (0, held)
