@@ -302,3 +302,19 @@ def test_in_a_dag_with_templates_mapping_and_assets(pg, save_contract, tmp_path)
     assert events == [*staged, ("update", "in_transaction"), ("raw", "in_transaction")]
     assert {extra["good_table"]["name"] for *_, extra in run.events} == {"t"}
     assert ("raw", dq.asset(dq.Table("t", "dwh")).uri) in [event[:2] for event in run.events]
+
+
+def test_quoted_names_partitions_identities_and_a_quarantine_schema(pg, monkeypatch):
+    monkeypatch.setenv("DQ_QUARANTINE_SCHEMA", "held")
+    pg.run(f"""{TABLES}; CREATE SCHEMA "My Sales";
+        CREATE TABLE "My Sales"."T 1%" (n int GENERATED ALWAYS AS IDENTITY, "Id" int, amount int)
+            PARTITION BY LIST ("Id");
+        CREATE TABLE rest PARTITION OF "My Sales"."T 1%" DEFAULT""")
+    insert = 'INSERT INTO "My Sales" . "T 1%%" ("Id", amount) /* it\'s; */ SELECT * FROM {} WHERE amount < %(most)s'
+    done = guarded(insert.format("src"), HOLD, parameters={"most": 99})
+    assert (done.protection, done.report.quarantine_table.schema) == ("before_publish", "held")
+    assert pg.run("TABLE rest") == [(1, 2, 20)]
+    from_partition = insert.format('(SELECT "Id", amount FROM rest) AS q')
+    assert guarded(from_partition, parameters={"most": 99}).protection == "in_transaction"
+    assert guarded("CREATE TABLE New_T AS SELECT * FROM src", HOLD).report.good_table.name == "new_t"
+    assert (rows(pg, "new_t"), leftovers(pg)) == ([(2, 20)], [])
