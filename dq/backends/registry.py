@@ -40,7 +40,7 @@ class Warehouse:
         return backend
 
 
-def _built_in(kind: str, class_name: str, url_option: Option[str], *aliases: str) -> Warehouse:
+def _built_in(kind: str, class_name: str, url_option: Option[str] | None, *aliases: str) -> Warehouse:
     point = EntryPoint(kind, f"dq.backends.{kind}.backend:{class_name}", ENTRY_POINT_GROUP)
     return Warehouse(point, url_option, aliases)
 
@@ -57,6 +57,8 @@ BUILT_IN = (
     _built_in("mysql", "MySQLBackend", options.MYSQL_DSN),
     _built_in("redshift", "RedshiftBackend", options.REDSHIFT_DSN),
     _built_in("mssql", "SqlServerBackend", options.MSSQL_DSN),
+    _built_in("delta", "DeltaBackend", None),
+    _built_in("iceberg", "IcebergBackend", None),
 )
 _BY_TYPE = {name: warehouse for warehouse in BUILT_IN for name in (warehouse.kind, *warehouse.aliases)}
 

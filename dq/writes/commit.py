@@ -111,6 +111,7 @@ def commit(
     if ledger.exists:
         _restrict_readers(stage, ledger.name)
     with writer.atomically():
+        writer.label_commit(stage.destination, pending.attempt.write_id)
         if before:
             before()
         if mode.replaces_table or stage.target is None:

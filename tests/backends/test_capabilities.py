@@ -7,6 +7,7 @@ import pytest
 
 from dq.backends import executors, registry
 from dq.backends.base.writer import Writer
+from dq.backends.lake.backend import LakeBackend
 from dq.backends.resolve import resolve_backend
 from dq.core.errors import UsageError
 from dq.core.names import TableName
@@ -16,11 +17,12 @@ from dq.core.names import TableName
 def test_the_declaration_agrees_with_the_classes(kind):
     backend = registry.by_type(kind).load()
     capabilities = backend.capabilities
-    module = import_module(f"dq.backends.{kind}.writer")
-    writer = getattr(module, backend.__name__.replace("Backend", "Writer"))
+    home = LakeBackend if issubclass(backend, LakeBackend) else backend
+    module = import_module(home.__module__.removesuffix("backend") + "writer")
+    writer = getattr(module, home.__name__.replace("Backend", "Writer"))
 
     assert capabilities.locks == (writer.locked is not Writer.locked)
-    assert capabilities.attaches_frames == ("with_sources" in vars(backend))
+    assert capabilities.attaches_frames == ("with_sources" in vars(home))
     assert capabilities.transactions or not capabilities.transactional_ddl
     assert backend.dialect.planner is capabilities.planner
 

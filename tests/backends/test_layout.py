@@ -16,19 +16,27 @@ from dq.backends.base.backend import Backend
 from dq.backends.base.loader import Loader
 from dq.backends.base.session import Session
 from dq.backends.base.writer import Writer
+from dq.backends.lake.backend import LakeBackend
 from dq.sql.dialect import Dialect
 
 ROOT = Path(dq.__file__).parent.parent
 BACKENDS = ROOT / "dq/backends"
 PARTS = {"backend": Backend, "session": Session, "dialect": Dialect, "loader": Loader, "writer": Writer}
 KINDS = [warehouse.kind for warehouse in registry.BUILT_IN]
+LAKES = [kind for kind in KINDS if issubclass(registry.by_type(kind).load(), LakeBackend)]
 
 
 def test_every_package_is_the_base_or_a_registered_warehouse():
-    assert {path.parent.name for path in BACKENDS.glob("*/__init__.py")} == {"base", *KINDS}
+    assert {path.parent.name for path in BACKENDS.glob("*/__init__.py")} == {"base", "lake", *KINDS}
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", LAKES)
+def test_a_lake_has_a_file_for_each_part_of_its_format(kind):
+    assert {path.stem for path in (BACKENDS / kind).glob("*.py")} >= {"backend", "catalog", "snapshot"}
+    assert registry.by_type(kind).load().kind == kind
+
+
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind not in LAKES])
 def test_a_warehouse_has_one_file_and_one_class_for_each_part(kind):
     backend = registry.by_type(kind).load()
     parts = [*PARTS, "nested"] if backend.capabilities.nested_access else PARTS

@@ -34,17 +34,21 @@ class Bucket:
 def fake_bucket(monkeypatch):
     server = ThreadedMotoServer(ip_address="127.0.0.1", port=0, verbose=False)
     server.start()
-    endpoint = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
+    try:
+        yield bucket_at(server.get_host_and_port()[1], monkeypatch)
+    finally:
+        server.stop()
+
+
+def bucket_at(port, monkeypatch):
+    endpoint = f"http://127.0.0.1:{port}"
     extra = {"endpoint_url": endpoint, "region_name": "us-east-1"}
     connection = {"conn_type": "aws", "login": KEY, "password": SECRET, "extra": extra}
     monkeypatch.setenv("AIRFLOW_CONN_LAKE", json.dumps(connection))
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     # Should the Connection ever be passed over, nothing leaves this machine.
     monkeypatch.setenv("AWS_ENDPOINT_URL", endpoint)
-    try:
-        client = boto3.client("s3", aws_access_key_id=KEY, aws_secret_access_key=SECRET, **extra)
-        bucket = Bucket(client, uuid.uuid4().hex)
-        client.create_bucket(Bucket=bucket.name)
-        yield bucket
-    finally:
-        server.stop()
+    client = boto3.client("s3", aws_access_key_id=KEY, aws_secret_access_key=SECRET, **extra)
+    bucket = Bucket(client, uuid.uuid4().hex)
+    client.create_bucket(Bucket=bucket.name)
+    return bucket

@@ -16,7 +16,9 @@ _TYPES = {
     "snowflake": {"UUID": "VARCHAR", "BYTEA": "BINARY"},
     "bigquery": {"UUID": "STRING"},
     "redshift": {"UUID": "CHAR(36)"},
+    "duckdb": {},
 }
+LAKES = ("delta", "iceberg")
 _DIGITS = " UNION ALL ".join(f"SELECT {digit} AS d" for digit in range(10))
 
 
@@ -38,20 +40,24 @@ class Place:
     def backend(self):
         return resolve_backend(self.url)
 
+    @property
+    def dialect(self):
+        return "duckdb" if self.engine in LAKES else self.engine
+
     def run(self, *statements):
         """In the engine's own SQL."""
         with self.backend.writing() as session:
             return [session.query(sql).rows for sql in statements][-1]
 
     def rows(self, sql):
-        return self.run(sqlglot.transpile(sql, "postgres", self.engine)[0])
+        return self.run(sqlglot.transpile(sql, "postgres", self.dialect)[0])
 
     def set_up(self, script):
         script = re.sub(r"generate_series\(1, (\d+)\) AS s\(i\)", lambda match: series(match[1]), script)
         types = {}
         # Each server is in another zone than UTC already.
         trees = [tree for tree in sqlglot.parse(script, "postgres") if not isinstance(tree, exp.Set | exp.Command)]
-        self.run(*(self._translated(tree, types).sql(self.engine) for tree in trees))
+        self.run(*(self._translated(tree, types).sql(self.dialect) for tree in trees))
 
     def check(self, contract, **options):
         try:
@@ -62,7 +68,7 @@ class Place:
     def _translated(self, tree, types):
         if isinstance(tree, exp.Create) and isinstance(tree.this, exp.Schema):
             for column in tree.this.expressions:
-                if own := _TYPES[self.engine].get(column.kind.sql("postgres")):
+                if own := _TYPES[self.dialect].get(column.kind.sql("postgres")):
                     column.set("kind", exp.DataType(this=exp.DType.USERDEFINED, kind=own))
             types[tree.this.this.name] = [column.kind for column in tree.this.expressions]
         if isinstance(tree, exp.Insert) and self.engine != "mysql":

@@ -69,6 +69,7 @@ def trino(folder):
     catalogs = {
         "memory": "connector.name=memory",
         "iceberg": "connector.name=iceberg\niceberg.catalog.type=TESTING_FILE_METASTORE\n"
+        "iceberg.register-table-procedure.enabled=true\n"
         f"hive.metastore.catalog.dir=file://{folder}/lake",
     }
     for part in ("plugin", "etc/catalog", "lake"):
@@ -184,4 +185,18 @@ def redshift(folder):
     return started_as_redshift()
 
 
-SERVERS = {server.__name__: server for server in (mysql, snowflake, bigquery, trino, databricks, redshift)}
+@contextmanager
+def delta(folder):
+    yield f"delta://{folder}?schema={{schema}}"
+
+
+@contextmanager
+def iceberg(folder):
+    catalog = {"URI": f"sqlite:///{folder}/catalog.db", "WAREHOUSE": f"file://{folder}"}
+    with patch.dict(os.environ, {f"PYICEBERG_CATALOG__SUITE__{key}": value for key, value in catalog.items()}):
+        yield "iceberg://suite/{schema}"
+
+
+SERVERS = {
+    server.__name__: server for server in (mysql, snowflake, bigquery, trino, databricks, redshift, delta, iceberg)
+}

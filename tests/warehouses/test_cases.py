@@ -19,7 +19,7 @@ def with_marks(case):
 @pytest.mark.parametrize("case", [with_marks(case) for case in CASES.values()])
 def test_case(place, case, save_contract):
     if isinstance(case["setup"], dict):
-        place.run(*case["setup"][place.engine].split(";\n")[:-1])
+        place.run(*case["setup"][place.dialect].split(";\n")[:-1])
     elif "refused" not in case["expect"]:
         place.set_up(case["setup"])
     assert_known_answer(case, save_contract(case["contract"]), place.url)

@@ -13,9 +13,9 @@ from dq.checks.profile import profile_table
 from dq.core.errors import BackendError, StatementTimeout
 from dq.sql import build, regex
 from dq.sql.errors import Unmeasurable
-from tests.warehouses.place import series
+from tests.warehouses.place import LAKES, series
 
-LIVE = ("mysql", "trino", "databricks")
+LIVE = ("mysql", "trino", "databricks", *LAKES)
 NOON = datetime(2026, 3, 10, 12, tzinfo=timezone.utc)
 ENDLESS = " + ".join(f"t{n}.i" for n in range(4)), " CROSS JOIN ".join(f"t AS t{n}" for n in range(4))
 
@@ -38,7 +38,7 @@ def failed(results):
 
 def test_case_accents_and_trailing_blanks_count_in_any_collation(place, check):
     text = {"mysql": "VARCHAR(9) CHARACTER SET latin1", "databricks": "STRING COLLATE UNICODE_CI_AI"}.get(place.engine)
-    text = text or place.backend.dialect.types["text"]
+    text = "VARCHAR" if place.engine in LAKES else text or place.backend.dialect.types["text"]
     place.run(
         f"CREATE TABLE t (v {text})",
         "INSERT INTO t VALUES ('e'), ('E'), ('é'), ('e ')",
@@ -198,6 +198,7 @@ def wait_for(condition):
 @pytest.mark.not_yet(
     "snowflake", "bigquery", "redshift", reason="Only a real server lists its running statements.", run=False
 )
+@pytest.mark.never(*LAKES, reason="There is no server. test_lakes.py times a statement out.", run=False)
 def test_a_slow_statement_is_stopped_on_the_server(place):
     place.run(f"CREATE TABLE t AS SELECT i FROM {series(2000)}")
     endless = "SELECT sum({}) FROM {}".format(*ENDLESS)

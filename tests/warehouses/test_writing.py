@@ -11,6 +11,7 @@ import pytest
 import dq
 from dq.airflow.tasks.sql.statements import Script, from_query
 from dq.core.check_options import CheckOptions
+from dq.core.names import TableName
 from dq.core.run import RunContext, in_utc
 from dq.files.reader import ReadOptions
 from dq.quarantine import actions
@@ -51,7 +52,7 @@ def write(place):
 
 def names_in(place):
     with place.backend.reading() as session:
-        return sorted(table.name.lower() for table in session.tables_in(session.own_schema, None))
+        return sorted(table.name.lower() for table in session.writer.tables_beside(TableName("t")))
 
 
 def ways_to_load(place, folder):
@@ -83,7 +84,7 @@ def test_every_type_comes_back_as_it_went_in(place, tmp_path):
         if place.engine == "snowflake":  # Its emulator sends a NULL timestamp as 1970.
             found["wall"][1:] = found["instant"][1:] = [None] * 3
         assert str(found.pop("clock")[0]).lstrip("0") == "3:04:05"
-        assert "".join(found.pop("items")[0].split()) == "[1,2]"
+        assert "".join(str(found.pop("items")[0]).split()) == "[1,2]"
         assert found == {name: columns[name] for name in found}
     assert not list(tmp_path.glob("volume/*/*"))
 

@@ -88,6 +88,9 @@ class Writer:
         """Take the lock named `key` (15 hex digits), waiting for any other publish. See `Capabilities.locks`."""
         yield
 
+    def label_commit(self, target: TableName, write_id: str | None) -> None:
+        """Called first in a publish's transaction, for engines whose commits can say which write made them."""
+
     def sweep(self, table: TableName, key: str, age: timedelta) -> None:
         """Drop a leftover scratch table, unless its publish, which took the lock `key`, may still be running."""
         if age > timedelta(days=2):

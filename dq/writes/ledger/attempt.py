@@ -76,6 +76,10 @@ class Attempt:
         elif self._write_id and stage.target and mode.at_risk is None and identity.on_rerun != "add":
             self._follow_changed_input(self._write_id, stage.target, batch)
 
+    @property
+    def write_id(self) -> str | None:
+        return self._identity.write_id.value if self._identity.write_id else None
+
     def changes(self, good: Batch) -> Changes:
         """For the rows that passed their checks."""
         earlier_rows = self.earlier_rows
