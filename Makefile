@@ -10,7 +10,7 @@ export SCARF_ANALYTICS := false
 # The tests start many processes, and each would compile the sources again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo dashboard test test-fast lint ui generate test-browser test-warehouses test-astro bench postgres
+.PHONY: demo dashboard test test-fast lint ui generate test-browser test-warehouses test-astro test-dbt bench postgres
 
 demo: .venv/.installed
 	$(BIN)/dq demo --folder .demo
@@ -45,6 +45,9 @@ test-warehouses: .venv/.developing postgres
 
 test-astro: .venv/.developing postgres
 	bash .ci/steps/astro.sh
+
+test-dbt: .venv/.developing postgres
+	bash .ci/steps/dbt.sh
 
 bench: .venv/.developing postgres
 	$(BIN)/python -m benchmarks.checks

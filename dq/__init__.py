@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from dq.airflow.contracts.airflow_dq import build_contract_checks as build_contract_checks
     from dq.airflow.contracts.check import check as check
     from dq.airflow.contracts.decorator import contract as contract
+    from dq.airflow.dbt.tasks import dbt_models as dbt_models
     from dq.airflow.guards.staging import staging as staging
     from dq.airflow.publish import publish as publish
     from dq.airflow.tasks.append import append as append
@@ -51,6 +52,7 @@ _HOMES = {
     "build_contract_checks": "dq.airflow.contracts.airflow_dq",
     "check": "dq.airflow.contracts.check",
     "contract": "dq.airflow.contracts.decorator",
+    "dbt_models": "dq.airflow.dbt.tasks",
     "publish": "dq.airflow.publish",
     "staging": "dq.airflow.guards.staging",
     "append": "dq.airflow.tasks.append",

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from airflow.sdk import Asset as Asset
     from airflow.sdk import BaseOperator as BaseOperator
     from airflow.sdk import Context as Context
+    from airflow.sdk import TaskGroup as TaskGroup
     from airflow.sdk import XComArg as XComArg
     from airflow.sdk.bases.decorator import DecoratedOperator as DecoratedOperator
     from airflow.sdk.bases.decorator import get_unique_task_id as get_unique_task_id
@@ -36,6 +37,7 @@ _HOMES = {
     "MappedOperator": ("airflow.sdk.definitions.mappedoperator", "airflow.models.mappedoperator"),
     # What `schedule=[...]` accepts without asking for a `name`, which a table has its own use for.
     "Schedulable": ("airflow.sdk:AssetAll", "airflow.datasets:Dataset"),
+    "TaskGroup": ("airflow.sdk", "airflow.utils.task_group"),
     "XComArg": ("airflow.sdk", "airflow.models.xcom_arg"),
     "get_unique_task_id": ("airflow.sdk.bases.decorator", "airflow.decorators.base"),
     "task_decorator_factory": ("airflow.sdk.bases.decorator", "airflow.decorators.base"),
@@ -68,8 +70,12 @@ def can_build_dags() -> bool:
     return _dag_context() is not None
 
 
+def current_dag() -> Any:
+    return _dag_context().get_current_dag() if can_build_dags() else None
+
+
 def in_dag_body() -> bool:
-    return can_build_dags() and _dag_context().get_current_dag() is not None
+    return current_dag() is not None
 
 
 def parsing_dag_file() -> bool:

@@ -14,13 +14,13 @@ if TYPE_CHECKING:
     from dq.service.publish import Published
     from dq.writes.ledger.write_id import WriteId
     from dq.writes.request import Write
-    from dq.writes.stage import Fill
+    from dq.writes.stage import Fill, IdOfBatch
 
 TEMPORARY_TABLES_KEY = "dq_temporary_tables"
 
 
 def write_table(
-    write: Write, guard: Guard | None, fill: Fill, context: Context | None, write_id: WriteId | None = None
+    write: Write, guard: Guard | None, fill: Fill, context: Context | None, write_id: WriteId | IdOfBatch | None = None
 ) -> Published:
     """Publish what `fill` stages, under the guard's contract. Without `write_id`, the write is known by its task."""
     from dq.backends.resolve import resolve_backend

@@ -106,14 +106,22 @@ def contract_for(target: Any, stated: Any) -> Contract:
         if not isinstance(wanted, str | os.PathLike | Contract):
             raise UsageError(f"A contract is a ref, a path or a dq.Contract, not a {type(wanted).__name__}.")
         return Contract.load(wanted)
-    newest = {file.id: file for file in folder.all_files()}
     name = _name(target)
-    found = [file for file in newest.values() if name and _describes(file, name)]
+    found = contracts_describing(name) if name else []
     if len(found) == 1:
         return load_file(found[0])
     problem = f"Several contracts describe {name}" if found else f"No contract describes {name or 'this target'}"
-    candidates = ", ".join(file.ref for file in (found or list(newest.values()))[:50]) or f"none in {folder.folder()}"
+    candidates = ", ".join(file.ref for file in (found or _newest_files())[:50]) or f"none in {folder.folder()}"
     raise ContractError(f"{problem}. Name the one to check it with. Candidates: {candidates}.")
+
+
+def contracts_describing(table: TableName) -> list[folder.ContractFile]:
+    """The newest version of each contract in the folder that has this table among its datasets."""
+    return [file for file in _newest_files() if _describes(file, table)]
+
+
+def _newest_files() -> list[folder.ContractFile]:
+    return list({file.id: file for file in folder.all_files()}.values())
 
 
 def _describes(file: folder.ContractFile, name: TableName) -> bool:

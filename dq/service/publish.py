@@ -27,7 +27,7 @@ from dq.writes.ledger.attempt import Identity
 from dq.writes.ledger.write_id import WriteId
 from dq.writes.modes.base import WriteMode
 from dq.writes.request import Write
-from dq.writes.stage import Fill, Stage, staged, whole_table
+from dq.writes.stage import Fill, IdOfBatch, Stage, staged, whole_table
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +51,7 @@ def publish(
     contract: Any = None,
     options: CheckOptions | None = None,
     run: RunContext = _OUTSIDE_AIRFLOW,
-    write_id: WriteId | None = None,
+    write_id: WriteId | IdOfBatch | None = None,
 ) -> Published:
     """Have `fill` create a staging table, check it if there is a contract, and publish it in one transaction.
 
@@ -71,10 +71,9 @@ def _publish(
     contract: Any,
     options: CheckOptions,
     run: RunContext,
-    write_id: WriteId | None,
+    write_id: WriteId | IdOfBatch | None,
 ) -> Published:
     mode = write.mode
-    identity = Identity(write_id or WriteId.of_task(run), write.on_rerun)
     backend = backend.for_database(write.table.metadata.database)
     data = None if contract is None else CheckInput.staged_for(write.table, backend, contract, options)
     backend = data.backend if data else backend
@@ -92,6 +91,8 @@ def _publish(
         elif data and options.on_fail == "fail" and not (options.is_partial or options.where):
             stage.bad_rows = "refused"
         fill(stage)
+        write_id = write_id(stage) if callable(write_id) else write_id
+        identity = Identity(write_id or WriteId.of_task(run), write.on_rerun)
 
         # Check, hold and commit: writers of one table take turns from here.
         with whole_table(stage):

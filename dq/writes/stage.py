@@ -22,6 +22,7 @@ from dq.core.names import TableName
 from dq.sql import build
 from dq.sql.build import Sql
 from dq.sql.columns import Relation
+from dq.writes.ledger.write_id import WriteId
 from dq.writes.quarantine_schema import schema_apart
 
 if TYPE_CHECKING:
@@ -140,6 +141,8 @@ class Stage:
 
 
 Fill = Callable[[Stage], object]
+IdOfBatch = Callable[[Stage], WriteId]
+"""For a write that is known by its rows. It gets the filled stage."""
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from tests.support import fast_tier
 
 TESTS = Path(__file__).parents[1]
 # Each needs programs or data that `make test` does not install, so it is collected only when it is asked for.
-SEPARATE_SUITES = {"astro", "browser", "corpus", "warehouses"}
+SEPARATE_SUITES = {"astro", "browser", "corpus", "dbt", "warehouses"}
 MARKED_FOLDERS = SEPARATE_SUITES | {"airflow", "release"}
 NOT_FAST = MARKED_FOLDERS | {"postgres", "slow"}
 

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from decimal import Decimal
+from functools import partial
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, WithJsonSchema, model_validator
@@ -48,6 +49,9 @@ class Query(Operators, Tolerances, Rule):
     )
     returns: Literal["rows", "value"] = Field("rows", description="The bad rows themselves, or one number.")
     hold: bool = Field(False, description="The table's rows that have the returned values are bad, and can be held.")
+    whole_table: bool = Field(
+        False, description="In an append or a merge, `{object}` is the table as it will be, and not only the batch."
+    )
 
     @model_validator(mode="after")
     def _has_one_way_to_judge(self) -> Query:
@@ -63,6 +67,8 @@ class Query(Operators, Tolerances, Rule):
             raise ValueError("has both an operator and a tolerance. Keep one of the two")
         if self.hold and self.has_operator:
             raise ValueError("holds the rows that it returns, so it takes no operator. Use a tolerance, or drop `hold`")
+        if self.hold and self.whole_table:
+            raise ValueError("can hold only rows of the batch. Drop `hold` or `wholeTable`")
         return self
 
     @property
@@ -114,9 +120,10 @@ class Query(Operators, Tolerances, Rule):
             elif node.name in names:
                 node.replace(build.identifier(names[node.name]))
         scope = subject.scope(self.where)
+        own = subject.whole if self.whole_table else partial(build.table, subject.relation.name)
         if scope is None:
-            return subject.redirected(tree, lambda alias: build.table(subject.relation.name, alias))
-        in_scope = build.select([exp.Star()], subject.source, scope)
+            return subject.redirected(tree, own)
+        in_scope = build.select([exp.Star()], own(subject.alias), scope)
         return subject.redirected(tree, lambda alias: build.derived(in_scope, alias))
 
     def _of_table_rows(self, values: Values) -> Verdict:

@@ -55,6 +55,13 @@ class Translator:
             raise ValueError("No rule matches this test.")
         return self._checks(TESTS[name], given, column)
 
+    def query(self, sql: str, name: str, config: Mapping[str, Any]) -> Checks:
+        """For a test that dbt has compiled. `config` has its `severity`, `warn_if` and `error_if`."""
+        check = DraftCheck(rule="query", params={"name": name, "query": sql.strip(), "wholeTable": True})
+        _apply_severity(check, *_severity_and_tolerances(config["severity"], config["warn_if"], config["error_if"]))
+        registry.build(check.rule, check.params, None)
+        return [check]
+
     def constraint(self, constraint: Mapping[str, Any], column: str | None) -> Checks:
         given = dict(constraint)
         kind = str(given.pop("type", ""))

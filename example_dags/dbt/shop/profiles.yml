@@ -1,0 +1,6 @@
+shop:
+  target: local
+  outputs:
+    local:
+      type: duckdb
+      path: "{{ env_var('DQ_DUCKDB_PATH') }}"

@@ -1,0 +1,2 @@
+name: configs
+profile: warehouse

@@ -1,0 +1,1 @@
+{{ config(materialized='table') }} select {{ only_in_a_run() }} as id
