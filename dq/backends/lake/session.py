@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -12,7 +13,7 @@ import duckdb
 from sqlglot import exp
 
 from dq.backends.base.backend import AttachedData
-from dq.backends.base.session import Rows, Session
+from dq.backends.base.session import Login, Rows, Session
 from dq.backends.duckdb.session import DuckDBSession
 from dq.backends.lake.draft import Draft, is_private, new_local_name, quoted
 from dq.backends.lake.loader import LakeLoader
@@ -29,8 +30,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-# What does not fit goes to disk.
-_MEMORY_LIMIT = "1GB"
 _TEMPORARY = """
     SELECT table_name FROM duckdb_tables() WHERE temporary
     UNION ALL SELECT view_name FROM duckdb_views() WHERE temporary AND NOT internal"""
@@ -47,7 +46,8 @@ class LakeSession(DuckDBSession):
         self.connection.execute("SET enable_progress_bar = false")
         if self.writes:
             threads = f"least(current_setting('threads'), {duckdb_sql.MAX_THREADS})"
-            self.connection.execute(f"SET memory_limit = '{_MEMORY_LIMIT}'; SET threads = {threads}")
+            # What does not fit goes to disk.
+            self.connection.execute(f"SET memory_limit = '{duckdb_sql.MEMORY_LIMIT}'; SET threads = {threads}")
         if not self.writes or sources:
             self.use_utc()
         for name, source in sources.items():
@@ -63,6 +63,9 @@ class LakeSession(DuckDBSession):
             yield reader
         finally:
             self._set_zone(zone)
+
+    def login(self) -> Login:
+        return Login(self.backend.address, (self._current_zone(),))
 
     def sibling(self) -> None:
         return None
@@ -92,11 +95,15 @@ class LakeSession(DuckDBSession):
     def run_locally(self, sql: str, parameters: Any = None, max_rows: int | None = None) -> Rows:
         """Run a statement that changes nothing in the lake, and whose tables are open."""
         try:
-            return super()._run(sql, parameters, max_rows)
+            rows = super()._run(sql, parameters, max_rows)
         except duckdb.OutOfMemoryException:
             # Very wide rows need more memory than the limit.
             self.connection.execute("RESET memory_limit")
-            return super()._run(sql, parameters, max_rows)
+            rows = super()._run(sql, parameters, max_rows)
+        if max_rows is not None:
+            # Only another statement ends a result that was read in part, and until then no table can be opened.
+            self.connection.execute("SELECT 1").fetchall()
+        return rows
 
     def is_local(self, table: TableName) -> bool:
         if is_private(table) or table.catalog or table.schema == "temp":
@@ -139,14 +146,14 @@ class LakeSession(DuckDBSession):
         if statement.action == "read" or self._stays_local(statement):
             return self.run_locally(sql, parameters, max_rows)
         try:
-            rows = self._change(statement, parameters, max_rows)
+            rows = self._change(statement, parameters)
         except BaseException:
             if not workspace.open_transactions:
                 workspace.roll_back()
             raise
         if not workspace.open_transactions:
             workspace.commit()
-        return rows
+        return replace(rows, rows=rows.rows[:max_rows])
 
     def _stays_local(self, statement: Statement) -> bool:
         table = statement.table
@@ -174,7 +181,7 @@ class LakeSession(DuckDBSession):
             elif not (is_private(table) or table.catalog):
                 self.workspace.open(table)
 
-    def _change(self, statement: Statement, parameters: Any, max_rows: int | None) -> Rows:
+    def _change(self, statement: Statement, parameters: Any) -> Rows:
         if statement.action == "create":
             return self._create(statement, parameters)
         if statement.action == "drop":
@@ -188,7 +195,7 @@ class LakeSession(DuckDBSession):
             local = draft.check_out(source, statement.steady_columns, parameters)
         else:
             local = draft.check_out()
-        rows = self.run_locally(statement.on(quoted(local)), parameters, max_rows)
+        rows = self.run_locally(statement.on(quoted(local)), parameters)
         if rows.affected or statement.tree.args.get("returning"):
             draft.note_change()
         return rows

@@ -65,6 +65,9 @@ class LakeWriter(DuckDBWriter):
     def defaults(self, target: Relation) -> dict[str, Default]:
         return {}
 
+    def definitions(self, names: Sequence[str]) -> list[tuple[TableName, str]]:
+        return []
+
     def enforced_keys(self, target: Relation) -> list[list[str]]:
         return []
 
