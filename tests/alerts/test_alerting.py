@@ -251,6 +251,7 @@ def test_sixteen_processes_send_one_alert(receiver, request, monkeypatch, store_
     assert verdicts(receiver) == ["1 failure"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("store_is_up", [True, False])
 def test_a_real_check_alerts_and_recovers(receiver, duck, save_contract, store_down, store_is_up):
     def checked(run_id, **options):

@@ -56,6 +56,7 @@ def test_the_built_in_warehouses_are_the_projects_entry_points():
     assert dict(re.findall(r'(\w+) = "(.+)"', section)) == {w.kind: w.entry_point.value for w in registry.BUILT_IN}
 
 
+@pytest.mark.slow
 def test_a_built_in_warehouse_is_found_without_listing_entry_points_or_importing_a_loader():
     script = """
 import sys

@@ -30,6 +30,7 @@ def run(warehouse, column="n", contract=CONTRACT, **options):
     return by_range.rows_scanned, by_range.rows_failed, by_key.rows_failed, int(count.observed_value)
 
 
+@pytest.mark.slow
 def test_only_new_rows_are_judged_but_keys_and_table_rules_see_all(table):
     assert run(table) == (3, 0, 0, 3)
     assert run(table) == (0, 0, 0, 3)
@@ -50,6 +51,7 @@ def test_the_mark_moves_only_when_a_recorded_run_did_not_fail(table):
     assert run(table) == (0, 0, 0, 4)
 
 
+@pytest.mark.slow
 def test_lookback_catches_late_rows(table):
     run(table), run(table, "day")
     table.run("INSERT INTO t VALUES (4, 25, '2026-01-02', -1)")
@@ -75,6 +77,7 @@ def test_a_placeholder_date_does_not_become_the_mark(table):
     assert run(table, "day")[1] == 1
 
 
+@pytest.mark.slow
 def test_a_new_version_a_wider_run_and_a_replaced_table_start_afresh(table):
     report_of(CONTRACT, table, incremental="n", record=True, select=["*.rowCount"])
     assert run(table)[0] == 3
@@ -136,6 +139,7 @@ def test_every_connection_of_an_incremental_run_prefers_indexes_even_after_an_er
     assert [result.observed_value for result in report_of(contract, postgres).results[1:]] == ["4.0"] * 3
 
 
+@pytest.mark.slow
 def test_a_mark_belongs_to_one_file_and_a_frame_has_none(tmp_path):
     (tmp_path / "a.csv").write_text("id,n,amount\n1,50,1\n")
     (tmp_path / "b.csv").write_text("id,n,amount\n1,10,-1\n2,60,1\n")
@@ -146,6 +150,7 @@ def test_a_mark_belongs_to_one_file_and_a_frame_has_none(tmp_path):
     assert run(None, target=pd.read_csv(tmp_path / "b.csv")) == (2, 1, 0, 2)
 
 
+@pytest.mark.slow
 def test_quarantine_moves_no_mark_but_its_own(table):
     table.run("UPDATE t SET amount = -1 WHERE id = 1")
     assert run(table, on_fail="quarantine", max_held=1)[:2] == (3, 1)

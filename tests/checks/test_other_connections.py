@@ -31,6 +31,7 @@ def both(request, duck, tmp_path):
     return here, {"source": dq.Table("source", there.url)}
 
 
+@pytest.mark.slow
 def test_each_rule_reads_the_other_connection_or_is_an_error(both):
     here, tables = both
     expected = {
@@ -55,6 +56,7 @@ def test_each_rule_reads_the_other_connection_or_is_an_error(both):
     assert all("another connection" in result.observed_value for result in report.results[-2:])
 
 
+@pytest.mark.slow
 def test_rows_whose_key_is_not_there_are_held(both):
     here, tables = both
     hold(here, [(1, 1), (3, 1), (3, 2), (None, 1)], KNOWN_ID, tables=tables)
@@ -89,6 +91,7 @@ def test_too_many_keys_and_a_missing_database_are_errors(duck, tmp_path, monkeyp
     assert "limit of 3 keys" in result_of(KNOWN_ID, duck, "t", tables=tables).observed_value
 
 
+@pytest.mark.slow
 def test_a_release_reads_the_other_connection_too(duck, tmp_path, save_contract):
     save_contract(contract_of(KNOWN_ID).text)
     other = Warehouse("duckdb", f"duckdb:///{tmp_path / 'other.duckdb'}")

@@ -115,6 +115,7 @@ def test_a_table_wider_than_a_statement_is_profiled_whole(postgres):
     assert found["s69", "acceptedValues"] == {"allowedValues": ["x"]}
 
 
+@pytest.mark.slow
 def test_the_command_prints_a_contract_for_a_table_or_a_file(dq, duck, tmp_path):
     duck.run(CUSTOMERS)
     code, out, _ = dq("profile", "t", "--backend", duck.url)

@@ -62,6 +62,7 @@ def test_fixed_rows_are_released_and_a_retry_erases_no_resolution(warehouse, run
     assert tables(warehouse) == ["t", HELD]
 
 
+@pytest.mark.slow
 def test_a_release_checks_keys_against_the_target_and_takes_no_tolerance(warehouse, run):
     run(ROWS, RULES[0], "rule: valueRange, property: amount, params: {mustBeGreaterThan: 0, failIfGreaterThan: 2}")
     warehouse.run(f"UPDATE s.{HELD} SET id = 1, amount = 2 WHERE id = 2")
@@ -69,6 +70,7 @@ def test_a_release_checks_keys_against_the_target_and_takes_no_tolerance(warehou
     assert bag(warehouse) == Counter(ROWS[:1])
 
 
+@pytest.mark.slow
 def test_a_released_row_of_a_merge_updates_its_key(warehouse, run):
     run([(1, 1)], run="sunday")
     run([(1, -5)], mode="merge", how=(["id"], "update"))
@@ -97,6 +99,7 @@ def test_a_filter_reaches_the_rows_that_the_store_only_counts(warehouse, run, mo
     assert totals() == {"released": 3, "discarded": 2}
 
 
+@pytest.mark.slow
 def test_open_rows_can_be_chosen_apart_from_resolved_ones(warehouse, run, monkeypatch):
     monkeypatch.setenv("DQ_QUARANTINE_LIMIT", "2")
     run(ROWS)
@@ -107,6 +110,7 @@ def test_open_rows_can_be_chosen_apart_from_resolved_ones(warehouse, run, monkey
     assert bag(warehouse, HELD, "dq_row_id", "dq_state = 'open'") == {(resolved.row_id,): 1}
 
 
+@pytest.mark.slow
 def test_asking_again_tells_a_store_that_was_lost_during_a_release(warehouse, run, monkeypatch):
     def lost(*arguments, **options):
         raise StoreError("gone")
@@ -122,6 +126,7 @@ def test_asking_again_tells_a_store_that_was_lost_during_a_release(warehouse, ru
     assert bag(warehouse) == Counter([(1, 1), (2, 2)])
 
 
+@pytest.mark.slow
 def test_the_export_has_every_row_masked_and_no_formula(run, monkeypatch):
     monkeypatch.setenv("DQ_QUARANTINE_LIMIT", "1")
     monkeypatch.setattr("dq.quarantine.export._ROWS_AT_ONCE", 2)
@@ -140,6 +145,7 @@ def test_the_export_has_every_row_masked_and_no_formula(run, monkeypatch):
     assert "secret" in "".join(actions.export(EVERYTHING, masked=False))
 
 
+@pytest.mark.slow
 def test_the_commands(warehouse, run, capsys, tmp_path, save_contract):
     run(ROWS)
     code, shown = dq_quarantine(capsys, "list")
@@ -167,6 +173,7 @@ def test_the_commands(warehouse, run, capsys, tmp_path, save_contract):
     assert json.loads(dq_quarantine(capsys, "list", "--format", "json")[1]) == {"totals": [], "rows": []}
 
 
+@pytest.mark.slow
 def test_a_table_of_the_first_release_still_opens(warehouse, run):
     write(warehouse, ROWS[:1])
     warehouse.run((Path(__file__).parent / f"fixtures/0.1.0.{warehouse.engine}.sql").read_text())
@@ -179,6 +186,7 @@ def test_a_table_of_the_first_release_still_opens(warehouse, run):
     assert bag(warehouse) == Counter([(1, 1), (2, 20), (3, 30)])
 
 
+@pytest.mark.slow
 def test_rows_of_a_newer_format_are_refused(warehouse, run):
     run(ROWS)
     warehouse.run(f"""UPDATE s.{HELD} SET dq_origin = '{{"format": 99}}'""")

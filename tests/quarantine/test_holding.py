@@ -39,6 +39,7 @@ def test_the_source_stays_and_the_next_task_gets_the_good_rows(warehouse, target
     assert tables(warehouse) == ["t", "t__good_t", HELD]
 
 
+@pytest.mark.slow
 def test_a_clean_table_is_handed_on_itself_and_an_earlier_trys_rows_go(warehouse):
     write(warehouse, ROWS)
     gate(None, *RULES, warehouse=warehouse)
@@ -55,6 +56,7 @@ def test_a_stopped_run_writes_nothing(warehouse, rule, max_held):
     assert tables(warehouse) == ["t"]
 
 
+@pytest.mark.slow
 def test_a_scoped_run_holds_within_its_scope_and_has_a_table_of_its_own(warehouse):
     write(warehouse, ROWS)
     good = gate(None, *RULES, warehouse=warehouse, where="id < 3").output

@@ -36,6 +36,7 @@ def test_an_engine_without_row_positions_keeps_one_of_equal_rows(duck, monkeypat
     assert (bag(duck), bag(duck, HELD).total()) == (Counter(KEPT_FIRST), 5)
 
 
+@pytest.mark.slow
 def test_a_retry_keeps_the_same_row_of_a_tie_whatever_its_serial_id(warehouse):
     warehouse.run(
         "CREATE SCHEMA s; CREATE SEQUENCE s.n; CREATE TABLE s.t (a INT DEFAULT nextval('s.n'), id INT, z INT)"
@@ -45,6 +46,7 @@ def test_a_retry_keeps_the_same_row_of_a_tie_whatever_its_serial_id(warehouse):
         assert (bag(warehouse, columns="z"), bag(warehouse, HELD, "z")) == (Counter([(7,)]), Counter([(8,)]))
 
 
+@pytest.mark.slow
 def test_a_row_that_stays_in_the_target_wins_and_one_that_is_updated_does_not(warehouse):
     write(warehouse, [(1, 1)])
     hold(warehouse, [(1, 9), (2, 1), (2, 2)], LAST, mode="append")
@@ -53,6 +55,7 @@ def test_a_row_that_stays_in_the_target_wins_and_one_that_is_updated_does_not(wa
     assert bag(warehouse) == Counter([(1, 4), (2, 2)])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("other", "rows", "kept"),
     [

@@ -104,6 +104,7 @@ def test_a_row_whose_update_is_held_keeps_its_keys(warehouse):
     assert bag(warehouse, columns=names) == Counter([(1, 1, 7)])
 
 
+@pytest.mark.slow
 def test_the_store_keeps_some_masked_rows_and_the_true_total(warehouse, monkeypatch):
     monkeypatch.setenv("DQ_QUARANTINE_LIMIT", "2")
     contract = contract_of(POSITIVE, columns=["name: id, classification: pii"])
@@ -114,6 +115,7 @@ def test_the_store_keeps_some_masked_rows_and_the_true_total(warehouse, monkeypa
     assert bag(warehouse, HELD).total() == 5
 
 
+@pytest.mark.slow
 def test_a_retry_with_fixed_input_leaves_nothing_held(warehouse):
     hold(warehouse, [(1, 1), (2, -2), (3, -3)], *RULES, mode="append", run="r", record=True)
     hold(warehouse, [(1, 1), (2, 2), (3, -3)], *RULES, mode="append", run="r", record=True)
@@ -123,6 +125,7 @@ def test_a_retry_with_fixed_input_leaves_nothing_held(warehouse):
     assert held_groups() == []
 
 
+@pytest.mark.slow
 def test_the_quarantine_table_follows_the_sources_columns_and_loses_nothing(warehouse):
     hold(warehouse, "SELECT 1 AS id, -1 AS amount, 5 AS gone", POSITIVE)
     hold(warehouse, "SELECT '007' AS id, -2 AS amount, DATE '2020-01-02' AS added", POSITIVE)
@@ -130,6 +133,7 @@ def test_the_quarantine_table_follows_the_sources_columns_and_loses_nothing(ware
     assert found == Counter([("1", -1, 5, None), ("007", -2, None, "2020-01-02")])
 
 
+@pytest.mark.slow
 def test_names_that_quarantine_needs_are_not_taken_from_their_owners(warehouse):
     with pytest.raises(UsageError, match="needs the column name dq_state"):
         hold(warehouse, "SELECT -1 AS amount, 1 AS dq_state", POSITIVE)

@@ -27,6 +27,7 @@ def tables_in(warehouse, schema):
     return sorted(name for (name,) in listed)
 
 
+@pytest.mark.slow
 def test_staging_refused_and_quarantine_tables_are_in_it(warehouse, place):
     place("held")
     warehouse.run("CREATE SCHEMA s; CREATE TABLE s.known AS SELECT 1 AS id UNION SELECT 2")
@@ -54,6 +55,7 @@ def test_staging_refused_and_quarantine_tables_are_in_it(warehouse, place):
     assert warehouse.run(refusal.value.report.problems[0].sql) == [(2, -2)]
 
 
+@pytest.mark.slow
 def test_each_target_has_its_own_and_a_release_finds_it(warehouse, place, save_contract, monkeypatch):
     place("held")
     option = {"postgres": "DQ_DWH_DSN", "duckdb": "DQ_DUCKDB_PATH"}[warehouse.engine]
@@ -77,6 +79,7 @@ def test_each_target_has_its_own_and_a_release_finds_it(warehouse, place, save_c
     assert [warehouse.run(f"SELECT id FROM {schema}.{name}") for schema, name in targets] == [[(n,)] for n in range(4)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("before", "after"), [("", "held"), ("held", ""), ("held", "other")])
 def test_rows_held_before_it_changed_are_retried_and_superseded(warehouse, place, before, after):
     first, second = (f"{schema}.s__t__quarantine" if schema else "s.t__quarantine" for schema in (before, after))

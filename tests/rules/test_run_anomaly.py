@@ -75,6 +75,7 @@ def test_its_parameters_say_what_counts(run_on, learnt, rule, rows, nulls, statu
     assert run_on(21, rows, nulls, rule, on_fail="warn").status == status
 
 
+@pytest.mark.slow
 def test_another_scope_has_a_history_of_its_own(run_on, learnt):
     report = run_on(21, 1000, where="id % 2 = 0")
     assert (verdicts(report), report.anomalies, len(report.skipped)) == ([], [], 1)
@@ -92,6 +93,7 @@ def test_a_scope_on_the_rule_is_refused(run_on):
         run_on(0, 1, rule="params: {where: id > 0}")
 
 
+@pytest.mark.slow
 def test_holding_bad_rows_does_not_let_an_unusual_batch_through(run_on, learnt):
     with pytest.raises(ContractViolation, match="table-level check fails") as violation:
         run_on(21, 500, nulls=490, on_fail="quarantine", max_held="100%")

@@ -31,6 +31,7 @@ def statuses():
     return summary.status, [point.status for point in summary.history]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("failure", "raised", "cause"),
     [
@@ -77,6 +78,7 @@ def test_a_warehouse_that_cannot_be_opened_is_a_failure(tmp_path):
     assert statuses() == ("error", ["error"])
 
 
+@pytest.mark.slow
 def test_a_run_on_another_table_does_not_cover_a_failure(duck):
     write(duck, [(1, 1)], contract=CONTRACT, record=True)
     with pytest.raises(BackendError):

@@ -10,6 +10,7 @@ RESOLVE = "/dq/api/quarantine/resolve"
 NOTHING = {"ids": [], "resolved_by": "x"}
 
 
+@pytest.mark.slow
 def test_every_route_but_health_needs_credentials(visitor):
     assert visitor.get("/dq/api/health").json() == {"status": "ok", "plugin": "airflow_dq"}
     for method, path in guarded_routes():
@@ -19,6 +20,7 @@ def test_every_route_but_health_needs_credentials(visitor):
         assert visitor.request(method, path, headers=bearer("no")).status_code == 403
 
 
+@pytest.mark.slow
 def test_with_no_way_to_sign_in_the_answer_is_503():
     client = TestClient(standalone())
     assert client.get("/dq/api/health").status_code == 200

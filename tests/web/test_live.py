@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.support.postgres import PASSWORD, free_port
 from tests.web.support import PAYMENTS, bearer
 
@@ -41,6 +43,7 @@ def test_a_preview_stores_nothing(api, sales):
     assert api.get("results").json() == []
 
 
+@pytest.mark.slow
 def test_sql_in_a_preview_reads_no_file_and_changes_nothing(api, sales, tmp_path):
     private, copy = tmp_path / "private.csv", tmp_path / "copy.csv"
     private.write_text("word\nhush\n")

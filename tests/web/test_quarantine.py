@@ -52,6 +52,7 @@ def test_the_signed_in_user_is_who_resolved(api, visitor, held):
     assert [entry["actor"] for entry in api.get("audit").json()["items"]] == ["wim", "api-token"]
 
 
+@pytest.mark.slow
 def test_fixed_rows_are_released_and_the_other_open_ones_discarded(api, sales, held):
     fixed, kept, _ = listed(api, limit=3)
     sales.run(f"UPDATE {held} SET amount = 1 WHERE id = {fixed['row_json']['id']}")
@@ -63,6 +64,7 @@ def test_fixed_rows_are_released_and_the_other_open_ones_discarded(api, sales, h
     assert [row["resolved_by"] for row in listed(api, state="released")] == ["api-token"]
 
 
+@pytest.mark.slow
 def test_an_empty_choice_never_means_all_rows(api, held):
     for route in ("quarantine/release", "quarantine/discard"):
         assert [api.post(route, json=body).status_code for body in ({}, {"check": ""}, {"state": "open"})] == [400] * 3

@@ -194,6 +194,7 @@ def test_a_foreign_message_keeps_names_and_the_words_of_errors(message, shown):
     assert only_known_words(message, ()) == shown
 
 
+@pytest.mark.slow
 def test_the_api_masks_every_table_that_dq_wrote_or_made(api, sales, save_contract):
     save_contract(contract().text)
     bad = ROW.replace("1 AS amount", "-1 AS amount")

@@ -33,6 +33,7 @@ def test_history_is_asked_about_the_target(warehouse, monkeypatch):
     assert asked == [done.report.table]
 
 
+@pytest.mark.slow
 def test_a_refused_batch_leaves_the_target_and_can_be_queried_until_its_run_succeeds(warehouse):
     write(warehouse, [(1, 1)])
     for run in ("monday", "tuesday"):
@@ -148,6 +149,7 @@ def test_appended_keys_are_checked_against_the_target(warehouse):
     assert bag(warehouse) == Counter([(1, 1)])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("how", "expected"), [(UPDATE, [(1, 10, 7), (2, 20, None)]), (IGNORE, [(1, 1, 7), (2, 20, None)])]
 )
@@ -158,6 +160,7 @@ def test_merge(warehouse, how, expected):
         assert bag(warehouse, columns="*") == Counter([*expected, (None, 30, None)])
 
 
+@pytest.mark.slow
 def test_merge_refuses_conflicts_and_keys_that_come_twice(warehouse):
     write(warehouse, [(1, 1)])
     with pytest.raises(UsageError, match="has already"):

@@ -32,6 +32,7 @@ def table(request, warehouse):
     return warehouse
 
 
+@pytest.mark.slow
 def test_a_retry_adds_nothing_although_its_rows_were_edited(table):
     append(table, batch(1), "monday")
     append(table, batch(2), "tuesday")
@@ -53,6 +54,7 @@ def test_a_retry_adds_nothing_although_the_table_stores_its_rows_differently(pos
     assert bag(postgres, columns="*") == {("US ", "ada"): 1}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [3, 2, 5], ids=["same", "shorter", "longer"])
 def test_days_that_were_deleted_are_added_again_in_any_order(table, size):
     for day in range(1, 5):
@@ -64,6 +66,7 @@ def test_days_that_were_deleted_are_added_again_in_any_order(table, size):
         assert stored == Counter([(0, 0, 1), *batch(1, size), *batch(2, size), *batch(3, size), *batch(4)])
 
 
+@pytest.mark.slow
 def test_a_deleted_day_is_told_from_days_that_have_the_same_values(warehouse):
     for day in (1, 2, 3):
         append(warehouse, [(day, n, 1) for n in range(20)], f"day {day}")
@@ -72,6 +75,7 @@ def test_a_deleted_day_is_told_from_days_that_have_the_same_values(warehouse):
     assert bag(warehouse, columns="day") == {(1,): 20, (2,): 19, (3,): 20}
 
 
+@pytest.mark.slow
 def test_a_deleted_day_is_told_from_days_that_were_edited(table):
     for day, size in ((1, 2), (2, 3), (3, 4)):
         append(table, batch(day, size), f"day {day}")
@@ -80,6 +84,7 @@ def test_a_deleted_day_is_told_from_days_that_were_edited(table):
     assert bag(table, columns="day") == {(0,): 1, (1,): 2, (2,): 2, (3,): 4}
 
 
+@pytest.mark.slow
 def test_a_row_that_was_deleted_is_added_again_alone(table):
     expected = append(table, batch(1, 20), "monday")
     table.run("DELETE FROM s.t WHERE id = 105")
@@ -93,6 +98,7 @@ def test_a_corrected_batch_is_refused_while_the_earlier_rows_are_there(table):
     assert append(table, batch(1, amount=2), "monday", on_rerun="skip") == before
 
 
+@pytest.mark.slow
 def test_edited_rows_beside_a_deletion_of_as_many_others_are_never_doubled(warehouse):
     for day in (1, 2):
         append(warehouse, batch(day), f"day {day}")
@@ -111,6 +117,7 @@ def test_a_key_tells_of_a_deletion_although_others_added_rows(warehouse):
     assert append(warehouse, batch(1, 2), "monday", *RULES) == Counter(batch(1, 2) + batch(5, 4))
 
 
+@pytest.mark.slow
 def test_rows_that_now_fail_move_from_the_table_to_quarantine(table):
     rows, stricter = [(1, 1, 1), (1, 2, 5), (1, 3, 0)], POSITIVE.replace(": 0", ": 1")
     append(table, rows, "monday", POSITIVE, how=hold)
@@ -169,6 +176,7 @@ def test_a_deletion_that_a_rerun_has_made_good_is_not_counted_again():
     assert [RowCounts(entries, tuesday, rows).lost for rows in (6, 3)] == [0, 3]
 
 
+@pytest.mark.slow
 def test_an_append_that_a_slice_has_corrected_is_not_added_again(warehouse):
     for day in (1, 2):
         append(warehouse, batch(day), f"day {day}")
@@ -178,6 +186,7 @@ def test_an_append_that_a_slice_has_corrected_is_not_added_again(warehouse):
     assert append(warehouse, batch(1), "day 1") == Counter(batch(1) + batch(2, amount=5))
 
 
+@pytest.mark.slow
 def test_an_append_that_a_slice_has_only_deleted_is_added_again(warehouse):
     for _ in range(2):
         write(warehouse, rows_sql([(1, 1, 5)], COLUMNS), replace_where="day = 1")

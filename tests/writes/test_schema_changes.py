@@ -55,6 +55,7 @@ def test_a_replace_keeps_each_type_that_the_published_values_convert_to(warehous
     assert not [note for note in report.notes if "column" in note]
 
 
+@pytest.mark.slow
 def test_a_type_gives_way_within_its_family_or_to_a_column_that_has_changed(table):
     def replaced(*values, **options):
         rows = ", ".join(f"({value}, 1, 'a')" for value in values)
@@ -82,6 +83,7 @@ def test_a_declared_column_is_never_dropped_and_a_rename_is_named(table):
     assert "note" not in types(table)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", MODES)
 def test_schema_changes_apply_in_every_write_mode(table, mode):
     def run(changes):

@@ -24,6 +24,7 @@ def stored(warehouse, table="t"):
     return sorted(bag(warehouse, table, COLUMNS).elements(), key=str)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rules", [(), RULES], ids=["bare", "under a contract"])
 def test_a_day_is_replaced_and_the_others_stay(warehouse, rules):
     day(warehouse, 1, [(1, 1, 1), (1, 2, 2)], *rules, run="monday")
@@ -44,6 +45,7 @@ def test_a_refused_batch_leaves_the_slice_as_it_was(warehouse):
     assert (refusal.value.report.slice, stored(warehouse)) == ("day = 1", [(1, 1, 1)])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stray", [2, None])
 def test_a_row_outside_the_slice_is_never_published(warehouse, stray):
     rows = [(1, 2, 2), (stray, 3, 3)]
@@ -62,6 +64,7 @@ def test_a_row_outside_the_slice_is_never_published(warehouse, stray):
     assert bag(warehouse, "t__quarantine", "id, dq_failed_checks") == {(3, '["t.slice"]'): 1}
 
 
+@pytest.mark.slow
 def test_a_held_row_is_released_only_into_its_slice_and_outlasts_a_retry(warehouse, save_contract):
     contract = save_contract(f"id: t\nversion: 1\ndataset: t\nquality:\n  - {{{POSITIVE}}}\n")
 
@@ -137,6 +140,7 @@ def test_the_condition_reads_the_connections_zone_like_the_query(postgres):
     assert held == Counter([(2, '["t.id.unique"]'), (4, '["t.slice"]')])
 
 
+@pytest.mark.slow
 def test_backfills_of_different_slices_run_at_once(warehouse):
     with ThreadPoolExecutor(4) as threads:
         list(threads.map(lambda n: day(warehouse, n, [(n, 0, n), (n, n, n)], *RULES, how=hold), range(1, 5)))

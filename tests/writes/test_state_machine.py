@@ -228,6 +228,7 @@ class Writes(RuleBasedStateMachine):
             assert held >= Counter((id, *row) for id, rows in self.open.items() for row in rows)
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(0 if "TEST_SEQUENCES" in os.environ else 600)
 def test_any_sequence_ends_with_the_rows_of_the_model(warehouse):
     machine = type("Writes", (Writes,), {"warehouse": warehouse})

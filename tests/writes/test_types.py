@@ -76,6 +76,7 @@ def saved(save_contract, *rules, columns):
     return save_contract(contract_of(*rules, columns=columns).text)
 
 
+@pytest.mark.slow
 def test_one_rule_says_which_values_survive(warehouse):
     on_postgres = warehouse.engine == "postgres"
     warehouse.run("CREATE TYPE mood AS ENUM ('good')")
@@ -105,6 +106,7 @@ def test_no_policy_publishes_a_changed_value_and_no_error_quotes_it(warehouse, o
     assert not bag(warehouse)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["append", "replace"])
 def test_a_bad_cell_is_held_as_text_known_on_a_retry_and_released_once_fixed(warehouse, save_contract, mode):
     contract = saved(save_contract, POSITIVE, columns=COLUMNS)
@@ -162,6 +164,7 @@ def test_a_tolerance_lets_through_only_what_can_be_stored(duck):
     assert hold(duck, rows, contract=contract, name="u", mode="append").report.rows_held == 1
 
 
+@pytest.mark.slow
 def test_carried_columns_go_with_held_rows_and_are_never_published(warehouse):
     def fill(stage):
         stage.create_as(f"SELECT *, CAST(NULL AS TEXT) AS {RAW_LINE} FROM (VALUES (1, 2), (-1, 3)) v(amount, dq_line)")
@@ -175,6 +178,7 @@ def test_carried_columns_go_with_held_rows_and_are_never_published(warehouse):
     assert bag(warehouse, "t__quarantine", "amount, dq_line") == {(-1, 3): 3}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("if_conflicts", ["update", "ignore", "exception"])
 def test_a_null_in_part_of_a_merge_key_matches_a_null(warehouse, if_conflicts):
     def merge(rows, run):
@@ -204,6 +208,7 @@ def test_a_key_that_cannot_be_read_is_held_and_not_taken_for_a_null(warehouse):
     assert (bag(warehouse), bag(warehouse, "t__quarantine", "part")) == ({(1, 1): 1}, {("x",): 1})
 
 
+@pytest.mark.slow
 def test_a_later_merge_supersedes_held_rows_by_keys_that_can_be_read(warehouse):
     def merge(rows, run):
         query = f"SELECT id, CAST(part AS TEXT) AS part, amount FROM (VALUES {rows}) v(id, part, amount)"
@@ -227,6 +232,7 @@ def test_a_value_that_cannot_be_cast_is_held_through_a_pooler(postgres):
     assert bag(postgres, "t__quarantine", "id") == {("$$'",): 1}
 
 
+@pytest.mark.slow
 def test_a_files_stray_is_held_and_its_text_columns_stay_as_typed(warehouse, tmp_path):
     warehouse.run("CREATE SCHEMA s; CREATE TABLE s.t (code TEXT, day DATE, tags INT[])")
     (tmp_path / "a.ndjson").write_text('{"code": "a", "tags": [1.5]}\n{"code": "b", "tags": [2]}')
