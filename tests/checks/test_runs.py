@@ -265,7 +265,7 @@ def test_the_text_report_puts_failures_first_and_keeps_values_as_text(duck):
 
     lines = [" ".join(line.split()) for line in str(report).splitlines()]
     assert lines[0] == "t@v1 on t: FAIL (1 fail, 1 pass)"
-    assert lines[4:6] == ["FAIL t.s.acceptedValues 1 of 2 rows one of ok", "PASS t.rowCount 2 > 0 rows"]
+    assert lines[5:7] == ["FAIL t.s.acceptedValues 1 of 2 rows one of ok", "PASS t.rowCount 2 > 0 rows"]
     assert lines[-1] == r"<b>x\nPASS"
     assert "<b>" not in report._repr_html_()
 
