@@ -18,6 +18,7 @@ from dq.core.errors import BackendError, FileError, UsageError
 from dq.core.render import aligned, one_line
 
 if TYPE_CHECKING:
+    from dq.core.report import TableRef
     from dq.store.held import Which
 
 command = typer.Typer(help="List, export, release or discard held rows.", no_args_is_help=True)
@@ -79,19 +80,17 @@ def list_held(
     if not groups:
         print(f"No held rows are {' or '.join(wanted)}.")
         return
-    _show(
-        [
-            ("contract", "check", "state", "rows"),
-            *((g.contract_id, g.check_name, g.state, f"{g.total:,}") for g in groups),
-        ]
-    )
+    totals = [(g.contract_id, g.check_name, g.state, f"{g.total:,}", _place(g.quarantine_table)) for g in groups]
+    _show([("contract", "check", "state", "rows", "table"), *totals])
     lines = [
         (
             row.quarantine_id,
             row.check_name,
             f"{row.quarantined_at:%Y-%m-%d %H:%M}",
             f"{row.state} by {row.resolved_by} at {row.resolved_at:%Y-%m-%d %H:%M}" if row.resolved_at else row.state,
-            json.dumps({name: row.row_json.get(name) for name in row.columns} | row.row_json, ensure_ascii=False)[:100],
+            json.dumps(
+                {name: row.row_json.get(name) for name in row.failed_columns} | row.row_json, ensure_ascii=False
+            )[:100],
         )
         for row in rows
     ]
@@ -100,7 +99,7 @@ def list_held(
         _show([("id", "check", "held (UTC)", "state", "row"), *lines])
     for table in dict.fromkeys(row.quarantine_table for row in rows if row.state in (State.open, State.resolved)):
         if table:
-            print(f"\nFix rows in {'.'.join(filter(None, [table.schema, table.name]))} of {table.backend}.")
+            print(f"\nFix rows in {_place(table)}.")
 
 
 @command.command()
@@ -143,6 +142,7 @@ def release(
     ids: Ids = None,
     everything: Everything = False,
     against: Annotated[str | None, typer.Option(help="A contract to check with, not the one that held them.")] = None,
+    force: Annotated[bool, typer.Option("--force", help="Also release rows that may undo newer work.")] = False,
     by: By = None,
     backend: BackendName = None,
 ) -> None:
@@ -151,8 +151,11 @@ def release(
 
     which = _which(contract, dataset, check, report, ids, backend, everything)
     with progress("Releasing"):
-        done = actions.release(which, by=by or getpass.getuser(), backend=backend, against=against)
+        done = actions.release(which, by=by or getpass.getuser(), backend=backend, against=against, force=force)
     print(f"Rows released: {done.released:,}. Still failing: {done.still_failing:,}.")
+    for broken in done.broken_checks or ():
+        rows = f"{broken.rows:,} {'row' if broken.rows == 1 else 'rows'}"
+        print(one_line(f"{broken.check_name} ({rows}): expected {broken.expected}"))
     for problem in done.problems or ():
         print(one_line(problem))
     raise typer.Exit(1 if done.still_failing or done.problems else 0)
@@ -230,6 +233,10 @@ def _known(ids: list[int]) -> list[int]:
 
 def _states(given: list[State] | None) -> list[Any]:
     return [state.value for state in given or (State.open, State.resolved)]
+
+
+def _place(table: TableRef | None) -> str | None:
+    return f"{'.'.join(filter(None, [table.schema, table.name]))} of {table.backend}" if table else None
 
 
 def _show(rows: list[tuple[object, ...]]) -> None:

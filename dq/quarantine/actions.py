@@ -8,7 +8,8 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
+from functools import partial
 from typing import Any
 
 from dq.backends.base.session import Session
@@ -39,18 +40,20 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
+class BrokenCheck:
+    check_name: str
+    expected: str
+    rows: int
+
+
+@dataclass(frozen=True)
 class Released:
     released: int
     still_failing: int
     problems: list[str] | None = None
     """What kept rows from being published, other than a check."""
-
-
-@dataclass(frozen=True)
-class BrokenCheck:
-    check_name: str
-    expected: str
-    rows: int
+    broken_checks: list[BrokenCheck] | None = field(default=None, compare=False)
+    """What the rows that are still failing break."""
 
 
 @dataclass(frozen=True)
@@ -63,20 +66,29 @@ class Edited:
 
 
 def release(
-    which: Which, *, by: str, states: Collection[HeldState] = WAITING, backend: str | None = None, against: Any = None
+    which: Which,
+    *,
+    by: str,
+    states: Collection[HeldState] = WAITING,
+    backend: str | None = None,
+    against: Any = None,
+    force: bool = False,
 ) -> Released:
     """Check the rows as they now stand in their quarantine table, and publish those that pass.
 
     `against` is a contract to use in place of the one that held them, and `backend` one in place of the recorded name.
+    With `force`, rows that pass are published even if they may undo newer work.
     """
     action, verdict = _Action(which, states, backend), Verdict()
     action.require_rows()
-    action.run("released", by, lambda session, table, rows: release_rows(session, table, rows, by, verdict, against))
+    change = partial(release_rows, by=by, verdict=verdict, against=against, force=force)
+    action.run("released", by, change, **({"force": True} if force else {}))
     errors = [*action.errors.values(), *verdict.errors]
     errors += [no_table_to_release_into()] if action.has_stored_rows else []
     if errors and not (verdict.passed or verdict.failed):
         raise errors[0]
-    return Released(verdict.passed, verdict.failed, verdict.problems + _messages(errors) or None)
+    problems = verdict.problems + verdict.advice + _messages(errors)
+    return Released(verdict.passed, verdict.failed, problems or None, _broken_checks(verdict) or None)
 
 
 def edit(which: Which, values: Mapping[str, str | None], *, by: str, states: Collection[HeldState] = WAITING) -> Edited:
@@ -96,8 +108,8 @@ def edit(which: Which, values: Mapping[str, str | None], *, by: str, states: Col
     # The values stay out of the audit trail, which any reader may see.
     edited = action.run("edited", by, change, columns=list(values))
     action.raise_errors(edited, "edited")
-    broken = [BrokenCheck(name, expected, rows) for (name, expected), rows in verdict.by_check.most_common()]
-    return Edited(edited, verdict.passed, verdict.failed, broken, verdict.problems + _messages(verdict.errors))
+    problems = verdict.problems + verdict.advice + _messages(verdict.errors)
+    return Edited(edited, verdict.passed, verdict.failed, _broken_checks(verdict), problems)
 
 
 def discard(which: Which, *, by: str, states: Collection[HeldState] = WAITING, backend: str | None = None) -> int:
@@ -195,6 +207,10 @@ def _locked(session: Session, table: QuarantineTable, rows: Sql) -> Iterator[Non
         for destination in sorted(destinations, key=str):
             locks.enter_context(staged(session, destination))
         yield
+
+
+def _broken_checks(verdict: Verdict) -> list[BrokenCheck]:
+    return [BrokenCheck(name, expected, rows) for (name, expected), rows in verdict.by_check.most_common()]
 
 
 def _messages(errors: list[DqError]) -> list[str]:

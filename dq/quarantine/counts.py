@@ -10,7 +10,7 @@ from contextlib import suppress
 from dq.backends.base.backend import Backend
 from dq.backends.base.session import Session
 from dq.backends.resolve import resolve_backend
-from dq.core.errors import BackendError, DqError, StoreError
+from dq.core.errors import BackendError, DqError, StoreError, UsageError
 from dq.core.report import TableRef
 from dq.core.run import now
 from dq.quarantine.failed_checks import FAILED_CHECKS, broke
@@ -36,6 +36,7 @@ from dq.sql import build
 from dq.store import held, held_counts
 from dq.store.held import HeldFilter, Which
 from dq.store.held_counts import Counted, CountedRun, RowStates
+from dq.store.holding import table_key
 
 log = logging.getLogger(__name__)
 
@@ -61,6 +62,8 @@ def refresh(which: Which, backend: str | None = None, *, within_s: float = float
             unreachable[ref] = down[ref.backend]
         elif time.monotonic() < deadline:
             try:
+                if backend:
+                    _require_same_warehouse(backend_of(ref, backend), ref)
                 recount(backend_of(ref, backend), ref)
             except StoreError:
                 raise
@@ -107,6 +110,20 @@ def recount(backend: Backend, ref: TableRef) -> None:
         row_ids = held_counts.outdated_row_ids(ref, counted)
         states = _states(session, table, row_ids)
     held_counts.save_counts(ref, counted, row_ids, states, as_of)
+
+
+def _require_same_warehouse(given: Backend, ref: TableRef) -> None:
+    """Rows that are not found in another warehouse are not gone, so its counts must not replace theirs."""
+    if given.name == ref.backend:
+        return
+    runs = held.runs_by_table(HeldFilter(table=table_key(ref))).get(ref, [])
+    with given.reading() as session, suppress(TableGone):
+        if existing_table(session, ref).count(among_values(REPORT_ID, runs)):
+            return
+    raise UsageError(
+        f"These rows were held in {ref.name} of {ref.backend}, and {given.description} does not have them, so nothing "
+        "was done with them. Leave --backend out, or give one that leads to that warehouse."
+    )
 
 
 def _count(session: Session, table: QuarantineTable) -> Counted:

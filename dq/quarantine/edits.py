@@ -22,8 +22,9 @@ from dq.quarantine.release import contract_of, no_table_to_release_into
 from dq.quarantine.table import EDITS, HeldBatch, QuarantineTable
 from dq.sql import build
 from dq.sql.build import Sql
-from dq.sql.columns import RAW_LINE, Column
+from dq.sql.columns import MOMENTS, RAW_LINE, Column, Computed
 from dq.store.held import Edit
+from dq.writes.types.round_trip import RoundTrip
 
 _JSON_ESCAPES = {"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r", "\t": "\\t"}
 
@@ -31,7 +32,7 @@ _JSON_ESCAPES = {"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r", "\t": "\\t"
 def set_values(
     session: Session, table: QuarantineTable, chosen: Sql, values: Mapping[str, str | None], by: str
 ) -> None:
-    """Each value is text, which the warehouse reads as its column's type, or None for NULL."""
+    """Each value is text, which must survive its column's type as in a publish, or None for NULL."""
     session.use_utc()
     batches = table.batches(chosen)
     masked = masked_in(table, batches)
@@ -39,7 +40,7 @@ def set_values(
     if any(text == MASK and column.name in masked for column, text in columns.items()):
         raise UsageError(f"{MASK} only stands for a masked value. Give the new value in full.")
     new = {column.name: _as_value(session, column, text) for column, text in columns.items()}
-    table.make_room_for_edits()
+    table.add_own_column(EDITS)
     with masking([table.name.name, *new]) if masked else nullcontext():
         # It comes first, because MySQL's later assignments see the earlier ones.
         session.writer.update(table.name, {EDITS: _with_entries(session, list(columns), by), **new}, chosen)
@@ -91,16 +92,13 @@ def _as_value(session: Session, column: Column, text: str | None) -> Sql:
         return exp.Null()
     if column.kind == "text":
         return build.text(text)
-    # Some engines would round the value, or cut its time off.
-    exact = {"integer": r"[+-]?\d+", "date": r"\d{4}-\d\d-\d\d"}.get(column.kind, ".*")
-    if column.kind == "decimal" and column.scale is not None:
-        exact = rf"[+-]?\d*(\.\d{{0,{column.scale}}}0*)?"
-    value = session.writer.cast(build.text(text), column)
-    if re.fullmatch(exact, text.strip(), re.DOTALL):
-        with suppress(BackendError):
-            if session.query(build.select([build.when(build.not_null(value), build.number(1))])).rows[0][0]:
-                return value
-    raise UsageError(f"The value does not fit {column.name}, whose type is {column.type}. Nothing was changed.")
+    typed = Computed(column.name, "text", "text", expression=build.cast(build.text(text), exp.DType.TEXT))
+    conversion = RoundTrip(session.writer).through_text(typed, column)
+    with suppress(BackendError):
+        if not session.query(build.select([build.when(conversion.is_lost, build.number(1))])).rows[0][0]:
+            return conversion.value
+    hint = " Write the year first, as in 2026-03-01." if column.kind in MOMENTS else ""
+    raise UsageError(f"The value does not fit {column.name}, whose type is {column.type}. Nothing was changed.{hint}")
 
 
 def _with_entries(session: Session, columns: Sequence[Column], by: str) -> Sql:

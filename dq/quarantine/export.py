@@ -25,7 +25,7 @@ from dq.quarantine.table import (
     DQ_COLUMNS,
     EDITS,
     HELD_AT,
-    ORIGIN,
+    NEVER_SHOWN,
     REPORT_ID,
     ROW_ID,
     SETTLED_AT,
@@ -40,7 +40,6 @@ from dq.sql.columns import NUMBERS
 from dq.store import held
 from dq.store.held import HeldFilter, Which
 from dq.store.holding import STATES, HeldState
-from dq.writes.row_ids import CONTENT_ID
 
 _ROWS_AT_ONCE = 50_000
 _FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
@@ -117,7 +116,7 @@ def _in_table(session: Session, table: QuarantineTable, chosen: Sql, hidden: Col
         else c.sql if c.kind in NUMBERS or c.kind == "boolean" else session.dialect.text(c)
         for c in table.data_columns
     }  # fmt: skip
-    cells |= {name: table.as_text(name) for name in DQ_COLUMNS if name not in (ORIGIN, CONTENT_ID)}
+    cells |= {name: table.as_text(name) for name in DQ_COLUMNS if name not in NEVER_SHOWN}
     cells[STATE] = shown_state()
     for values in _paged(session, table.select([*cells.values(), build.column(ROW_ID)], chosen)):
         row: Row = dict(zip(cells, values, strict=False))

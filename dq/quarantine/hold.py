@@ -30,12 +30,14 @@ from dq.quarantine.table import (
     SETTLED_AT,
     SETTLED_BY,
     STATE,
+    TARGET_ROW,
     HeldBatch,
     QuarantineTable,
     among_values,
     data_columns,
     equals,
 )
+from dq.quarantine.target_rows import with_target_rows
 from dq.sql import build
 from dq.sql.build import Sql
 from dq.sql.columns import Relation
@@ -96,16 +98,21 @@ class Hold:
         self._writer.analyze(held.name)
         return build.select([exp.Star()], build.table(held.name))
 
-    def stage_rows(self, bad_rows: Sql, batch: Batch) -> None:
-        """Give the rows their ids. `bad_rows` has the batch's columns and FAILED_CHECKS."""
-        source, names = build.derived(bad_rows, "dq_held"), [*batch.names, FAILED_CHECKS]
+    def stage_rows(self, bad_rows: Sql, batch: Batch, write: PendingWrite | None = None) -> None:
+        """Give the rows their ids. `bad_rows` has the batch's columns and FAILED_CHECKS. A copy has no `write`."""
+        ours = [FAILED_CHECKS]
+        if write and write.mode.updates_rows:
+            bad_rows, ours = with_target_rows(write, bad_rows), [*ours, TARGET_ROW]
+        source, names = build.derived(bad_rows, "dq_held"), [*batch.names, *ours]
         rows = with_ids(self._writer, source, names, batch.given, self._report_id, raw=batch.raw)
         if batch.table.raw_columns:
             # A cell that could not be read is held as its text, in its own column, where it can be fixed.
             own = [build.named(c.sql, c.name) for c in self._stage.session.dialect.with_raw_text(batch.table)]
-            rows = build.select([*own, *map(build.column, (FAILED_CHECKS, CONTENT_ID))], build.derived(rows, "dq_rows"))
+            rows = build.select([*own, *map(build.column, (*ours, CONTENT_ID))], build.derived(rows, "dq_rows"))
         self.rows = self._stage.scratch(rows)
         self.table.make_room_for(self.rows)
+        if TARGET_ROW in ours:
+            self.table.add_own_column(TARGET_ROW)
 
     def restore_released(self, pending: PendingWrite) -> bool:
         """A rerun that starts afresh also publishes the rows that were released after an earlier try.
@@ -142,8 +149,15 @@ class Hold:
             newly_held = build.select([exp.Star()], build.table(self.rows.name, "dq_new"), still_held)
         return Superseded(self.table, pending, self._tries, newly_held, spared)
 
-    def put(self, report: Report, origin: Origin, superseded: Superseded | None = None) -> None:
+    def put(
+        self, report: Report, origin: Origin, superseded: Superseded | None = None, write: PendingWrite | None = None
+    ) -> None:
         """Make the staged rows this run's held rows. One that an earlier try held keeps its fixes and its state."""
+        origin = replace(origin, held_for=[r.check_name for r in report.results if r.row_level and r.status == "fail"])
+        # An append that is run again passes over what came since, where a replace or a merge writes over it.
+        append = write.attempt if write and not write.mode.keys else None
+        if append and append.earlier and self._tries:
+            origin = replace(origin, after_entry=self._tries[-1].origin.after_entry)
         own = HeldBatch(self._report_id, report.contract, origin.to_json())
         self._own = own.condition
         self.table.restrict(self._target, adding_rows=self.rows is not None)
@@ -154,6 +168,8 @@ class Hold:
         with self._stage.session.joining_by_hash():
             if self._tries:
                 self._adopt(self._tries[-1], own)
+            if self._tries and self.rows and (append is None or append.writes_whole_batch):
+                self._reopen(self.rows, own)
             if self.rows and self.table.relation:
                 self._add(self.rows, self.table.relation, own, report)
 
@@ -167,15 +183,21 @@ class Hold:
             self._writer.update(name, values, earlier.condition)
         if rows is None:
             return
-        # This try is the latest write now.
-        reopened: dict[str, Sql] = {STATE: build.text("open"), SETTLED_BY: exp.Null(), SETTLED_AT: exp.Null()}
-        self._writer.update(name, reopened, build.all_of([own.condition, equals(STATE, "superseded")]))
         before, after = build.column(FAILED_CHECKS, "dq_put"), build.column(FAILED_CHECKS, "dq_new")
         changed = self._joined(rows, [after]).where(exp.NEQ(this=before, expression=after)).distinct()
         for (checks,) in self._stage.session.query(changed).rows:
             ids = build.select([build.column(CONTENT_ID)], build.table(rows.name), equals(FAILED_CHECKS, checks))
             which = build.all_of([own.condition, among(ids, name.name)])
             self._writer.update(name, {FAILED_CHECKS: build.text(checks)}, which)
+
+    def _reopen(self, rows: Relation, own: HeldBatch) -> None:
+        """For a try that has written its batch again, and so is the latest write."""
+        is_superseded = equals(STATE, "superseded")
+        if rows.find(TARGET_ROW):
+            present = self._joined(rows, [build.column(ROW_ID), build.column(TARGET_ROW, "dq_new")])
+            self.table.set_each(TARGET_ROW, present.where(is_superseded))
+        reopened: dict[str, Sql] = {STATE: build.text("open"), SETTLED_BY: exp.Null(), SETTLED_AT: exp.Null()}
+        self._writer.update(self.table.name, reopened, build.all_of([own.condition, is_superseded]))
 
     def _add(self, rows: Relation, stored: Relation, own: HeldBatch, report: Report) -> None:
         run = self._request.run
@@ -185,7 +207,7 @@ class Hold:
         texts |= {name: text for name, text in task if text}
         values = {theirs.name: as_type_of(self._writer, column, theirs) for column, theirs in pairs}
         values |= {name: build.text(text) for name, text in texts.items()}
-        values |= {name: build.column(name) for name in (FAILED_CHECKS, CONTENT_ID)}
+        values |= {name: build.column(name) for name in (FAILED_CHECKS, CONTENT_ID, TARGET_ROW) if rows.find(name)}
         values[ROW_ID] = exp.MD5(this=build.concatenated(build.text(secrets.token_hex(16)), build.column(CONTENT_ID)))
         values[HELD_AT] = self._stage.session.dialect.timestamp(report.executed_at)
         is_new = exp.Not(this=among(self.table.select([build.column(CONTENT_ID)], own.condition), "dq_new"))

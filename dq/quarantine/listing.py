@@ -31,6 +31,7 @@ from dq.quarantine.table import (
     equals,
 )
 from dq.sql import build
+from dq.sql.columns import RAW_LINE
 from dq.store import held, held_counts
 from dq.store.held import WAITING, HeldFilter, HeldGroup, HeldRow, PagePart
 from dq.store.holding import HeldState
@@ -68,7 +69,19 @@ def list_rows(
         unreachable = refresh(which, backend, within_s=_COUNTING_S)
         reader = _Reader(sessions, unreachable, states, once and not which.check, backend)
         page = held.find_held(which, states=states, limit=limit, offset=offset, once=once, from_table=reader.read)
-    return HeldPage(masked_samples(page.items, reader.live), page.total, list(dict.fromkeys(reader.reasons)))
+    rows = _with_failed_columns(masked_samples(page.items, reader.live))
+    return HeldPage(rows, page.total, list(dict.fromkeys(reader.reasons)))
+
+
+def _with_failed_columns(rows: Sequence[HeldRow]) -> list[HeldRow]:
+    judged = held.judged_columns({row.report_id for row in rows})
+
+    def failed_columns(row: HeldRow) -> list[str]:
+        line = [name for name, value in row.row_json.items() if name.lower() == RAW_LINE and value is not None]
+        checked = (name for check in row.failed_checks for name in judged.get((row.report_id, check), ()))
+        return list(dict.fromkeys([*line, *checked]))
+
+    return [replace(row, failed_columns=failed_columns(row)) for row in rows]
 
 
 def masked_samples(rows: Sequence[HeldRow], live: frozenset[int] | set[int] = frozenset()) -> list[HeldRow]:
@@ -149,6 +162,7 @@ class _Reader:
                 releasable=has_target and state in WAITING,
                 failed_checks=json.loads(checks),
                 edits=read_edits(edits, masked),
+                failed_columns=[],
             )
             for row_id, checks, _, state, _, _, edits, *values in found
         ]

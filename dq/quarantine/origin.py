@@ -53,6 +53,10 @@ class Origin:
     """The name, schema and catalog of each table that `tables=` gave. Empty for a frame or a file."""
     remote_tables: Mapping[str, Sequence[str | None]] = field(default_factory=dict)
     """Likewise for those on other connections, each followed by its backend's name."""
+    held_for: Sequence[str] = ()
+    """The checks that held rows of the batch. Each row's own list changes as it is fixed."""
+    after_entry: int = 0
+    """The number of the ledger's last entry before the write."""
 
     @classmethod
     def of(cls, request: CheckRequest, sensitive: frozenset[str]) -> Origin:
@@ -81,6 +85,9 @@ class Origin:
             replace_where=write.batch.slice.text if write.batch.slice else None,
             columns=[column.name for column in write.batch.given],
             write_id=write_id,
+            after_entry=write.attempt.ledger.last_number()
+            if write.stage.target and not write.mode.replaces_table
+            else 0,
             tables={
                 name: () if backend.capabilities.attaches_frames and not table.schema else astuple(table)
                 for name, table in given.others.items()

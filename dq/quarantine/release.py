@@ -20,22 +20,31 @@ from dq.contracts.contract import Contract, load_ref
 from dq.core import sensitive
 from dq.core.errors import BackendError, CheckError, ContractError, ContractViolation, DqError, UsageError
 from dq.core.names import TableName
-from dq.quarantine.duplicates import take_out_published_keys
+from dq.core.report import Report
 from dq.quarantine.failed_checks import FAILED_CHECKS
 from dq.quarantine.masking import masked_in
+from dq.quarantine.newer_work import NEWER_WORK, NO_NEWER_WORK, behind_newer_work
 from dq.quarantine.split import take_out_bad_rows
 from dq.quarantine.staged_batch import StagedBatch
 from dq.quarantine.stored_rows import StoredRowsCheck
-from dq.quarantine.table import IS_OPEN, ROW_ID, HeldBatch, QuarantineTable, among_values, data_columns
+from dq.quarantine.table import IS_OPEN, ROW_ID, TARGET_ROW, HeldBatch, QuarantineTable, among_values, data_columns
+from dq.quarantine.target_rows import note_released_rows
+from dq.rules.builtin.malformed_line import MalformedLine
 from dq.rules.measures import BadRows
 from dq.sql import build
 from dq.sql.build import Sql
+from dq.sql.columns import RAW_LINE
 from dq.writes.commit import PendingWrite, commit, prepare
 from dq.writes.stage import staged
 
 # Finding one rejected row among n takes about 2 log n tries.
 _MAX_TRIES = 120
 _COLUMNS_NAMED = 3
+_ADVICE = {
+    NEWER_WORK: "The table may have newer work that these rows would undo. Compare them with it, then discard them, "
+    "or release them anyway (force).",
+    MalformedLine.rule_name: f"To fix a line that is not a row, fill in its columns and set {RAW_LINE} to NULL.",
+}
 
 
 @dataclass
@@ -51,18 +60,32 @@ class Verdict:
     errors: list[DqError] = field(default_factory=list)
     """Why the rows of a write could not be checked or published at all."""
 
+    @property
+    def advice(self) -> list[str]:
+        """For the rows that a corrected value is not enough for."""
+        broken = {name.rpartition(".")[2] for name, _ in self.by_check}
+        return [advice for rule, advice in _ADVICE.items() if rule in broken]
+
 
 def release_rows(
-    session: Session, table: QuarantineTable, chosen: Sql, by: str | None, verdict: Verdict, against: Any = None
+    session: Session,
+    table: QuarantineTable,
+    chosen: Sql,
+    by: str | None,
+    verdict: Verdict,
+    against: Any = None,
+    *,
+    force: bool = False,
 ) -> int:
     """Publish the chosen open rows that pass, oldest write first, and return how many. `verdict` is added to.
 
     With no `by` it is a dry run. `against` is a contract to use in place of the one that held the rows.
+    With `force`, rows may undo newer work. Those that stay get the names of the checks that they break now.
     """
     before = verdict.passed
     for batch in table.batches(chosen, IS_OPEN):
         try:
-            _Release(session, table, batch, verdict, against).run(chosen, by)
+            _Release(session, table, batch, verdict, against, force).run(chosen, by)
         except DqError as error:
             verdict.errors.append(error)
     return verdict.passed - before
@@ -70,7 +93,7 @@ def release_rows(
 
 class _Release:
     def __init__(
-        self, session: Session, table: QuarantineTable, batch: HeldBatch, verdict: Verdict, against: Any
+        self, session: Session, table: QuarantineTable, batch: HeldBatch, verdict: Verdict, against: Any, force: bool
     ) -> None:
         origin = batch.origin
         if not (destination := origin.destination(table.name)):
@@ -92,6 +115,7 @@ class _Release:
         self._resolved = ResolvedTable(others=others, remote=origin.remote, reported_as=reported_as)
         self._masked = masked_in(table, [batch])
         self._verdict = verdict
+        self._force = force
         self._failed_ids: set[str] = set()
         self._tries = 0
         self._untried = 0
@@ -137,7 +161,7 @@ class _Release:
         self._tries += 1
         waiting = self._waiting(chosen)
         with self._staged(waiting) as pending:
-            self._take_out_failing(pending, waiting)
+            self._take_out_failing(pending)
             if by is None:
                 batch = pending.mode.validated(pending.stage, pending.batch, pending.target_rows)
                 self._verdict.passed += self._session.writer.count(batch.source())
@@ -160,47 +184,65 @@ class _Release:
         origin = self._batch.origin
         with staged(self._session, self._destination) as stage:
             if not (stage.target and self._table.relation):
-                raise UsageError(f"{stage.destination} is gone, so there is nothing to release into. Discard the rows.")
+                raise UsageError(
+                    f"{self._session.backend.description} has no table {stage.destination} to release into. "
+                    "Create it again, or discard the rows if it is gone for good."
+                )
             own = [
                 c.sql for c in data_columns(self._table.relation) if origin.had(c.name) and stage.target.find(c.name)
             ]
             # A line that was not a row breaks `malformedLine` until its text is cleared.
             lines = self._table.relation.origin_columns if self._table.relation.raw_line else []
             stage.carried = [ROW_ID, *(column.name for column in lines)]
+            stage.carried += [TARGET_ROW] if origin.keys and self._table.relation.find(TARGET_ROW) else []
             stage.create_as(self._table.select([*own, *map(build.column, stage.carried)], waiting))
             yield prepare(stage, origin.release_mode, shape=replace(shape_of(self._request), from_quarantine=True))
 
-    def _take_out_failing(self, pending: PendingWrite, waiting: Sql) -> None:
+    def _take_out_failing(self, pending: PendingWrite) -> None:
         request = self._request
         if within := pending.batch.slice:
             request = with_slice_check(request, within.text, within.outside)
-        batch = StagedBatch(pending, self._resolved)
+        batch, newer_work = StagedBatch(pending, self._resolved), f"{request.own_dataset.name}.{NEWER_WORK}"
         found = batch.evaluate(request)
+        report = self._take_out_bad_rows(batch, request, found)
+        subject = None if self._force else found.subject
+        if subject and (behind := behind_newer_work(pending, self._batch, request, subject)):
+            batch.take_out(replace(found, row_hints={}), subject, {newer_work: behind})
+            # Other rows may have passed only beside these.
+            self._take_out_bad_rows(batch, request, batch.evaluate(request))
+        if batch.bad_rows is not None:
+            expected = {result.check_name: result.expected for result in report.results}
+            self._note_failures(batch.bad_rows, expected | {newer_work: NO_NEWER_WORK})
+
+    def _take_out_bad_rows(self, batch: StagedBatch, request: CheckRequest, found: Evaluation) -> Report:
         report = found.report
         if report.status != "error" and not any(result.rule == "schema" for result in report.problems):
-            held_for = self._held_for(waiting)
-            held_ids = self._table.select([build.column(ROW_ID)], waiting)
-            if take_out_published_keys(batch, pending, request, found, held_ids, held_for):
-                found = batch.evaluate(request)
-            report = take_out_bad_rows(batch, request, found, partial(_still_bad, request, held_for))
+            report = take_out_bad_rows(batch, request, found, partial(_still_bad, request, self._held_for()))
         if not report.published:
             raise (CheckError if report.status == "error" else ContractViolation)(report)
-        if (bad_rows := batch.bad_rows) is None:
-            return
-        expected = {result.check_name: result.expected for result in report.results}
+        return report
+
+    def _note_failures(self, bad_rows: Sql, expected: Mapping[str, str]) -> None:
         failed = build.select(map(build.column, (ROW_ID, FAILED_CHECKS)), build.derived(bad_rows, "dq_bad"))
+        with self._session.joining_by_hash():
+            self._table.set_each(FAILED_CHECKS, failed)
         for row_id, checks in self._session.query(failed).rows:
             self._failed_ids.add(row_id)
             self._verdict.failed += 1
             self._verdict.by_check.update((name, expected[name]) for name in json.loads(checks))
 
-    def _held_for(self, waiting: Sql) -> set[str]:
-        labels = self._session.query(self._table.select([build.column(FAILED_CHECKS)], waiting).distinct()).rows
-        return {name for (label,) in labels for name in json.loads(label)}
+    def _held_for(self) -> set[str]:
+        """Release 0.1.0 named the checks only in the rows."""
+        if stated := self._batch.origin.held_for:
+            return set(stated)
+        labels = self._table.select([build.column(FAILED_CHECKS)], self._batch.condition).distinct()
+        return {name for (label,) in self._session.query(labels).rows for name in json.loads(label)}
 
     def _mark_released(self, pending: PendingWrite, by: str) -> None:
         with self._session.joining_by_hash():
             self._table.settle(self._table.among(pending.batch.table, ROW_ID), "released", by)
+            if pending.mode.updates_rows and pending.batch.table.find(TARGET_ROW):
+                note_released_rows(pending, self._table, build.all_of([self._batch.condition, IS_OPEN]))
 
     def _rejection(self, row_id: str, error: DqError) -> str:
         columns = [column for column in self._table.data_columns if self._batch.origin.had(column.name)]

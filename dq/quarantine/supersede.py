@@ -67,6 +67,8 @@ class Superseded:
             yield build.all_of([_of(self._batches), *([build.negated(self._spared)] if self._spared else [])])
             return
         if within and mode.replaces_rows:
+            # This write then gets an entry, by which a release knows a row that was fixed into the slice.
+            self._pending.attempt.ledger.make_ready()
             yield from self._in_slice(within)
         if mode.keys:
             yield from self._with_keys(self._batches, mode.keys)

@@ -38,10 +38,13 @@ ROW_ID = "dq_row_id"
 REPORT_ID = "dq_report_id"
 ORIGIN = "dq_origin"
 EDITS = "dq_edits"
+TARGET_ROW = "dq_target_row"
 _FORMAT_1_COLUMNS = (
     FAILED_CHECKS, STATE, HELD_AT, CONTRACT, *RUN_COLUMNS, SETTLED_BY, SETTLED_AT, ROW_ID, CONTENT_ID, REPORT_ID, ORIGIN
 )  # fmt: skip
-DQ_COLUMNS = (*_FORMAT_1_COLUMNS, EDITS)
+DQ_COLUMNS = (*_FORMAT_1_COLUMNS, EDITS, TARGET_ROW)
+NEVER_SHOWN = (CONTENT_ID, ORIGIN, TARGET_ROW)
+"""From a digest, a masked value could be found by trying the likely ones."""
 _MOMENT = re.compile(r"(\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d)(?:\.(\d{1,6})\d*)? ?(?:([+-]\d\d):?(\d\d)?)?")
 
 
@@ -199,10 +202,16 @@ class QuarantineTable:
                 raise
             log.warning("%s", error)
 
-    def make_room_for_edits(self) -> None:
-        if self.relation and not self.relation.find(EDITS) and (like := self.relation.find(ORIGIN)):
-            self._writer.add_column(self.name, replace(like, name=EDITS))
+    def add_own_column(self, name: str) -> None:
+        """One of dq's, if the table is older than it."""
+        if self.relation and not self.relation.find(name) and (like := self.relation.find(ORIGIN)):
+            self._writer.add_column(self.name, replace(like, name=name))
             self.relation = self._session.find(self.name)
+
+    def set_each(self, column: str, values: Sql) -> None:
+        """`values` is a query for the ids of some rows, each with its new value of that column."""
+        if self._writer.count(build.derived(values, "dq_values")):
+            self._writer.merge(self.name, values, [ROW_ID], [ROW_ID, column], [column])
 
     def delete_unsettled(self, batches: Iterable[HeldBatch], condition: Sql | None = None) -> None:
         """Remove rows that an earlier try held, and that nobody has released or discarded."""

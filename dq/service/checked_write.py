@@ -82,7 +82,7 @@ class CheckedWrite:
         """Make the bad rows ready for the quarantine table, which they reach with the commit."""
         if (bad_rows := self._batch.bad_rows) is None:
             return report
-        self._hold.stage_rows(bad_rows, self._pending.batch)
+        self._hold.stage_rows(bad_rows, self._pending.batch, self._pending)
         if self._hold.restore_released(self._pending):
             return recheck(self._batch, self._request, report, "With the rows that were released from an earlier try")
         return report
@@ -90,7 +90,8 @@ class CheckedWrite:
     def commit(self, report: Report) -> Report:
         """The good rows, the held ones and the end of those that they supersede, in one transaction."""
         origin = Origin.of(self._request, self._batch.sensitive).written_by(self._pending, self._write_id, self._table)
-        put_held_rows = partial(self._hold.put, report, origin, self._hold.superseding(self._pending, self._left_out))
+        superseded = self._hold.superseding(self._pending, self._left_out)
+        put_held_rows = partial(self._hold.put, report, origin, superseded, self._pending)
         stored = StoredRowsCheck(self._stage, self._request, self._table)
         try:
             self.rows_published = commit(self._pending, before=put_held_rows, check_stored=stored)

@@ -89,6 +89,8 @@ class HeldRow:
     failed_checks: list[str]
     edits: list[Edit]
     """Oldest first, so the first of a column has its original value."""
+    failed_columns: list[str]
+    """The checked columns of all of `failed_checks`. `dq.quarantine.listing` fills them in."""
 
 
 @dataclass(frozen=True)
@@ -202,6 +204,14 @@ def runs_by_table(which: HeldFilter, states: Collection[HeldState] | None = None
     return dict(found)
 
 
+def judged_columns(report_ids: Collection[str]) -> dict[tuple[str, str], list[str]]:
+    """By report id and check."""
+    query = sa.select(held_runs.c.report_id, held_checks.c.check_name, held_checks.c.judged_columns).select_from(CHECKS)
+    with reading() as connection:
+        found = (connection.execute(query.where(held_runs.c.report_id.in_(ids))) for ids in in_parts(list(report_ids)))
+        return {(report_id, check): columns for part in found for report_id, check, columns in part}
+
+
 def with_ids(ids: Sequence[int]) -> sa.ColumnElement[bool]:
     return among(held_rows.c.quarantine_id, [int(id) for id in ids if 0 <= id <= _LARGEST_ID])
 
@@ -258,6 +268,7 @@ def _read(connection: Connection, query: sa.Select[Any]) -> list[HeldRow]:
             releasable=bool(row["row_id"] and row["quarantine_table"]) and row["state"] in WAITING,
             failed_checks=sorted(failed_checks[row["held_run"], row["fingerprint"]]),
             edits=[],
+            failed_columns=[],
         )
         for row in rows
     ]

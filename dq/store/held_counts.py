@@ -19,7 +19,8 @@ from dq.store.held import CHECKS, ROWS, with_ids
 from dq.store.holding import COUNTS, NO_ROWS, HeldState, lock_held, result_key, sum_open_rows, table_key
 from dq.store.paging import among
 from dq.store.statements import in_parts, insert_many, insert_one
-from dq.store.tables import held_checks, held_rows, held_runs
+from dq.store.tables import held_checks, held_rows, held_runs, results
+from dq.store.tables import runs as recorded_runs
 
 
 @dataclass(frozen=True)
@@ -173,9 +174,18 @@ def _set_counts(connection: Connection, known: _KnownRun, run: CountedRun | None
         if name in known.checks:
             connection.execute(held_checks.update().where(held_checks.c.number == known.checks[name]), counts)
         elif run:
-            about = {"held_run": known.number, "dataset": run.dataset, "check_name": name, "judged_columns": []}
+            about = {"held_run": known.number, "dataset": run.dataset, "check_name": name}
+            about["judged_columns"] = _judged_columns(connection, known.report_id, name)
             key = result_key(run.dag_id, run.run_id, run.task_id, name)
             insert_one(connection, held_checks, about | counts | {"result_key": key, "held_at": run.held_at})
+
+
+def _judged_columns(connection: Connection, report_id: str, check: str) -> list[str]:
+    """For a check that held no row of the run, and that one breaks after a fix."""
+    details = (
+        sa.select(results.c.details).join_from(recorded_runs, results).where(recorded_runs.c.report_id == report_id)
+    )
+    return list((connection.scalar(details.where(results.c.check_name == check)) or {}).get("columns", []))
 
 
 def _set_states(connection: Connection, runs: list[int], asked: set[str], states: RowStates) -> None:

@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
+import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
 
-from dq.core.report import Status
+from dq.core.report import Result, Status
 from dq.store.database import reading
 from dq.store.paging import Page, among, as_dicts, window
+from dq.store.runs import RanUnder, as_result
 from dq.store.statements import equal_to
 from dq.store.tables import alerts, results, runs
 
 _COUNT_OF = {None: runs.c.total, "pass": runs.c.passed, "warn": runs.c.warned, "fail": runs.c.failed}
 _COUNT_OF["error"] = runs.c.errored
+
+Shown = Callable[[RanUnder, Result], Result]
+"""Gives a stored result as a reader may see it."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +71,7 @@ def find_results(
     until: datetime | None = None,
     limit: int = 100,
     offset: int = 0,
+    shown: Shown | None = None,
 ) -> Page[StoredResult]:
     """Newest run first. `since` is inclusive and `until` exclusive."""
     if status not in _COUNT_OF:
@@ -94,25 +101,38 @@ def find_results(
             .order_by(*newest_first, results.c.executed_at.desc(), results.c.result_id.desc())
         )
         rows = as_dicts(connection.execute(page.limit(limit).offset(found.skip))) if found.groups else []
-    return Page([StoredResult(**row) for row in rows], found.total)
+    return Page([StoredResult(**_as_shown(row, shown)) for row in rows], found.total)
 
 
 def check_history(
-    contract_id: str, check_name: str, *, version: int | None = None, limit: int = 60
+    contract_id: str, check_name: str, *, version: int | None = None, limit: int = 60, shown: Shown | None = None
 ) -> list[CheckPoint]:
     """One check in the latest runs that had it, oldest first."""
     query = (
-        sa.select(runs.c.report_id, *(results.c[name] for name in list(CheckPoint.__annotations__)[1:]))
-        .join_from(runs, results)
+        _stored_results(with_alerts=False)
         .where(runs.c.contract_id == contract_id, results.c.check_name == check_name)
         .where(*equal_to((runs.c.contract_version, version)))
         .order_by(runs.c.executed_at.desc())
     )
     with reading() as connection:
-        return [CheckPoint(*row) for row in reversed(connection.execute(query.limit(limit)).all())]
+        rows = [_as_shown(row, shown) for row in as_dicts(connection.execute(query.limit(limit)))]
+    return [CheckPoint(*(row[name] for name in CheckPoint.__annotations__)) for row in reversed(rows)]
 
 
-def _stored_results() -> sa.Select[Any]:
+def _as_shown(row: dict[str, Any], shown: Shown | None) -> dict[str, Any]:
+    under = RanUnder(row["contract_id"], row["contract_version"], row.pop("contract_checksum"))
+    details = row.pop("details")
+    if shown is None:
+        return row
+    known = as_result(row | {"details": details})
+    stored = Result(**{name: known[name] for name in Result.__annotations__ if name in known})
+    if (result := shown(under, stored)) == stored:
+        return row
+    sample = json.dumps(result.sample) if result.sample else None
+    return row | {"observed_value": result.observed_value, "sample_json": sample}
+
+
+def _stored_results(*, with_alerts: bool = True) -> sa.Select[Any]:
     delivered = sa.exists().where(alerts.c.kind == "failure", alerts.c.delivered_at.is_not(None))
     for_report = delivered.where(alerts.c.report_id == runs.c.report_id)
     for_dag_run = delivered.where(*(alerts.c[name] == runs.c[name] for name in ("contract_id", "run_id", "dag_id")))
@@ -121,4 +141,5 @@ def _stored_results() -> sa.Select[Any]:
     columns = [
         (runs if name in of_run else results).c[name] for name in StoredResult.__annotations__ if name != "alerted"
     ]
-    return sa.select(*columns, alerted.label("alerted")).join_from(runs, results)
+    columns += [runs.c.contract_checksum, results.c.details]
+    return sa.select(*columns, *([alerted.label("alerted")] if with_alerts else [])).join_from(runs, results)

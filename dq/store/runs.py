@@ -50,6 +50,15 @@ class RunSummary:
 
 
 @dataclass(frozen=True)
+class RanUnder:
+    """The text of a contract that a run had."""
+
+    contract_id: str
+    version: int
+    checksum: str | None
+
+
+@dataclass(frozen=True)
 class StoredRun:
     summary: RunSummary
     report: Report
@@ -93,7 +102,7 @@ def find_run(report_id: str) -> StoredRun | None:
         if not run:
             return None
         own = sa.select(*_RESULT).where(results.c.run == run.number).order_by(results.c.result_id)
-        found = [_as_result(row) for row in as_dicts(connection.execute(own))]
+        found = [as_result(row) for row in as_dicts(connection.execute(own))]
     report = Report.from_dict({**run.details, **run._mapping, "id": report_id, "results": found})
     return StoredRun(_as_summary(run._mapping), report, run.learning)
 
@@ -150,7 +159,7 @@ def _as_summary(row: RowMapping) -> RunSummary:
     return RunSummary(**values)
 
 
-def _as_result(row: dict[str, Any]) -> dict[str, Any]:
+def as_result(row: dict[str, Any]) -> dict[str, Any]:
     # airflow-dq left these three NULL in an error.
     for name, empty in (("observed_value", ""), ("expected", ""), ("duration_ms", 0)):
         row[name] = row[name] or empty

@@ -280,6 +280,26 @@ def test_rows_are_fixed_on_the_page_and_a_rejected_one_is_named(shop, serve):
     assert sorted(sql(shop, "SELECT id, amount FROM eu.orders")) == [(1, 5), (10, 5)]
 
 
+def test_a_row_that_may_undo_newer_work_says_so_and_is_released_anyway(shop, serve):
+    append(shop, orders(1, twice=1))
+    visitor = serve().open("quarantine")
+    expect(visitor.rows("Held rows").locator("mark")).to_have_count(2)
+    with opened(shop) as session:
+        session.query(f"UPDATE {HELD} SET id = 77, amount = 1, qty = 1")
+        session.query("CREATE TABLE nothing AS SELECT * FROM eu.orders WHERE false")
+    url = shop.warehouse.url
+    dq.publish(dq.Table("nothing", url), dq.Table("orders", url, dq.Metadata("eu")), replace_where="id = 1")
+    sql(shop, f"UPDATE {HELD} SET id = 1")
+    select(visitor, "example.com")
+    confirm(visitor, "Release", "Release 1 row?")
+    expect(visitor.text("Released 0 rows. Still failing: 1.")).to_contain_text("orders.newerWork (1 row): expected")
+    expect(visitor.rows("Held rows")).to_contain_text(["newerWork"])
+    select(visitor, "example.com")
+    confirm(visitor, "Release anyway", "Release 1 row anyway?")
+    expect(visitor.text("Released 1 row.")).to_be_visible()
+    assert sql(shop, "SELECT id FROM eu.orders") == [(1,)]
+
+
 def test_an_action_that_cannot_be_done_says_why(shop, serve):
     append(shop, orders(1))
     visitor = serve().open("quarantine")

@@ -14,11 +14,14 @@ from hypothesis import strategies as st
 
 import dq
 from dq.backends.resolve import resolve_backend
+from dq.cli.main import main
 from dq.core.errors import FileError, UsageError
 from dq.core.names import TableName
 from dq.files.attach import attach
+from dq.quarantine import actions
 from dq.quarantine.release import Verdict, release_rows
 from dq.quarantine.table import IS_OPEN, QuarantineTable
+from dq.store.held import EVERYTHING
 from tests.support.checking import contract_of, report_of, verdicts
 from tests.support.pipeline import bag
 
@@ -75,6 +78,21 @@ def set_aside(file, declared):
     with duckdb.connect() as connection:
         attach(connection, "t", file, declared, sets_aside=True)
         return connection.table("t").to_arrow_table().to_pylist()
+
+
+@pytest.mark.slow
+def test_a_line_that_is_not_a_row_is_shown_and_can_be_fixed(duck, saved, save_contract, capsys):
+    save_contract(CONTRACT.text)
+    publish(duck, saved("id,amount,day,note\n1,1,,a\n2,2,,b,extra\n3,3,,c\n"), "t", record=True)
+    with pytest.raises(SystemExit):
+        main(["quarantine", "list"])
+    assert '{"dq_raw_line": "2,2,,b,extra"' in capsys.readouterr().out
+    assert "2,2,,b,extra" in "".join(actions.export(EVERYTHING))
+    assert "set dq_raw_line to NULL" in actions.release(EVERYTHING, by="ann").problems[0]
+    assert actions.edit(EVERYTHING, {"id": "2", "amount": "2"}, by="ann").passing == 0
+    assert actions.edit(EVERYTHING, {"dq_raw_line": None}, by="ann").passing == 1
+    assert actions.release(EVERYTHING, by="ann").released == 1
+    assert bag(duck) == Counter([(1, 1), (2, 2), (3, 3)])
 
 
 @pytest.mark.slow

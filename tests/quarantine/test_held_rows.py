@@ -16,7 +16,7 @@ from dq.core.run import now
 from dq.quarantine import actions
 from dq.store.held import EVERYTHING, HeldFilter, find_held, held_groups
 from tests.support.checking import contract_of
-from tests.support.pipeline import POSITIVE, RULES, bag, tables, write
+from tests.support.pipeline import POSITIVE, RULES, bag, hold, tables, write
 
 HELD = "t__quarantine"
 ROWS = [(1, 1), (2, -2), (3, -3), (4, -4)]
@@ -149,7 +149,7 @@ def test_the_export_has_every_row_masked_and_no_formula(run, monkeypatch):
 def test_the_commands(warehouse, run, capsys, tmp_path, save_contract):
     run(ROWS)
     code, shown = dq_quarantine(capsys, "list")
-    assert (code, shown.splitlines()[1].split()) == (0, ["t", "t.amount.valueRange", "open", "3"])
+    assert (code, shown.splitlines()[1].split()[:5]) == (0, ["t", "t.amount.valueRange", "open", "3", f"s.{HELD}"])
     assert f"Fix rows in s.{HELD}" in shown
     assert dq_quarantine(capsys, "export", "t", "-o", tmp_path / "held.csv")[0] == 0
     assert len((tmp_path / "held.csv").read_text().splitlines()) == 4
@@ -162,7 +162,10 @@ def test_the_commands(warehouse, run, capsys, tmp_path, save_contract):
         "dq: No held row has the id 999. `dq quarantine list` shows the ids.\n",
     )
     assert dq_quarantine(capsys, "discard", "--id", *ids(4), "--by", "bo") == (0, "Rows discarded: 1.\n")
-    assert dq_quarantine(capsys, "release", "t") == (1, "Rows released: 0. Still failing: 2.\n")
+    assert dq_quarantine(capsys, "release", "t") == (
+        1,
+        "Rows released: 0. Still failing: 2.\nt.amount.valueRange (2 rows): expected > 0\n",
+    )
     save_contract(contract_of(RULES[0]).text.replace("version: 1", "version: 2"), version=2)
     assert dq_quarantine(capsys, "release", "--all", "--against", "t@v2") == (
         0,
@@ -171,6 +174,19 @@ def test_the_commands(warehouse, run, capsys, tmp_path, save_contract):
     assert "discarded by bo at" in dq_quarantine(capsys, "list", "--state", "discarded")[1]
     assert len(dq_quarantine(capsys, "export", "--state", "released")[1].splitlines()) == 3
     assert json.loads(dq_quarantine(capsys, "list", "--format", "json")[1]) == {"totals": [], "rows": []}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("has_own_rows", [False, True])
+def test_another_backend_is_named_as_the_cause_and_changes_nothing(warehouse, run, capsys, tmp_path, has_own_rows):
+    run(ROWS)
+    other = type(warehouse)("duckdb", f"duckdb:///{tmp_path}/other.duckdb")
+    hold(other, ROWS if has_own_rows else ROWS[:1], *RULES, run="tuesday")
+    [report_id] = {row.report_id for row in find_held().items}
+    for command in ("release", "discard"):
+        code, shown = dq_quarantine(capsys, command, "--report", report_id, "--backend", other.url)
+        assert (code, "Leave --backend out" in shown, "iscard" in shown) == (2, True, False)
+    assert [(group.state, group.total) for group in held_groups(HeldFilter(report_id=report_id))] == [("open", 3)]
 
 
 @pytest.mark.slow

@@ -130,3 +130,85 @@ def test_no_statement_on_held_rows_is_quadratic_without_statistics(postgres, sav
     write(named, rows, run="tuesday", **options)
     assert sum("Join" in plan for plan in plans) > 5
     assert [plan for plan in plans if "Nested Loop" in plan or "SubPlan" in plan] == []
+
+
+KEEP_LAST = "rule: unique, property: id, params: {keep: last, orderBy: rev}"
+
+
+def revisions(*rows):
+    return rows_sql(rows, "id, amount, rev")
+
+
+def release_where(warehouse, condition, **options):
+    warehouse.run(f"UPDATE s.{HELD} SET amount = abs(amount) WHERE {condition}")
+    return actions.release(EVERYTHING, by="ada", **options)
+
+
+def waiting(warehouse):
+    return bag(warehouse, HELD, "id, dq_failed_checks", "dq_state = 'open'")
+
+
+def test_of_one_batchs_rows_a_release_leaves_the_one_that_keep_chooses(warehouse, run):
+    write(warehouse, revisions((5, 5, 2), (6, 6, 2)))
+    rows = [(1, 1, 2), (1, -1, 1), (2, 2, 1), (2, -2, 2), (3, -3, 2), (3, -3, 1), (4, -4, 1), (4, -4, 2)]
+    # The newer rows of these keys leave the table as it was.
+    rows += [(5, 5, 2), (5, -5, 1), (6, -6, 2), (6, -6, 1), (7, 7, 2), (7, -8, 2)]
+    run(revisions(*rows), KEEP_LAST, POSITIVE, **MERGE)
+    assert release_where(warehouse, "(id IN (3, 6) AND rev = 2) OR (id = 4 AND rev = 1)").released == 3
+    run(revisions(*rows), KEEP_LAST, POSITIVE, **MERGE)
+    assert release_where(warehouse, "true").released == 2
+    assert bag(warehouse, columns="id, amount, rev") == Counter((id, id, 2) for id in range(1, 8))
+    assert waiting(warehouse) == Counter((id, '["t.newerWork"]') for id in (1, 3, 5, 6, 7))
+
+
+def test_a_merges_row_stays_held_unless_the_row_of_its_key_is_known_to_be_older(warehouse, run):
+    write(warehouse, revisions(*((id, 1, id) for id in range(2, 6))))
+    rows = "('1x', 9, 0), ('2', -9, 0), ('3', -9, 0), ('4', -9, 0), ('5', -9, 0), ('6', -9, 0), ('7x', 9, 0)"
+    run(f"SELECT * FROM (VALUES {rows}) v(id, amount, rev)", POSITIVE, **MERGE)
+    write(warehouse, revisions((1, 2, 1)), **MERGE)
+    write(warehouse, "SELECT 2 AS amount, 2 AS rev", mode="merge", how=(["rev"], "update"))
+    warehouse.run("UPDATE s.t SET amount = 2 WHERE id = 3; DELETE FROM s.t WHERE id = 4")
+    warehouse.run(f"UPDATE s.{HELD} SET id = replace(id, 'x', '')")
+    done = release_where(warehouse, "true")
+    assert (done.released, [(each.check_name, each.rows) for each in done.broken_checks]) == (3, [("t.newerWork", 4)])
+    assert "release them anyway" in done.problems[0]
+    assert bag(warehouse) == Counter([(1, 2), (2, 2), (3, 2), (5, 9), (6, 9), (7, 9)])
+    warehouse.run(f"UPDATE s.{HELD} SET amount = -9 WHERE id = '3'")
+    assert actions.release(EVERYTHING, by="ada", force=True) == actions.Released(3, 1)
+    assert bag(warehouse) == Counter([(1, 9), (2, 9), (3, 2), (4, 9), (5, 9), (6, 9), (7, 9)])
+
+
+def test_a_reopened_row_of_a_merge_takes_the_place_of_the_row_that_superseded_it(warehouse, run):
+    run([(1, -1)], **MERGE)
+    write(warehouse, [(1, 7)], **MERGE)
+    run([(1, -1)], **MERGE)
+    assert (fix_and_release(warehouse), bag(warehouse)) == (1, Counter([(1, 1)]))
+
+
+@pytest.mark.parametrize("run_id", ["monday", None])
+def test_a_row_that_is_fixed_into_a_slice_replaced_since_stays_held(warehouse, run, run_id):
+    write(warehouse, [(0, 1)])
+    write(warehouse, [(2, 7)], replace_where="id = 2")
+    run("SELECT * FROM (VALUES ('one', 1), ('two', 2)) v(id, amount)", POSITIVE, mode="append", run=run_id)
+    write(warehouse, [(1, 7)], replace_where="t.id = 1")
+    warehouse.run(f"UPDATE s.{HELD} SET id = CAST(amount AS TEXT)")
+    assert actions.release(EVERYTHING, by="ada").released == 1
+    assert waiting(warehouse) == Counter([("1", '["t.newerWork"]')])
+    assert actions.release(EVERYTHING, by="ada", force=True) == actions.Released(1, 0)
+
+
+def test_an_append_that_adds_nothing_again_reopens_nothing(warehouse, run):
+    run([(1, -1), (2, 2)], mode="append")
+    write(warehouse, [(1, 7)], replace_where="id = 1")
+    for version in (1, 2):
+        run([(1, -1), (2, 2)], mode="append", version=version)
+        assert states(warehouse) == Counter([("monday", 1, "superseded")])
+    assert bag(warehouse) == Counter([(1, 7), (2, 2)])
+
+
+def test_a_merges_row_of_the_first_release_still_updates_its_key(warehouse, run):
+    write(warehouse, [(1, 1)])
+    run([(1, -5)], **MERGE)
+    warehouse.run(f"ALTER TABLE s.{HELD} DROP COLUMN dq_target_row")
+    run([(2, -2)], run="tuesday", **MERGE)
+    assert (fix_and_release(warehouse), bag(warehouse)) == (2, Counter([(1, 5), (2, 2)]))

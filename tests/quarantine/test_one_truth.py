@@ -158,6 +158,32 @@ def test_an_edit_says_why_rows_still_fail_and_keeps_what_they_were(warehouse, ru
     assert bag(warehouse, columns="id, amount, note") == Counter([(1, 7, note)])
 
 
+def test_rows_name_the_checks_that_they_break_now_and_gain_no_tolerance(warehouse, run):
+    lenient = "rule: valueRange, property: amount, params: {mustBeGreaterThan: 0, failIfGreaterThan: 1}"
+    run([(1, -1), (2, -2)], lenient, LOW_ID)
+    chosen = ids(1, 2)
+    actions.edit(chosen, {"id": "9", "amount": "1"}, by="ada")
+    assert [(row.failed_checks, row.failed_columns) for row in listed()] == [(["t.id.valueRange"], ["id"])] * 2
+    warehouse.run(f"UPDATE s.{HELD} SET amount = -1")
+    done = actions.release(chosen[:1], by="ada")
+    assert {each.check_name for each in done.broken_checks} == {"t.amount.valueRange", "t.id.valueRange"}
+    assert sorted(sorted(row.failed_columns) for row in listed()) == [["amount", "id"], ["id"]]
+    assert in_store() == {"open": 2}
+
+
+def test_an_edited_value_must_survive_its_type_as_in_a_publish(warehouse, run):
+    types = {"at": "TIMESTAMPTZ", "day": "DATE", "price": "DECIMAL(5, 2)", "share": "FLOAT8", "paid": "BOOLEAN"}
+    run(f"SELECT -1 AS amount, {', '.join(f'CAST(NULL AS {t}) AS c_{name}' for name, t in types.items())}", POSITIVE)
+    lost = [("at", "01/02/2013"), ("at", "now"), ("day", "2013-02-01 10:00"), ("price", "1.005"), ("paid", "maybe")]
+    for name, text in lost:
+        with pytest.raises(UsageError, match="does not fit"):
+            actions.edit(EVERYTHING, {f"c_{name}": text}, by="ada")
+    texts = ["2013-02-01 10:00:00+02", "2013-02-01", "1.50", "0.1", "true"]
+    actions.edit(EVERYTHING, {f"c_{name}": text for name, text in zip(types, texts, strict=True)}, by="ada")
+    stored = "c_at = '2013-02-01 08:00:00+00', c_day, c_price, c_share, c_paid"
+    assert bag(warehouse, HELD, stored) == Counter([(True, date(2013, 2, 1), 1.5, 0.1, True)])
+
+
 def test_a_cell_that_is_not_of_its_type_is_edited_and_released(warehouse, run):
     day = "name: day, logicalType: date, logicalTypeOptions: {format: dd/MM/yyyy}"
     rows = "VALUES (1, '1', '01/02/2024'), (2, 'n/a', '02/02/2024'), (3, '3', '30/02/2024')"

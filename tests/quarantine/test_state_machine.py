@@ -49,6 +49,10 @@ class Quarantine(writes.Writes):
 
     def apply(self, run):
         is_first_try = run.id not in self.runs
+        # An append that finds rows of its earlier try, or had none, is not the latest write.
+        is_latest = run.mode != "append" or run.id not in self.added
+        is_latest = is_latest or (self.added[run.id] and all(stored.run != run.id for stored in self.table))
+        superseded = [] if is_latest else [row for row in self.open[run.id] if row not in self.waiting[run.id]]
         super().apply(run)
         ids = {row[1] for row in run.rows}
 
@@ -59,7 +63,7 @@ class Quarantine(writes.Writes):
         self.waiting = {
             id: [row for row in rows if not is_overtaken(self.runs[id], row)] for id, rows in self.waiting.items()
         }
-        self.waiting[run.id] = list(self.open[run.id])
+        self.waiting[run.id] = [row for row in self.open[run.id] if row not in superseded]
 
     @precondition(lambda self: any(self.waiting.values()))
     @rule(data=st.data(), action=st.sampled_from(["fix", "fix", "release", "discard", "resolve"]), whole=st.booleans())
@@ -76,13 +80,16 @@ class Quarantine(writes.Writes):
             self.post("resolve", chosen | {"resolved_by": "ada"})
             return
         if action == "release":
-            assert self.post("release", chosen) == {"released": 0, "still_failing": len(rows)}
+            done = self.post("release", chosen)
+            assert (done["released"], done["still_failing"]) == (0, len(rows))
             return
         if action == "discard":
             assert self.post("discard", chosen) == {"discarded": len(rows)}
         else:
-            assert self.post("edit", chosen | {"values": {"amount": "5"}})["passing"] == len(rows)
-            assert self.post("release", chosen) == {"released": len(rows), "still_failing": 0}
+            edited = self.post("edit", chosen | {"values": {"amount": "5"}})
+            assert {broken["check_name"] for broken in edited["broken_checks"]} <= {"t.newerWork"}
+            force = edited["passing"] < len(rows)
+            assert self.post("release", chosen | {"force": force}) == {"released": len(rows), "still_failing": 0}
             self.publish_fixed(run_id, [(day, id, 5) for day, id, _ in rows])
         self.touched.add(run_id)
         self.waiting[run_id] = [row for row in self.waiting[run_id] if row not in rows]

@@ -4,6 +4,7 @@ import dataclasses
 from dataclasses import replace
 from datetime import date, datetime, time, timezone
 from decimal import Decimal
+from unittest.mock import ANY
 
 import pyarrow as pa
 import pytest
@@ -170,14 +171,30 @@ def test_redshift_appends_integral_floats_to_integers_and_refuses_fractions(plac
     assert sorted(place.rows("SELECT id, n FROM t")) == [(1, 1), (2, 2), (3, None)]
 
 
-def test_merging(place, write, monkeypatch):
+def without_transactions_on_the_emulator(place, monkeypatch):
     if place.engine == "snowflake":  # Its emulator cannot MERGE within a transaction.
         without = dataclasses.replace(place.backend.capabilities, transactions=False)
         monkeypatch.setattr(type(place.backend), "capabilities", without)
+
+
+def test_merging(place, write, monkeypatch):
+    without_transactions_on_the_emulator(place, monkeypatch)
     write(batch((1, 1), (2, 2)))
     write(batch((2, 20), (3, 30)), "merge", ["id"], "update")
     write(batch((3, 0), (4, 40)), "merge", ["id"], "ignore")
     assert sorted(place.rows("SELECT id, n FROM t")) == [(1, 1), (2, 20), (3, 30), (4, 40)]
+
+
+def test_a_released_row_of_a_merge_undoes_no_newer_work(place, write, save_contract, monkeypatch):
+    without_transactions_on_the_emulator(place, monkeypatch)
+    keeping = CONTRACT.replace("property: id}", "property: id, params: {keep: last, orderBy: n}}")
+    write(batch((1, 1), (2, 2)))
+    rows = batch((1, -10), (2, -20), (3, 3), (3, -30), (4, 40), (4, -4))
+    write(rows, "merge", ["id"], "update", contract=save_contract(keeping), options=HOLDING, run=RUN)
+    place.rows("UPDATE t SET n = 7 WHERE id = 2")
+    place.rows("UPDATE t__quarantine SET n = -n WHERE n < 0")
+    assert actions.release(HeldFilter(contract_id="t"), by="ada", backend=place.url) == actions.Released(2, 2, ANY)
+    assert sorted(place.rows("SELECT id, n FROM t")) == [(1, 10), (2, 7), (3, 30), (4, 40)]
 
 
 @pytest.mark.about("mysql")

@@ -57,7 +57,9 @@ def test_fixed_rows_are_released_and_the_other_open_ones_discarded(api, sales, h
     fixed, kept, _ = listed(api, limit=3)
     sales.run(f"UPDATE {held} SET amount = 1 WHERE id = {fixed['row_json']['id']}")
     ids = [fixed["quarantine_id"], kept["quarantine_id"]]
-    assert api.post("quarantine/release", json={"ids": ids}).json() == {"released": 1, "still_failing": 1}
+    done = api.post("quarantine/release", json={"ids": ids, "force": True}).json()
+    assert [(each["check_name"], each["rows"]) for each in done.pop("broken_checks")] == [(kept["check_name"], 1)]
+    assert done == {"released": 1, "still_failing": 1}
     api.post("quarantine/resolve", json={"ids": ids, "resolved_by": "dana"})
     assert api.post("quarantine/discard", json=ALL | {"state": "open"}).json() == {"discarded": 2499}
     assert totals(api) == {"resolved": 1, "released": 1, "discarded": 2499}

@@ -218,3 +218,30 @@ def test_the_api_masks_every_table_that_dq_wrote_or_made(api, sales, save_contra
         assert answers[0].json()["row_count"], table
         assert all("***" in answer.json()["sample_json"] for answer in answers[1:]), table
         assert not any(leaks(answer.text) or NUMBER[:7] in answer.text for answer in answers), table
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("version", [1, 2])
+def test_old_runs_are_masked_once_a_column_is_marked(duck, api, save_contract, version):
+    rules = [
+        "rule: valueRange, property: amount, params: {mustBeGreaterThan: 5, groupBy: who}",
+        "rule: query, params: {name: renamed, query: 'SELECT upper(who) AS a, who AS b FROM {object}'}",
+        "rule: query, params: {name: figure, query: 'SELECT max(pin) FROM {object}', returns: value, mustBe: 0}",
+        "rule: query, params: {name: broken, query: 'SELECT * FROM {object} WHERE CAST(who AS INT) > 0'}",
+        "rule: rowCount, params: {name: size, mustBe: 2}",
+    ]
+    write(duck, ROW)
+    save_contract(contract_of(*rules, dataset="s.t").text)
+    with pytest.raises(dq.CheckError):
+        dq.check(None, "t", backend=duck.url, on_fail="warn")
+    stored = api.get("results").json()
+    paths = ["results", f"runs/{stored[0]['report_id']}"]
+    paths += [f"checks/history?contract=t&check={result['check_name']}" for result in stored]
+    assert sum(bool(leaks(api.get(path).text)) for path in paths) == 5
+
+    marked = contract_of(*rules, columns=COLUMNS, dataset="s.t").text
+    save_contract(marked.replace("version: 1", f"version: {version}"), version=version)
+    assert leaks("\n".join(api.get(path).text for path in paths)) == []
+    results = {result["rule"]: result for result in api.get(paths[1]).json()["results"]}
+    assert results["valueRange"]["sample"] == [{"who": "***", "pin": "***", "born": None, "amount": 1}]
+    assert results["rowCount"]["observed_value"] == "1"

@@ -12,14 +12,13 @@ from dq.contracts.contract import Contract, load_newest_valid
 from dq.core.errors import StoreError
 from dq.core.names import TableName
 from dq.quarantine.masking import masked_columns
-from dq.quarantine.table import DQ_COLUMNS, ORIGIN, QuarantineTable
+from dq.quarantine.table import DQ_COLUMNS, NEVER_SHOWN, QuarantineTable
 from dq.sql.columns import Relation
-from dq.writes.row_ids import CONTENT_ID
 
 # Their names do not say whose rows they have, or they have digests of whole rows.
 _MASKED_WHOLE = re.compile(r"_dq_(stage|writes)_", re.IGNORECASE)
 _COPIES = re.compile(r"^_tmp_|__quarantine|__refused_|__good_", re.IGNORECASE)
-_PLAIN_BOOKKEEPING = set(DQ_COLUMNS) - {CONTENT_ID, ORIGIN}
+_PLAIN_BOOKKEEPING = set(DQ_COLUMNS) - set(NEVER_SHOWN)
 
 
 class SensitiveColumns:

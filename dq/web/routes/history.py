@@ -14,6 +14,7 @@ from dq.core.limits import CONTRACT_CHECKS
 from dq.core.report import STATUSES, Result, Skipped, TableRef
 from dq.core.run import RunContext, in_utc
 from dq.service.overview import ContractOverview, contract_overviews
+from dq.service.stored_results import MaskedAsNow
 from dq.store import results as stored_results
 from dq.store import runs, summaries
 from dq.store.paging import Page
@@ -92,6 +93,7 @@ def results(
         until=until,
         limit=limit if paged else _UNPAGED_RESULTS,
         offset=offset,
+        shown=MaskedAsNow().result,
     )
     return page if paged else page.items
 
@@ -110,7 +112,7 @@ def run(report_id: str, request: Request) -> RunDetail:
     if stored is None:
         raise HTTPException(404, f"There is no run {report_id!r}. It may have been pruned, or not be recorded yet.")
     summary = stored.summary
-    report = stored.report
+    report = MaskedAsNow().report(stored.report)
     task = RunContext(summary.dag_id, summary.run_id, summary.task_id, summary.map_index)
     known: dict[str, Any] = vars(report) | vars(summary) | {"learning": stored.learning}
     known["results"] = sorted(report.results, key=lambda result: -STATUSES.index(result.status))
@@ -134,4 +136,6 @@ def grid(
 def check_history(contract: str, check: str, limit: PageSize = 60) -> list[stored_results.CheckPoint]:
     """One check in the latest runs that had it, oldest first."""
     contract_id, version = id_and_version(contract)
-    return stored_results.check_history(contract_id or "", check, version=version, limit=limit)
+    return stored_results.check_history(
+        contract_id or "", check, version=version, limit=limit, shown=MaskedAsNow().result
+    )

@@ -102,6 +102,10 @@ class WaitingRows(HeldSelection):
         return [self.state] if self.state else ["open", "resolved"]
 
 
+class RowsToRelease(WaitingRows):
+    force: bool = Field(False, description="Also release rows that may undo newer work. They must still pass.")
+
+
 class NewValues(WaitingRows):
     values: dict[str, str | None] = Field(min_length=1, description="By column, its new value as text, or null.")
 
@@ -166,10 +170,10 @@ def edit(body: NewValues, user: SignedIn) -> actions.Edited:
 
 
 @router.post("/quarantine/release", tags=[LIVE], response_model_exclude_none=True)
-def release(body: WaitingRows, user: SignedIn) -> actions.Released:
+def release(body: RowsToRelease, user: SignedIn) -> actions.Released:
     """Checks held rows again, and publishes those that now pass."""
     with body.chosen() as which:
-        return actions.release(which, by=user.name, states=body.states())
+        return actions.release(which, by=user.name, states=body.states(), force=body.force)
 
 
 @router.post("/quarantine/discard", tags=[LIVE])

@@ -90,6 +90,11 @@ class Attempt:
         return Changes(new_rows, withdrawal, entry)
 
     @property
+    def writes_whole_batch(self) -> bool:
+        """False for a rerun that finds rows of an earlier try in place, or whose earlier try had none to lose."""
+        return self.earlier is None or 0 < self.earlier.rows == self._found_deleted
+
+    @property
     def note(self) -> str | None:
         """What a rerun left as it found it."""
         if not (self.earlier and self.earlier.rows) or self.starts_afresh:

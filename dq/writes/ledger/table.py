@@ -81,6 +81,12 @@ class Ledger:
         ending = exp.Like(this=self._column("write_id"), expression=build.text(f"%{ending_in}"))
         return self._read(ending if ending_in else None)
 
+    def last_number(self) -> int:
+        if not (self._table and self._table.find("entry_number")):
+            return 0
+        last = build.select([exp.Max(this=self._column("entry_number"))], build.table(self.name))
+        return int(self._session.query(last).rows[0][0] or 0)
+
     def make_ready(self) -> None:
         """Create or upgrade the table. Called before the commit's transaction, which DDL would end on some engines."""
         if self._table is None:

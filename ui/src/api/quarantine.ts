@@ -34,7 +34,8 @@ export const fetchCsv = (query: HeldFilter) =>
 /** Only open rows can be resolved, so this route takes no state. */
 export const resolveRows = (selection: HeldSelection, resolved_by: string) =>
   answer(api.POST("/api/quarantine/resolve", { body: { ...selection, state: undefined, resolved_by } }));
-export const releaseRows = (body: HeldSelection) => answer(api.POST("/api/quarantine/release", { body }));
+export const releaseRows = (selection: HeldSelection, force: boolean) =>
+  answer(api.POST("/api/quarantine/release", { body: { ...selection, force } }));
 export const editRows = (selection: HeldSelection, values: Record<string, string | null>) =>
   answer(api.POST("/api/quarantine/edit", { body: { ...selection, values } }));
 export const discardRows = (body: HeldSelection) => answer(api.POST("/api/quarantine/discard", { body }));

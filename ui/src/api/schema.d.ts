@@ -1041,6 +1041,8 @@ export interface components {
             failed_checks: string[];
             /** Edits */
             edits: components["schemas"]["Edit"][];
+            /** Failed Columns */
+            failed_columns: string[];
         };
         /**
          * Impact
@@ -1252,6 +1254,8 @@ export interface components {
             still_failing: number;
             /** Problems */
             problems?: string[] | null;
+            /** Broken Checks */
+            broken_checks?: components["schemas"]["BrokenCheck"][] | null;
         };
         /** Rendered */
         Rendered: {
@@ -1348,6 +1352,40 @@ export interface components {
              * @default 0
              */
             duration_ms: number;
+        };
+        /** RowsToRelease */
+        RowsToRelease: {
+            /** Ids */
+            ids?: number[] | null;
+            /** Contract */
+            contract?: string | null;
+            /** Dataset */
+            dataset?: string | null;
+            /** Check */
+            check?: string | null;
+            /** Report Id */
+            report_id?: string | null;
+            /** Table */
+            table?: string | null;
+            /**
+             * Total
+             * @description How many rows the filter is meant to match. Another number is a 409.
+             */
+            total?: number | null;
+            /**
+             * Except Ids
+             * @description Rows that match the filter, and are spared.
+             * @default []
+             */
+            except_ids?: number[];
+            /** State */
+            state?: ("open" | "resolved") | null;
+            /**
+             * Force
+             * @description Also release rows that may undo newer work. They must still pass.
+             * @default false
+             */
+            force?: boolean;
         };
         /** RuleInfo */
         RuleInfo: {
@@ -2336,7 +2374,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["WaitingRows"];
+                "application/json": components["schemas"]["RowsToRelease"];
             };
         };
         responses: {

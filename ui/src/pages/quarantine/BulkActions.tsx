@@ -4,7 +4,7 @@ import { use } from "react";
 
 import type { HeldFilter } from "../../api/quarantine";
 import { count, plural } from "../../lib/format";
-import { type Action, DISCARD, RELEASE, RESOLVE } from "./actions";
+import { type Action, DISCARD, RELEASE, RELEASE_ANYWAY, RESOLVE } from "./actions";
 import { type Chosen, NONE, SelectionContext } from "./selection";
 
 interface Props {
@@ -12,17 +12,24 @@ interface Props {
   total: number;
   /** Rows that were never kept out of a table have nowhere to be released into. */
   releasable: boolean;
+  /** Whether a release has left rows held because they may undo newer work. */
+  forcible: boolean;
   onAsk: (action: Action, chosen: Chosen) => void;
   onEdit: (chosen: Chosen) => void;
 }
 
-export function BulkActions({ filter: { state, ...matching }, total, releasable, onAsk, onEdit }: Props) {
+export function BulkActions({ filter: { state, ...matching }, total, releasable, forcible, onAsk, onEdit }: Props) {
   const { selection, select } = use(SelectionContext);
   const { all, ids } = selection;
   const waitingState = state === "open" || state === "resolved" ? state : undefined;
   const size = all ? total - ids.length : ids.length;
   const chosen = { size, selection: all ? { ...matching, state: waitingState, total, except_ids: ids } : { ids } };
-  const actions = [...(releasable ? [RELEASE] : []), ...(state === "resolved" ? [] : [RESOLVE]), DISCARD];
+  const actions = [
+    ...(releasable ? [RELEASE] : []),
+    ...(forcible ? [RELEASE_ANYWAY] : []),
+    ...(state === "resolved" ? [] : [RESOLVE]),
+    DISCARD,
+  ];
   return (
     <>
       {releasable && (

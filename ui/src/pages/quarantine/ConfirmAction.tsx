@@ -18,6 +18,7 @@ interface Props {
 export function ConfirmAction({ action, chosen, onClose, onDone }: Props) {
   const { name } = useMe();
   const change = useHeldChange(() => action.run(chosen, name));
+  const rows = plural(chosen.size, "row");
 
   const footer = (
     <>
@@ -37,7 +38,7 @@ export function ConfirmAction({ action, chosen, onClose, onDone }: Props) {
   return (
     <Modal
       role="alertdialog"
-      title={`${action.verb} ${plural(chosen.size, "row")}?`}
+      title={action.question?.(rows) ?? `${action.verb} ${rows}?`}
       onClose={() => change.isPending || onClose()}
       footer={footer}
     >

@@ -9,6 +9,7 @@ import { Modal } from "../../components/Modal";
 import { Notice } from "../../components/Notice";
 import { Tick } from "../../components/Tick";
 import { asText, count, plural } from "../../lib/format";
+import { brokenLine } from "./actions";
 import type { Chosen } from "./selection";
 
 interface Props {
@@ -27,12 +28,7 @@ function startingText(value: unknown): string {
 
 function Verdict({ edited }: { edited: Edited }) {
   const { passing, still_failing, broken_checks, problems } = edited;
-  const reasons = [
-    ...broken_checks.map(
-      ({ check_name, expected, rows }) => `${check_name} (${plural(rows, "row")}): expected ${expected}`,
-    ),
-    ...problems,
-  ];
+  const reasons = [...broken_checks.map(brokenLine), ...problems];
   return (
     <Notice
       status={reasons.length ? "warning" : "success"}
@@ -45,7 +41,7 @@ function Verdict({ edited }: { edited: Edited }) {
 
 export function EditDialog({ chosen, row, onClose, onRelease }: Props) {
   const columns = Object.keys(row.row_json);
-  const [column, setColumn] = useState(row.columns.find((name) => columns.includes(name)) ?? columns[0] ?? "");
+  const [column, setColumn] = useState(row.failed_columns.find((name) => columns.includes(name)) ?? columns[0] ?? "");
   const [typed, setTyped] = useState<Record<string, string>>({});
   const [isNull, setNull] = useState(false);
   const isOneRow = chosen.size === 1 && chosen.selection.ids?.[0] === row.quarantine_id;

@@ -41,6 +41,12 @@ export function HeldRows({ filter, total, kept, source }: Props) {
   const [done, setDone] = useState<Done>();
   const edit = (row: HeldRow) => setEditing({ row, chosen: { size: 1, selection: { ids: [row.quarantine_id] } } });
 
+  // An edit takes the rows that now break only other checks out of a check's list.
+  function stillChosen({ selection, size }: Chosen): Chosen {
+    if (!selection.check) return { selection, size };
+    return { selection: { ...selection, total }, size: total - (selection.except_ids?.length ?? 0) };
+  }
+
   function ask(action: Action, chosen: Chosen) {
     setEditing(undefined);
     setAsked({ action, chosen });
@@ -83,6 +89,7 @@ export function HeldRows({ filter, total, kept, source }: Props) {
                     filter={filter}
                     total={total}
                     releasable={waiting.some((row) => row.releasable)}
+                    forcible={waiting.some((row) => row.failed_checks.includes(`${row.dataset}.newerWork`))}
                     onAsk={ask}
                     onEdit={(chosen) => example && setEditing({ row: example, chosen })}
                   />
@@ -108,7 +115,12 @@ export function HeldRows({ filter, total, kept, source }: Props) {
       </Loaded>
       {asked && <ConfirmAction {...asked} onClose={() => setAsked(undefined)} onDone={finish} />}
       {editing && (
-        <EditDialog {...editing} onClose={() => setEditing(undefined)} onRelease={() => ask(RELEASE, editing.chosen)} />
+        <EditDialog
+          row={editing.row}
+          chosen={stillChosen(editing.chosen)}
+          onClose={() => setEditing(undefined)}
+          onRelease={() => ask(RELEASE, stillChosen(editing.chosen))}
+        />
       )}
     </>
   );

@@ -57,7 +57,7 @@ const state: Column<HeldRow> = {
 };
 
 const isOffending = (row: HeldRow, column: string) =>
-  row.columns.includes(column) && !row.edits.some((edit) => edit.column === column);
+  row.failed_columns.includes(column) && !row.edits.some((edit) => edit.column === column);
 
 function Original({ row, column }: { row: HeldRow; column: string }) {
   const edits = row.edits.filter((edit) => edit.column === column);
@@ -80,7 +80,7 @@ export function HeldTable({ rows, selectable, showCheck }: Props) {
   const columns = useMemo(() => {
     const names = columnNames(
       rows.map((row) => row.row_json),
-      rows.flatMap((row) => row.columns),
+      rows.flatMap((row) => row.failed_columns),
     );
     const values = names.map((name, index): Column<HeldRow> => ({
       id: String(index),

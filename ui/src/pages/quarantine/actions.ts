@@ -1,6 +1,7 @@
-import { Check, type LucideIcon, Send, Trash } from "lucide-react";
+import { Check, type LucideIcon, Send, Trash, TriangleAlert } from "lucide-react";
 
 import { discardRows, releaseRows, resolveRows } from "../../api/quarantine";
+import type { Edited } from "../../api/types";
 import { count, plural } from "../../lib/format";
 import type { Chosen } from "./selection";
 
@@ -11,6 +12,7 @@ export interface Done {
 
 export interface Action {
   verb: string;
+  question?: (rows: string) => string;
   icon: LucideIcon;
   palette: string;
   effect: string;
@@ -23,6 +25,16 @@ function outcome(verb: string, rows: number, gone: number, warnings: string[] = 
     status: notes.length ? "warning" : "success",
     message: [`${verb} ${plural(rows, "row")}.`, ...notes].join(" "),
   };
+}
+
+export const brokenLine = ({ check_name, expected, rows }: Edited["broken_checks"][number]) =>
+  `${check_name} (${plural(rows, "row")}): expected ${expected}`;
+
+async function release({ selection, size }: Chosen, force: boolean): Promise<Done> {
+  const { released, still_failing, broken_checks, problems } = await releaseRows(selection, force);
+  const failing = still_failing ? [`Still failing: ${count(still_failing)}.`] : [];
+  const reasons = [...(broken_checks ?? []).map(brokenLine), ...(problems ?? [])].map((reason) => `\n${reason}`);
+  return outcome("Released", released, size - released - still_failing, [...failing, ...reasons]);
 }
 
 export const RESOLVE: Action = {
@@ -43,12 +55,17 @@ export const RELEASE: Action = {
   palette: "brand",
   effect:
     "They are checked again as they now stand in the quarantine table. Those that pass are published, and the rest stay held.",
-  async run({ selection, size }) {
-    const { released, still_failing, problems } = await releaseRows(selection);
-    const failing = still_failing ? [`Still failing: ${count(still_failing)}. Fix them, then release again.`] : [];
-    const reasons = (problems ?? []).map((problem) => `\n${problem}`);
-    return outcome("Released", released, size - released - still_failing, [...failing, ...reasons]);
-  },
+  run: (chosen) => release(chosen, false),
+};
+
+export const RELEASE_ANYWAY: Action = {
+  verb: "Release anyway",
+  question: (rows) => `Release ${rows} anyway?`,
+  icon: TriangleAlert,
+  palette: "fail",
+  effect:
+    "Those that pass their checks are published, even if that overwrites newer rows of the table, or adds to a slice that was replaced since. This cannot be undone.",
+  run: (chosen) => release(chosen, true),
 };
 
 export const DISCARD: Action = {
