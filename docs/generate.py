@@ -96,7 +96,7 @@ def capabilities():
         flags = (can.transactions, can.transactional_ddl, can.locks, can.parallel_reads)
         return (
             f"`{warehouse.kind}`",
-            ", ".join(sorted(can.write_modes)),
+            ", ".join(sorted(can.write_modes)) or "none",
             *("yes" if flag else "no" for flag in flags),
             ", ".join(sorted(can.nested_access)) or "none",
             f"{can.max_name_bytes:,}",

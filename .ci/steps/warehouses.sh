@@ -17,7 +17,7 @@ command -v java >/dev/null || .ci/apt-install openjdk-17-jre-headless
 # The emulators pin other versions of sqlglot than dq does, so each has an environment of its own.
 environment .tools/fakesnow 'fakesnow[server]==0.12.1' 'snowflake-connector-python<5'
 environment .tools/bqemulator bqemulator==1.4.0 numpy duckdb==1.5.5 duckdb-extension-spatial==1.5.5
-environment .venv-warehouses -e '.[trino,databricks,snowflake,bigquery,mysql,redshift,mssql,delta,iceberg]' -r tests/warehouses/requirements.txt
+environment .venv-warehouses -e '.[trino,databricks,snowflake,bigquery,mysql,redshift,mssql,delta,iceberg,spark]' -r tests/warehouses/requirements.txt
 # Of Google's provider only the base hook is used, and MySQL's would compile a driver that dq does not use.
 environment .venv-warehouses --no-deps apache-airflow-providers-{google,mysql}
 

@@ -18,6 +18,7 @@ from dq.airflow.templates.partition import with_partition_dates
 from dq.core.backend_urls import HiddenUrl, named_in_dag, unhidden
 from dq.core.errors import CheckError, ContractViolation, UsageError
 from dq.core.file import File, as_file
+from dq.core.frames import refuse_spark_frame
 from dq.core.table import Table, as_table, contract_address
 from dq.service.outcome import recorded_with
 
@@ -153,7 +154,7 @@ class DqOperator(BaseOperator):
     def _run_guarded(self, context: Context) -> Any:
         table = next(filter(as_table, self.products(self)), None)
         with under_guards([*self.guards, guard_of(table)], context, table, getattr(self, "replace_where", None)):
-            return self.run(context)
+            return fit_for_xcom(self, self.run(context))
 
     def _checked_against_contracts(self, result: Any, context: Context) -> Any:
         if self._publishing:
@@ -283,6 +284,13 @@ def leaves(value: Any) -> Iterator[Any]:
             yield from leaves(item)
     else:
         yield value
+
+
+def fit_for_xcom(task: Any, result: Any) -> Any:
+    """The result, unless it is bound for XCom and has a Spark DataFrame in it."""
+    for value in leaves(result) if task.do_xcom_push else ():
+        refuse_spark_frame(value, f"go to XCom as the result of {task.task_id}")
+    return result
 
 
 def _note_backends(task: Any, tables: list[Table]) -> None:

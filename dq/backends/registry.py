@@ -59,6 +59,7 @@ BUILT_IN = (
     _built_in("mssql", "SqlServerBackend", options.MSSQL_DSN),
     _built_in("delta", "DeltaBackend", None),
     _built_in("iceberg", "IcebergBackend", None),
+    _built_in("spark", "SparkBackend", None, "sc", "spark_connect"),
 )
 _BY_TYPE = {name: warehouse for warehouse in BUILT_IN for name in (warehouse.kind, *warehouse.aliases)}
 

@@ -1,4 +1,4 @@
-"""Recognising pandas, Polars and Arrow frames, and converting them to and from Arrow.
+"""Recognising pandas, Polars, Arrow and Spark frames, and converting all but Spark's to and from Arrow.
 
 `import dq` and every DAG file import this module, so the frame libraries are imported only inside its functions.
 """
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     import pandas as pd
     import pyarrow as pa
 
-FrameKind = Literal["pandas", "polars", "arrow"]
+FrameKind = Literal["pandas", "polars", "arrow", "spark"]
 
 _KINDS: dict[tuple[str, str], FrameKind] = {
     ("pandas", "DataFrame"): "pandas",
@@ -29,6 +29,7 @@ _KINDS: dict[tuple[str, str], FrameKind] = {
     ("pyarrow", "RecordBatchReader"): "arrow",
     ("pyarrow", "Dataset"): "arrow",
     ("pyarrow", "Scanner"): "arrow",
+    ("pyspark", "DataFrame"): "spark",
 }
 _EXACT_FLOAT_DIGITS = 15
 # A reader gives its rows once. Without this, a publish after a check would find it empty.
@@ -48,6 +49,15 @@ def has_shape(value: object, *attributes: str) -> bool:
 
 def is_arrow_dataset(value: object) -> bool:
     return frame_kind(value) == "arrow" and has_shape(value, "scanner")
+
+
+def refuse_spark_frame(value: object, use: str) -> None:
+    """`use` is what would need the rows in this process, such as "be published"."""
+    if frame_kind(value) == "spark":
+        raise UsageError(
+            f"A Spark DataFrame cannot {use}: its rows are on the cluster, and dq does not collect them. "
+            "Write it with Spark and pass on the table or the path, or call its toArrow() if it is small."
+        )
 
 
 def collected(frame: Any) -> Any:
@@ -151,6 +161,7 @@ def to_arrow_unchanged(frame: Any) -> pa.Table:
     """A frame with its index, types and NaNs kept, so that `from_arrow_unchanged` gives the same frame back."""
     import pyarrow as pa
 
+    refuse_spark_frame(frame, "be loaded, exported or handed to another task")
     kind = frame_kind(frame)
     if kind == "polars":
         return _polars_to_arrow(frame, exact=True)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import Any, cast
@@ -60,6 +60,11 @@ class FrameBatch:
         """Those that are left."""
 
     @property
+    def good_rows(self) -> Any:
+        """Those that are left. Even with no bad row, they are not the caller's own frame, which can be changed."""
+        return self.rows if self._taken else good_rows(self._whole, [])
+
+    @property
     def bad_rows(self) -> Any:
         """Those that were taken out, with `dq_failed_checks`."""
         names = pa.concat_arrays([pa.array([], pa.string()), *(taken.failed_checks for taken in self._taken)])
@@ -67,13 +72,7 @@ class FrameBatch:
 
     @property
     def held(self) -> list[HeldRows]:
-        limit = settings.get(options.QUARANTINE_LIMIT)
-        by_check: dict[str, HeldRows] = {}
-        for more in (sample for taken in self._taken for sample in taken.samples):
-            before = by_check.get(more.check_name) or HeldRows(more.check_name, 0)
-            total, rows = before.total + more.total, [*before.rows, *more.rows][:limit]
-            by_check[more.check_name] = HeldRows(more.check_name, total, rows)
-        return list(by_check.values())
+        return by_check(sample for taken in self._taken for sample in taken.samples)
 
     def readable_rows(self) -> pa.Table:
         """A file's rows that are left, without the columns that its reader added."""
@@ -112,6 +111,17 @@ class FrameBatch:
     @property
     def _bad_positions(self) -> Any:
         return np.concatenate([np.empty(0, dtype=np.int64), *(taken.positions for taken in self._taken)])
+
+
+def by_check(samples: Iterable[HeldRows]) -> list[HeldRows]:
+    """The samples of several rounds as one for each check."""
+    limit = settings.get(options.QUARANTINE_LIMIT)
+    merged: dict[str, HeldRows] = {}
+    for more in samples:
+        before = merged.get(more.check_name) or HeldRows(more.check_name, 0)
+        total, rows = before.total + more.total, [*before.rows, *more.rows][:limit]
+        merged[more.check_name] = HeldRows(more.check_name, total, rows)
+    return list(merged.values())
 
 
 def sampled(session: Session, found: Evaluation) -> list[HeldRows]:

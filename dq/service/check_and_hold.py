@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 
 from dq.backends.base.session import Session
@@ -26,6 +26,7 @@ from dq.service.incremental import IncrementalRun
 from dq.service.inputs import CheckInput, history
 from dq.service.outcome import Outcome
 from dq.service.publish import check_and_commit
+from dq.service.split import opened_batch
 from dq.sql.build import Sql
 from dq.writes.ledger.attempt import Identity
 from dq.writes.modes.replace import Replace
@@ -125,14 +126,12 @@ def _copy(data: CheckInput, request: CheckRequest, found: Evaluation, subject: S
 
 def _split_frame_or_file(data: CheckInput, request: CheckRequest) -> Outcome:
     """With no quarantine table to remember earlier runs' bad rows by, every row is judged, even if incremental."""
-    with ExitStack() as sessions:
-        session = sessions.enter_context(data.backend.reading())
-        batch = FrameBatch(sessions, session, data.value, data.resolve(session), history)
+    with opened_batch(data) as batch:
         report = check_and_split(batch, request)
     if not (report.published and report.rows_held):
         return Outcome(replace(report, rows_held=0), data.value)
     report = replace(report, held=batch.held)
-    if not isinstance(data.value, File):
+    if not (isinstance(data.value, File) and isinstance(batch, FrameBatch)):
         return Outcome(report, batch.rows)
 
     from dq.files.writer import write

@@ -142,7 +142,7 @@ def _checkable(value: Any, what: str) -> Any:
         return File(os.fspath(value))
     raise UsageError(
         f"{what} is a {type(value).__name__}, which cannot be checked. "
-        "Give a dq.Table, a table's name, a dq.File, or a pandas, Polars or Arrow frame."
+        "Give a dq.Table, a table's name, a dq.File, or a pandas, Polars, Arrow or Spark frame."
     )
 
 
@@ -192,6 +192,8 @@ def _backend(value: Any, contract: Contract, options: CheckOptions, chosen: Back
         local[own.table] = value
     wanted = {other.casefold() for check in own.checks if check.rule for other in check.rule.other_datasets()}
     lacking = wanted - {name.casefold() for name in (*local, own.name)}
+    if any(frame_kind(data) == "spark" for data in local.values()):
+        return _spark_backend(own, local, options, lacking)
     in_warehouse = own.table not in local or not given.keys() <= local.keys()
     backend = (chosen or resolve_backend(stated)) if in_warehouse or (lacking and stated) else None
     if backend is None or not backend.capabilities.attaches_frames:
@@ -206,6 +208,26 @@ def _backend(value: Any, contract: Contract, options: CheckOptions, chosen: Back
     for name in sources.keys() & {own.name, own.table}:
         sources[name] = replace(sources[name], is_checked=True, where=_only_rows_read(own, options))
     return backend.with_sources({_view(name): source for name, source in sources.items()})
+
+
+def _spark_backend(own: Dataset, frames: dict[str, Any], options: CheckOptions, lacking: set[str]) -> Backend:
+    """`lacking` are the other datasets that the rules name, case folded, and for which there is no frame."""
+    from dq.backends.spark.backend import SparkBackend
+
+    if not (own_names := [found for name in (own.table, own.name) for found in matching(name, frames)]):
+        raise UsageError(
+            f"A Spark DataFrame in `tables` cannot be joined to {own.name}, which is not one. "
+            "Read that with Spark too, as with spark.table, and check the DataFrame."
+        )
+    given = options.tables or {}
+    placed = {name.casefold() for name, other in given.items() if isinstance(other, Table) and other.conn_id}
+    if options.backend and (unplaced := sorted(lacking - placed)):
+        raise UsageError(
+            f"A Spark DataFrame is checked in its own session, so `backend` cannot say where {unplaced[0]} is. "
+            "Leave `backend` out, or give it in `tables` as a DataFrame or as a dq.Table with a conn_id."
+        )
+    sources = {_view(name): AttachedData(frames[name]) for name in (*own_names, *frames)}
+    return SparkBackend.of_frames().with_sources(sources)
 
 
 def _only_rows_read(own: Dataset, options: CheckOptions) -> str | None:

@@ -10,7 +10,7 @@ from dq.backends.lookup import locate_input
 from dq.core import options, settings
 from dq.core.errors import UsageError
 from dq.core.file import File, as_file
-from dq.core.frames import frame_kind
+from dq.core.frames import frame_kind, refuse_spark_frame
 from dq.core.table import Table, as_table
 from dq.service.inputs import declared_by
 from dq.writes.from_table import from_table
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 def as_source(value: object) -> Any:
     """The value as a `Table`, a `File`, a frame, or the table of `dq.staging`."""
+    refuse_spark_frame(value, "be published")
     if frame_kind(value) or isinstance(value, OpenStage):
         return value
     if known := as_table(value) or as_file(value):

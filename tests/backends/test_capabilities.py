@@ -18,8 +18,10 @@ def test_the_declaration_agrees_with_the_classes(kind):
     backend = registry.by_type(kind).load()
     capabilities = backend.capabilities
     home = LakeBackend if issubclass(backend, LakeBackend) else backend
-    module = import_module(home.__module__.removesuffix("backend") + "writer")
-    writer = getattr(module, home.__name__.replace("Backend", "Writer"))
+    writer = Writer
+    if capabilities.write_modes:
+        module = import_module(home.__module__.removesuffix("backend") + "writer")
+        writer = getattr(module, home.__name__.replace("Backend", "Writer"))
 
     assert capabilities.locks == (writer.locked is not Writer.locked)
     assert capabilities.attaches_frames == ("with_sources" in vars(home))

@@ -24,6 +24,7 @@ BACKENDS = ROOT / "dq/backends"
 PARTS = {"backend": Backend, "session": Session, "dialect": Dialect, "loader": Loader, "writer": Writer}
 KINDS = [warehouse.kind for warehouse in registry.BUILT_IN]
 LAKES = [kind for kind in KINDS if issubclass(registry.by_type(kind).load(), LakeBackend)]
+READ_ONLY = [kind for kind in KINDS if not registry.by_type(kind).load().capabilities.write_modes]
 
 
 def test_every_package_is_the_base_or_a_registered_warehouse():
@@ -36,7 +37,12 @@ def test_a_lake_has_a_file_for_each_part_of_its_format(kind):
     assert registry.by_type(kind).load().kind == kind
 
 
-@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind not in LAKES])
+@pytest.mark.parametrize("kind", READ_ONLY)
+def test_a_backend_that_is_only_read_has_no_loader_or_writer(kind):
+    assert {path.stem for path in (BACKENDS / kind).glob("*.py")} == {"__init__", "backend", "session", "dialect"}
+
+
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind not in (*LAKES, *READ_ONLY)])
 def test_a_warehouse_has_one_file_and_one_class_for_each_part(kind):
     backend = registry.by_type(kind).load()
     parts = [*PARTS, "nested"] if backend.capabilities.nested_access else PARTS

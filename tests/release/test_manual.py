@@ -67,6 +67,8 @@ def test_python_runs(text, tmp_path, monkeypatch):
 
     if "import astro" in text or "from astro" in text:
         assert compile(text, example, "exec")  # It needs Airflow 2, where `make test-astro` runs its like.
+    elif "pyspark" in text:
+        assert compile(text, example, "exec")  # `make test-warehouses` runs it.
     elif "@dag" not in text:
         assert runpy.run_path(str(example))
     else:

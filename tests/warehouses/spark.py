@@ -25,6 +25,8 @@ def started(folder):
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.driver.memory": "1g",
         "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+        "spark.connect.grpc.binding.address": "127.0.0.1",
+        "spark.connect.grpc.binding.port": "0",
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
         "spark.log.level": "OFF",
@@ -46,6 +48,14 @@ def started(folder):
         jvm = spark.sparkContext._gateway.proc
         spark.stop()
         jvm.kill()
+        jvm.wait()
+
+
+def connect_server(spark):
+    """The URL of a Spark Connect server inside the JVM that runs already."""
+    service = getattr(getattr(spark._jvm.org.apache.spark.sql.connect.service, "SparkConnectService$"), "MODULE$")
+    service.start(spark.sparkContext._jsc.sc())
+    return f"sc://127.0.0.1:{service.localPort()}"
 
 
 def _sql(tree):

@@ -38,8 +38,8 @@ def check(
     task, whose output is the target.
 
     Args:
-        target: A `dq.Table`, a table's name, a `dq.File`, a pandas, Polars or Arrow frame, or a task's output. None
-            means the contract's own dataset.
+        target: A `dq.Table`, a table's name, a `dq.File`, a pandas, Polars, Arrow or Spark frame, or a task's output.
+            None means the contract's own dataset.
         contract: A ref such as "payments@v1", a path, or a `dq.Contract`. By default the contract bound to the table,
             then that of the enclosing `@dq.contract`, then the one whose dataset has the table's name.
         backend: An Airflow Connection's id, a configured name or a SQLAlchemy URL. By default the table's `conn_id`,

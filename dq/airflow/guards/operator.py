@@ -14,6 +14,7 @@ from dq.airflow.contracts.bound_contract import Guard
 from dq.airflow.contracts.failures import under_guards
 from dq.airflow.contracts.running import check_produced
 from dq.airflow.lineage import events
+from dq.airflow.operator import fit_for_xcom
 from dq.airflow.templates.partition import with_partition_dates
 from dq.core.errors import CheckError, ContractViolation
 from dq.core.file import as_file
@@ -43,7 +44,7 @@ class GuardedOperator(BaseOperator):
 
     def dq_run(self, work: Callable[[], Any], guards: list[Guard], context: Context) -> Any:
         """Do the operator's work, and check it. An adapter that can do better than afterwards overrides this."""
-        result = work()
+        result = fit_for_xcom(self, work())
         if hasattr(self, "python_callable") and (as_table(result) or as_file(result) or frame_kind(result)):
             for guard in guards:
                 result = check_produced(result, guard)
