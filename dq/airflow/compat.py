@@ -188,9 +188,9 @@ def new_asset(uri: str) -> Asset:
 
 
 def allow_in_xcom() -> None:
-    """Let dq's tables, files and frames be read from XCom without `allowed_deserialization_classes`."""
+    """Let dq's tables, files, frames and decimals be read from XCom without `allowed_deserialization_classes`."""
     names = {"dq.core.table.Table", "dq.core.file.File", "dq.service.xcom_frames.XComFrame"}
-    __getattr__("_extra_allowed").update(names)
+    __getattr__("_extra_allowed").update(names, {"dq.service.xcom_decimals.XComDecimal"})
 
 
 def show_to_astro_cleanup(operator_class: type) -> None:

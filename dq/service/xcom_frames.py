@@ -8,6 +8,7 @@ import io
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
+from decimal import Decimal
 from hashlib import sha256
 from itertools import count
 from pathlib import Path
@@ -18,6 +19,7 @@ from dq.core.errors import FileError, UsageError
 from dq.core.file import File
 from dq.core.frames import frame_kind, from_arrow_unchanged, to_arrow_unchanged
 from dq.core.run import RunContext
+from dq.service.xcom_decimals import exactly
 
 
 def fingerprint(*parts: object) -> str:
@@ -56,7 +58,7 @@ class XComFrame:
 
 
 def for_xcom(value: Any, run: RunContext) -> Any:
-    """The value with each frame in it, alone or in lists, tuples and dicts, made ready for XCom."""
+    """The value with each frame and decimal in it, alone or in lists, tuples and dicts, made ready for XCom."""
     return _packed(value, run, count())
 
 
@@ -70,6 +72,8 @@ def remove_stored(run: RunContext) -> None:
 def _packed(value: Any, run: RunContext, numbers: Iterator[int]) -> Any:
     if kind := frame_kind(value):
         return XComFrame({"kind": kind, **_store(value, kind, run, next(numbers))})
+    if isinstance(value, Decimal):
+        return exactly(value)
     if type(value) is dict:
         return {key: _packed(item, run, numbers) for key, item in value.items()}
     if type(value) in (list, tuple):

@@ -1,4 +1,5 @@
 from datetime import date
+from decimal import Decimal
 
 import pandas as pd
 import pytest
@@ -140,6 +141,12 @@ def test_raw_sql_and_value_lists(run, dwh, monkeypatch):
     def double(row):
         return row[0] * 2
 
+    @task
+    def digits(row):
+        return repr(row)
+
+    exact = Decimal("12345678901234567890.123456789")
+
     def build():
         table = dq.Table("t", "dwh")
         dq.run_raw_sql(select, task_id="none")(table)
@@ -148,6 +155,7 @@ def test_raw_sql_and_value_lists(run, dwh, monkeypatch):
         dq.run_raw_sql(select, task_id="scalar")(table, handler=lambda result: result.scalar())
         dq.run_raw_sql(select, task_id="named", handler=lambda result: result.mappings().all(), response_size=-1)(table)
         double.expand(row=dq.get_value_list("SELECT n FROM t ORDER BY n", "dwh"))
+        digits.expand(row=dq.get_value_list(f"SELECT {exact}, 0.25", "dwh", task_id="decimals"))
         dq.get_value_list("SELECT a.n FROM t AS a, t AS b", "dwh")
 
     done = run(build)
@@ -159,6 +167,8 @@ def test_raw_sql_and_value_lists(run, dwh, monkeypatch):
         "scalar": 1,
         "named": [{"n": 1}, {"n": 2}, {"n": 3}],
         "get_value_list": [[1], [2], [3]],
+        "decimals": [[exact, Decimal("0.25")]],
+        ("digits", 0): repr([exact, Decimal("0.25")]),
         **{("double", index): value for index, value in enumerate([2, 4, 6])},
     }
 
