@@ -77,6 +77,7 @@ def evaluate(
 def _evaluate(session: Session, request: CheckRequest, table: ResolvedTable, history: History) -> Evaluation:
     started = time.perf_counter()
     report = _blank_report(session.backend, request, table)
+    report.notes.extend(session.notes)
     results: list[Result] = []
     queries: dict[str, Sql] = {}
     own: TableRun | None = None

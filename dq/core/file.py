@@ -53,6 +53,7 @@ class File:
         day_first: Whether 01/02/2024 is in February.
         date_format: A `strptime` format such as "%d/%m/%y".
         null_values: Words that mean NULL, such as "n/a". By default only an empty field does.
+        keep_empty_strings: Whether `""` in a CSV file is an empty string, and only a bare empty field is NULL.
     """
 
     __version__: ClassVar[int] = 1
@@ -74,6 +75,7 @@ class File:
     day_first: bool | None = None
     date_format: str | None = None
     null_values: list[str] | None = None
+    keep_empty_strings: bool | None = None
 
     def __post_init__(self) -> None:
         if isinstance(self.path, os.PathLike):
@@ -91,8 +93,9 @@ class File:
     def _check_options(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise UsageError(f"decimal must be '.' or ',', not {self.decimal!r}.")
-        if self.day_first not in (None, True, False):
-            raise UsageError(f"day_first must be True or False, not {self.day_first!r}.")
+        for option in ("day_first", "keep_empty_strings"):
+            if getattr(self, option) not in (None, True, False):
+                raise UsageError(f"{option} must be True or False, not {getattr(self, option)!r}.")
         self._check_marks()
         if isinstance(self.sheet, bool) or not isinstance(self.sheet, str | int | None):
             raise UsageError(f"sheet must be a sheet's name or its position, not {self.sheet!r}.")
@@ -137,7 +140,8 @@ def file_with_options(path: str, assignments: Iterable[str]) -> File:
     """A `File` whose options are given as on a command line: `day_first=true`, and `null_values=n/a` for each."""
     count = integer(0)
     parsers: dict[str, Callable[[str], Any]] = {option.name: str for option in fields(File)[1:]}
-    parsers |= {"skip_rows": count, "header_rows": count, "skip_footer": count, "day_first": flag}
+    parsers |= {"skip_rows": count, "header_rows": count, "skip_footer": count}
+    parsers |= {"day_first": flag, "keep_empty_strings": flag}
     parsers["delimiter"] = lambda text: text.replace("\\t", "\t")
     given: dict[str, Any] = {}
     for name, _, text in (assignment.partition("=") for assignment in assignments):

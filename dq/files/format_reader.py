@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import duckdb
 
@@ -28,6 +28,8 @@ class FormatReader(ABC):
     columns: list[FileColumn]
     files: list[LocalFile]
     """What `sql` reads, which may be copies."""
+    notes: Sequence[str] = ()
+    """What is passed over, for the report."""
     first_malformed: str | None = None
     """What is wrong with the first line that is not a row, and how to fix it, once one has been found."""
 

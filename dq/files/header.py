@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
@@ -14,8 +13,6 @@ from dq.core.errors import FileError
 from dq.core.file import File
 from dq.files.format_reader import refuse_repeated
 from dq.files.types.inference import FileColumn
-
-log = logging.getLogger(__name__)
 
 HEAD_ROWS = 200
 _NUMBER = re.compile(r"[-+(−]?[$€£¥]?-?\d[\d\s.,:/'TZ+-]*[)%]?")
@@ -54,6 +51,8 @@ class Header:
     end: int
     """How many lines come before the first row of data."""
     row: Row | None = None
+    notes: tuple[str, ...] = ()
+    """What is passed over."""
 
 
 @dataclass(frozen=True)
@@ -82,15 +81,27 @@ def find_header(rows: list[Row], label: str, file: File, known: KnownNames) -> H
         raise FileError(f"{label} is empty: it does not even have a header. Check the export that wrote it.")
     if file.header_rows == 0:
         width = len(rows[0].cells)
-        return Header(tuple(known.in_order) if len(known.in_order) == width else ("",) * width, rows[0].start)
+        names = tuple(known.in_order) if len(known.in_order) == width else ("",) * width
+        return Header(names, rows[0].start, notes=_left_out(label, file))
     titles = _count_titles(rows, label, known) if file.skip_rows is None else 0
     header, *data = rows[titles:]
     if file.header_rows is None:
-        _refuse_doubtful_header(label, header, data)
+        _refuse_doubtful_header(label, header, data, known)
+    notes = _left_out(label, file)
     if titles:
-        log.warning("In %s, the header is line %d. What is above it is not loaded.", label, header.start + 1)
+        notes += (f"In {label}, the header is line {header.start + 1}. What is above it is not loaded.",)
     last = [header, *data][: file.header_rows or 1][-1]
-    return Header(tuple(cell.strip() for cell in header.cells), last.end, header)
+    return Header(tuple(cell.strip() for cell in header.cells), last.end, header, notes)
+
+
+def _left_out(label: str, file: File) -> tuple[str, ...]:
+    counts = {
+        "at the top (skip_rows)": file.skip_rows or 0,
+        "under the names (header_rows)": (file.header_rows or 1) - 1,
+        "at the end (skip_footer)": file.skip_footer or 0,
+    }
+    said = [f"{count} {'row' if count == 1 else 'rows'} {where}" for where, count in counts.items() if count]
+    return (f"Left out of {label}: {', '.join(said)}.",) if said else ()
 
 
 def column_names(names: Iterable[str], known: KnownNames) -> list[str]:
@@ -101,8 +112,12 @@ def column_names(names: Iterable[str], known: KnownNames) -> list[str]:
     return [spelling.get(loose_name(name), name) for name in names]
 
 
-def all_columns(headers: Sequence[tuple[str, Sequence[str]]], known: KnownNames) -> list[FileColumn]:
-    """The columns of several files, each given by its label and its header's names."""
+def all_columns(
+    headers: Sequence[tuple[str, Sequence[str]]], file: File, known: KnownNames
+) -> tuple[list[FileColumn], list[str]]:
+    """The columns of several files, each given by its label and its header's names, and notes on missing ones."""
+    _refuse_strangers(headers, file, known)
+    notes = []
     columns: dict[str, FileColumn] = {}
     for label, given in headers:
         refuse_repeated(names := column_names(given, known), label)
@@ -112,8 +127,24 @@ def all_columns(headers: Sequence[tuple[str, Sequence[str]]], known: KnownNames)
     for label, given in headers:
         own = {name.lower() for name in column_names(given, known)}
         if lacking := [column.name for key, column in columns.items() if key not in own and not column.unnamed]:
-            log.warning("%s lacks the columns %s of the other files; they are NULL.", label, lacking)
-    return list(columns.values())
+            notes.append(f"{label} lacks the columns {lacking} of the other files; they are NULL.")
+    return list(columns.values()), notes
+
+
+def _refuse_strangers(headers: Sequence[tuple[str, Sequence[str]]], file: File, known: KnownNames) -> None:
+    """A first line that has none of the other files' names is a row of data, or an error page."""
+    named = [(label, {loose_name(name) for name in names if name}) for label, names in headers if any(names)]
+    uses = Counter(name for _, names in named for name in names)
+    if known.loose & uses.keys():
+        usual = known.loose.union(*(names for _, names in named if names & known.loose))
+        strangers = [label for label, names in named if not names & usual]
+    else:
+        strangers = [label for label, names in named if len(named) > 1 and all(uses[name] == 1 for name in names)]
+    if strangers and file.header_rows is None:
+        raise FileError(
+            f"The first line of {strangers[-1]} has none of the column names of the other files. Give it a header, or "
+            "leave it out if it is not data. If these are its names, say so with dq.File(..., header_rows=1)."
+        )
 
 
 def refuse_totals(last: Row, label: str) -> None:
@@ -127,7 +158,7 @@ def refuse_totals(last: Row, label: str) -> None:
 
 
 def _count_titles(rows: list[Row], label: str, known: KnownNames) -> int:
-    if (named := _found_by_names(rows, known)) is not None:
+    if (named := _found_by_names(rows, label, known)) is not None:
         return named
     likely = _likely_titles(rows)
     if not likely and len(rows[0].cells) == 1 and rows[1:] and rows[1].start > rows[0].end:
@@ -141,7 +172,7 @@ def _count_titles(rows: list[Row], label: str, known: KnownNames) -> int:
     return likely
 
 
-def _found_by_names(rows: list[Row], known: KnownNames) -> int | None:
+def _found_by_names(rows: list[Row], label: str, known: KnownNames) -> int | None:
     counts = [row.names_among(known.loose) for row in rows] if known.loose else [0]
     if not max(counts):
         return None
@@ -151,11 +182,23 @@ def _found_by_names(rows: list[Row], known: KnownNames) -> int | None:
     above = zip(rows[:index], counts, strict=False)
     if counts[index] > 1:
         is_certain = all(not count or len(row.filled) < len(header.filled) for row, count in above)
+        if is_certain and (data := next((row for row in rows[:index] if _could_be_data(row, header)), None)):
+            raise FileError(
+                f"{data.shown(label)} is above the header, but as wide as a row of data. If it is one, move the header "
+                f"to the top. If not, leave it out with dq.File(..., skip_rows={header.start})."
+            )
     else:
         # One name may also be a value.
         is_whole = len(known.loose) == len(header.filled) == 1 and index > 0 and rows[index - 1].end < header.start
         is_certain = not index or is_whole or (all(len(row.filled) == 1 for row, _ in above) and len(header.filled) > 1)
     return index if is_certain else None
+
+
+def _could_be_data(row: Row, header: Row) -> bool:
+    """A spreadsheet pads a title to the header's width too, but leaves most of it empty, and starts it with a word."""
+    is_comment = row.cells[0].startswith("#") and not row.numbers
+    is_filled = len(row.filled) * 2 > len(header.filled) or min(row.filled) in row.numbers
+    return len(row.cells) > max(header.filled) and is_filled and not is_comment
 
 
 def _likely_titles(rows: list[Row]) -> int:
@@ -184,13 +227,18 @@ def _numeric(rows: list[Row]) -> set[int]:
     return set().union(*(row.numbers for row in rows)) - set().union(*(row.filled - row.numbers for row in rows))
 
 
-def _refuse_doubtful_header(label: str, header: Row, data: list[Row]) -> None:
+def _refuse_doubtful_header(label: str, header: Row, data: list[Row], known: KnownNames) -> None:
     years = {index for index in header.numbers if _YEAR.fullmatch(header.cells[index].strip())}
     numeric = _numeric(data)
     if header.numbers - years and numeric & header.filled <= header.numbers and numeric & header.numbers:
         raise FileError(
             f"{header.shown(label)} looks like data, not a header. Say what it is with dq.File(..., header_rows=0) if "
             "the file has no header, header_rows=1 if these are the names, or see skip_rows and delimiter."
+        )
+    if not data and not header.names_among(known.loose) and (known.declared or header.numbers - years):
+        raise FileError(
+            f"{header.shown(label)} is its only row, and does not look like a header. Check the export that wrote it, "
+            "or say what it is with dq.File(..., header_rows=0) for data, or header_rows=1 for names."
         )
     if len(data) > 1 and not any(character.isdigit() for cell in data[0].cells for character in cell):
         words = {index for index in data[0].filled if data[0].cells[index].strip() != "-"}

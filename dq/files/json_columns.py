@@ -16,7 +16,7 @@ from dq.sql.fields import FieldPath
 Keys = tuple[str, ...]
 
 # An object with more keys than this is treated as a map and stays one column.
-_MAX_KEYS = 200
+MAX_KEYS = 200
 # PostgreSQL's limit. It applies everywhere, so that a file has the same columns in a check and in any warehouse.
 _MAX_NAME_BYTES = 63
 _INTEGERS = ("BIGINT", "UBIGINT", "HUGEINT")
@@ -29,6 +29,9 @@ _MARK = "dq-number-5f0c9a71:"
 _MARKED = rf"""CASE WHEN regexp_matches(json, '[:,\[]\s*-?[\d.]{{17}}') THEN replace(
     regexp_replace(json, '("(?:[^"\\]|\\.)*")|(-?[\d.]{{17}}[\d.eE+-]*)', '\1"{_MARK}\2"', 'g'), '"{_MARK}"', '')
     ELSE json END"""
+# It also writes 1.10 as 1.1, so for a column of text every number is marked.
+_ALL_MARKED = rf"""replace(
+    regexp_replace(json, '("(?:[^"\\]|\\.)*")|(-?\d[\d.eE+-]*)', '\1"{_MARK}\2"', 'g'), '"{_MARK}"', '')"""
 # An integer of 16 digits, or a fraction of 18.
 _BEYOND_A_FLOAT = r"'[\[,]-?\d{16,}[,\]]|[1-9](\.?\d){16,}\.?[1-9]'"
 
@@ -43,7 +46,7 @@ class _Field:
 
     @property
     def pointer(self) -> str:
-        return "".join("/" + key.replace("~", "~0").replace("/", "~1") for key in self.keys)
+        return json_pointer(self.keys)
 
     @property
     def extracted(self) -> str:
@@ -73,16 +76,25 @@ class JsonColumns:
     def sql(self, records: str, also: Sequence[str]) -> str:
         """`also` are further columns of `records` to select."""
         scalars = [field for field in self._fields if not field.type]
-        position = {field.keys: number for number, field in enumerate(scalars, 1)}
+        as_written = list(filter(self._may_be_a_number_as_text, scalars))
+        parsed = [field for field in scalars if field not in as_written]
+        texts = []
+        values: dict[Keys, str] = {}
+        for name, source, fields in (("texts", "marked", parsed), ("written", _ALL_MARKED, as_written)):
+            if fields:
+                texts.append(f"json_extract_string({source}, {literals(field.pointer for field in fields)}) AS {name}")
+                values |= {field.keys: _text(f"{name}[{number}]", field) for number, field in enumerate(fields, 1)}
         selected = [
-            f"{_nested(field) if field.type else _text(f'texts[{position[field.keys]}]', field)} "
-            f"AS {identifier(column.name)}"
+            f"{_nested(field) if field.type else values[field.keys]} AS {identifier(column.name)}"
             for column, field in zip(self.columns, self._fields, strict=True)
         ]
-        texts = f", json_extract_string(marked, {literals(field.pointer for field in scalars)}) AS texts" * bool(
-            scalars
+        return (
+            f"SELECT {', '.join([*selected, *also])} FROM (SELECT {', '.join(['*', *texts])} FROM {_marked(records)})"
         )
-        return f"SELECT {', '.join([*selected, *also])} FROM (SELECT *{texts} FROM {_marked(records)})"
+
+    def _may_be_a_number_as_text(self, field: _Field) -> bool:
+        declared = self._declared.get(self._name(field.keys).lower())
+        return field.shape in (*_NUMBERS, "JSON") if declared == "string" else not declared and field.shape == "JSON"
 
     def _name(self, keys: Keys) -> str:
         return self._separator.join(keys)
@@ -107,13 +119,23 @@ class JsonColumns:
                 or (len(self._name(keys).encode()) > _MAX_NAME_BYTES and not self._is_declared(keys))
             }
             if not unspreadable:
-                return fields
+                return [*fields, *self._declared_inside(fields, uses)]
             whole |= unspreadable
+
+    def _declared_inside(self, fields: list[_Field], taken: Collection[str]) -> Iterator[_Field]:
+        """An object that has to stay whole still gives the columns that are declared."""
+        names = set(taken)
+        for field in fields:
+            if isinstance(field.shape, dict) and self._name(field.keys).lower() not in self._kept_whole:
+                for inner in self._flatten(field.shape, field.keys, ()):
+                    if self._is_declared(inner.keys) and (name := self._name(inner.keys).lower()) not in names:
+                        names.add(name)
+                        yield inner
 
     def _flatten(self, structure: dict[str, Any], above: Keys, whole: Collection[Keys]) -> Iterator[_Field]:
         for key, shape in structure.items():
             keys = (*above, key)
-            is_record = isinstance(shape, dict) and 0 < len(shape) <= _MAX_KEYS
+            is_record = isinstance(shape, dict) and 0 < len(shape) <= MAX_KEYS
             if not is_record or keys in whole or self._name(keys).lower() in self._kept_whole:
                 yield _Field(keys, shape, nested_type(shape))
             elif self._name(keys).lower() in self._read_into and self._separator != ".":
@@ -169,6 +191,10 @@ class JsonColumns:
             taken |= {name.lower() for name in inner}
             completed += [_Field((*field.keys, name[len(prefix) :]), "NULL") for name in inner] or [field]
         return completed
+
+
+def json_pointer(keys: Keys) -> str:
+    return "".join("/" + key.replace("~", "~0").replace("/", "~1") for key in keys)
 
 
 def nested_type(shape: Any) -> str | None:

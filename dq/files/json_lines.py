@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import codecs
 import json
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -19,18 +20,32 @@ from dq.core.errors import FileError
 from dq.core.file import File
 from dq.files.duckdb_sql import exact_paths, reason, scratch_parquet
 from dq.files.format_reader import LINE, MALFORMED, NO_LINE, NOT_MALFORMED, PATH, PATH_OPTION
-from dq.files.local import LocalFile, has_bad_bytes, not_text, scratch_file, storable
+from dq.files.local import LocalFile, has_bad_bytes, has_nul, not_text, scratch_file, storable
 
 _LINES = pa.schema({"line": pa.int64(), "text": pa.large_string(), "is_text": pa.bool_()})
 _IS_OBJECT = "is_text AND starts_with(ltrim(text, ' ' || chr(9)), '{') AND json_valid(text)"
+# Only an odd number of backslashes makes an escape.
+_ESCAPED_NUL = re.compile(r"(?<!\\)(?:\\\\)*\\u0000")
 _HEAD_LINES = 20
 _MAX_HEAD_CHARACTERS = 32 * 2**20
+
+
+@dataclass(frozen=True)
+class Fault:
+    condition: str
+    """On a record, which is named `json`."""
+    problem: str
+    """The cause and the fix, as they follow the words "Line 7"."""
 
 
 class JsonRecords:
     """Only a file with one object on each line can be read past a fault. An array is read whole, or not at all."""
 
-    def __init__(self, connection: duckdb.DuckDBPyConnection, files: list[LocalFile], file: File, folder: Path) -> None:
+    def __init__(
+        self, connection: duckdb.DuckDBPyConnection, files: list[LocalFile], file: File, folder: Path, refuses_nul: bool
+    ) -> None:
+        self._refuses_nul = refuses_nul
+        self._faults: list[Fault] = []
         self._connection, self._encoding, self._folder = connection, file.encoding, folder
         self._originals = files
         self._numbered: set[Path] = set()
@@ -52,7 +67,25 @@ class JsonRecords:
                 f"SELECT CAST(CASE WHEN is_object THEN text END AS JSON) AS json, {PATH}, line AS {LINE}, "
                 f"CASE WHEN NOT is_object THEN text END AS {MALFORMED} FROM ({lines})"
             )
-        return " UNION ALL ".join(queries)
+        query = " UNION ALL ".join(queries)
+        if not self._faults:
+            return query
+        is_faulty = " OR ".join(f"({fault.condition})" for fault in self._faults)
+        return (
+            f"SELECT CASE WHEN is_faulty THEN NULL ELSE json END AS json, {PATH}, {LINE}, "
+            f"CASE WHEN is_faulty THEN CAST(json AS VARCHAR) ELSE {MALFORMED} END AS {MALFORMED} "
+            f"FROM (SELECT *, {is_faulty} AS is_faulty FROM ({query}))"
+        )
+
+    def set_apart(self, faults: list[Fault]) -> None:
+        """Make malformed lines of the records that have these faults, each of which some record has."""
+        self.number_lines()
+        if not self.first_malformed:
+            first = f"SELECT {PATH}, {LINE} FROM ({self.sql()}) WHERE {faults[0].condition} LIMIT 1"
+            [(path, line)] = self._connection.execute(first).fetchall()
+            label = next(local.label for local in self.files if str(local.path) == path)
+            self.first_malformed = f"{f'Line {line}' if line else 'A record'} of {label} {faults[0].problem}."
+        self._faults += faults
 
     def survey(self, aggregates: str) -> list[Any]:
         """These figures of all records. Lines that are not objects are found first, and left out."""
@@ -99,19 +132,24 @@ class JsonRecords:
         scratch_parquet(copy.path, _LINES, self._lines(local))
         self._numbered.add(copy.path)
         lines = f"read_parquet({exact_paths([copy.path])}, hive_partitioning = false)"
-        first = f"SELECT line, is_text FROM {lines} WHERE NOT ({_IS_OBJECT}) LIMIT 1"
-        for line, is_text in [] if self.first_malformed else self._connection.execute(first).fetchall():
+        first = f"SELECT line, text, is_text FROM {lines} WHERE NOT ({_IS_OBJECT}) LIMIT 1"
+        for line, text, is_text in [] if self.first_malformed else self._connection.execute(first).fetchall():
             where = f"Line {line} of {local.label}"
             broken = f"{where} is not a JSON object. JSON allows no comments, fences or trailing commas; fix the line."
-            self.first_malformed = broken if is_text else not_text(where, self._encoding)
+            unreadable = has_nul(where) if self._has_nul(text) else not_text(where, self._encoding)
+            self.first_malformed = broken if is_text else unreadable
         return copy
 
     def _lines(self, local: LocalFile) -> Iterator[tuple[int, str, bool]]:
         with local.text(self._encoding, keeps_bad_bytes=True) as stream:
             for number, line in enumerate(stream, 1):
                 if not line.isspace():
-                    text, is_text = line.rstrip("\r\n"), not has_bad_bytes(line) and "\0" not in line
+                    text = line.rstrip("\r\n")
+                    is_text = not (has_bad_bytes(text) or "\0" in text or self._has_nul(text))
                     yield number, text if is_text else storable(text), is_text
+
+    def _has_nul(self, text: str) -> bool:
+        return self._refuses_nul and r"\u0000" in text and bool(_ESCAPED_NUL.search(text))
 
     def _in_utf8(self, local: LocalFile) -> LocalFile:
         copy = replace(local, path=scratch_file(self._folder))

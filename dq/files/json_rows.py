@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import logging
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from dq.core.errors import FileError
 from dq.core.file import File
 from dq.files.format_reader import LINE, MALFORMED, PATH, FormatReader, refuse_repeated
 from dq.files.json_columns import JsonColumns, nested_type
+from dq.files.json_faults import JsonFaults
 from dq.files.json_lines import JsonRecords
 from dq.files.local import LocalFile
 
@@ -30,10 +31,17 @@ class JsonReader(FormatReader):
         separator: str,
         folder: Path,
         replaced: frozenset[str],
+        *,
+        expected: Collection[str],
+        refuses_nul: bool,
     ) -> None:
+        """`expected` are the columns that the rows must fit."""
         self._declared = declared
-        self._records = JsonRecords(connection, files, file, folder)
-        structure = self._structure(files, file)
+        self._records = JsonRecords(connection, files, file, folder, refuses_nul)
+        structure, finder = self._structure(files, file), JsonFaults(self._records, expected, separator)
+        while faults := finder.find(structure):
+            self._records.set_apart(faults)
+            structure = self._structure(files, file)
         objects = f"(FROM ({self._records.sql()}) WHERE json IS NOT NULL)"
         self._json_columns = JsonColumns(connection, objects, structure, declared, separator, replaced)
         self.columns = self._json_columns.columns
@@ -53,6 +61,8 @@ class JsonReader(FormatReader):
         structure = json.loads(text or "null")
         if not records and self._declared and all(local.path.stat().st_size > 1 for local in files):
             return dict.fromkeys(self._declared, "NULL")
+        if not records and self._records.first_malformed:
+            raise FileError(self._records.first_malformed)
         if structure in (None, "NULL"):
             raise FileError(f"{file.label} is empty: no record names its columns. Check the export that wrote it.")
         if not isinstance(structure, dict):

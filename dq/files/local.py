@@ -49,6 +49,20 @@ class LocalFile:
         except UnicodeError:
             raise FileError(not_text(self.label, encoding)) from None
 
+    def may_contain(self, character: str, pattern: str = "") -> bool:
+        """A quick search of a UTF-8 file for the character, or for a pattern of a few characters that has it."""
+        mark, search, before = character.encode(), re.compile(pattern.encode()).search, b""
+        with self.path.open("rb") as stream:
+            while part := stream.read(2**20):
+                if mark in part and search(before + part):
+                    return True
+                before = part[-16:]
+        return False
+
+
+def has_nul(what: str) -> str:
+    return f"{what} has the NUL character, which the warehouse cannot store. Remove it."
+
 
 def not_text(what: str, encoding: str | None) -> str:
     return (
@@ -106,6 +120,10 @@ def _is_data(member: str) -> bool:
     *folders, name = member.split("/")
     is_marker = name.startswith("._") or (name.startswith(_HIDDEN_PREFIXES) and not _named_type(name))
     return bool(name) and not is_marker and not _SCRATCH_FOLDERS.intersection(folders)
+
+
+def looks_like_data(path: str) -> bool:
+    return _is_data(path) and bool(_named_type(path)) and not PurePosixPath(path).name.startswith("~$")
 
 
 def is_a_delta_table(label: str) -> FileError:

@@ -55,6 +55,8 @@ class ReadOptions:
     """Whether what cannot be read goes to raw columns. If not, a stray makes its column text, and a bad line raises."""
     locates_every_row: bool = False
     """Whether each row says its file and line even if all could be read."""
+    refuses_nul: bool = False
+    """Whether the rows go where the NUL character cannot be stored, so that a line which has one is malformed."""
     where: str | None = None
     """A condition such that the rows which do not meet it need not be read."""
 
@@ -77,9 +79,13 @@ class FileRows:
         self.file, self._how, self._folder = file, how, folder
         self.origin_columns: list[str] = []
         """Those of the last query that are not the file's own, apart from the raw columns of cells."""
+        self.notes: list[str] = []
+        """What is passed over, for the report."""
         self._has_seen_all = False
         with self._explaining():
             self._open_files()
+            for note in self.notes:
+                log.warning("%s", note)
             self._inference = Inference(connection, file, all(map(self._reader.assumes_decimal_point, self._files)))
             self._match_declared()
             if how.locates_every_row:
@@ -119,8 +125,10 @@ class FileRows:
         types = {column.name: "" for column in self._how.stored if not self._declared_as(column.name)}
         for where in (self._how.where, None):
             partitions = Partitions(self.connection, self.file, {**self._how.declared, **types}, where)
-            self._files = storage.fetch(self.file, self._folder, partitions.chosen)
+            self.notes = []
+            self._files = storage.fetch(self.file, self._folder, partitions.chosen, self.notes)
             self._reader = self._open(self._files)
+            self.notes += self._reader.notes
             own = {loose_name(column.name) for column in self._reader.columns}
             # A column that the files have themselves need not agree with the folders' names.
             if not own & partitions.used_to_skip:
@@ -143,10 +151,30 @@ class FileRows:
         declared = [name for name in how.declared if loose_name(name) not in in_folders]
         known = KnownNames(list(how.declared), [column.name for column in how.stored], declared)
         if kinds == {"csv"}:
-            return CsvReader(self.connection, files, self.file, known, folder, through_pandas=how.through_pandas)
+            return CsvReader(
+                self.connection,
+                files,
+                self.file,
+                known,
+                folder,
+                through_pandas=how.through_pandas,
+                refuses_nul=how.refuses_nul,
+            )
         if kinds == {"json"}:
+            expected = how.declared.keys() - how.replaced
+            if how.sets_aside:  # With no contract, a replace may give the table other columns.
+                spread = {name.lower().rpartition(how.nested_separator)[0] for name in expected if how.nested_separator}
+                expected |= {name for name in known.stored if name.lower() not in spread}
             return JsonReader(
-                self.connection, files, self.file, how.declared, how.nested_separator, folder, how.replaced
+                self.connection,
+                files,
+                self.file,
+                how.declared,
+                how.nested_separator,
+                folder,
+                how.replaced,
+                expected=expected,
+                refuses_nul=how.refuses_nul,
             )
         return (
             ExcelReader(files, self.file, known, folder) if kinds == {"xlsx"} else ParquetReader(self.connection, files)
@@ -157,6 +185,7 @@ class FileRows:
         self._renamed: dict[str, str] = {}
         how, unmatched, free = self._how, dict(self._how.declared), list(self._columns)
         numbers = {column.name for column in how.stored if column.family == "number"} & how.stored_types_only
+        exact = {column.name.lower() for column in how.stored if column.kind in ("integer", "decimal")}
         for key in (str, loose_name):
             for name in list(unmatched):
                 matches = [column for column in free if key(column.name) == key(name)]
@@ -165,6 +194,7 @@ class FileRows:
                     column.declared, self._renamed[column.name] = unmatched.pop(name), name
                     column.goes_to_numbers = name in numbers
                     column.may_have_strays = how.sets_aside and bool(column.declared or column.goes_to_numbers)
+                    column.needs_fractions = column.declared == "number" and name.lower() not in exact
                     column.leaves_usual_strays = name in how.stored_types_only
 
     def _infer_from_sample(self) -> None:

@@ -20,19 +20,30 @@ from dq.core import airflow_bridge
 from dq.core.errors import DqError, FileError
 from dq.core.file import File
 from dq.core.secrets import redact, without_passwords
-from dq.files.local import DELTA_LOG, LocalFile, copied, data_files, is_a_delta_table, packing, unpacked
+from dq.files.local import (
+    DELTA_LOG,
+    LocalFile,
+    copied,
+    data_files,
+    is_a_delta_table,
+    looks_like_data,
+    packing,
+    unpacked,
+)
 
 _PARTITION_FOLDERS = re.compile(r"(/[^/=]+=[^/]*)+$")
 
 
-def fetch(file: File, folder: Path, chosen: Callable[[list[str]], list[str]] = list) -> list[LocalFile]:
+def fetch(
+    file: File, folder: Path, chosen: Callable[[list[str]], list[str]] = list, notes: list[str] | None = None
+) -> list[LocalFile]:
     """The files that `file` names, in order. Remote and compressed ones are copied into `folder`.
 
-    `chosen` narrows the list of their paths before any is opened.
+    `chosen` narrows the list of their paths before any is opened. `notes` is told of data files that are passed over.
     """
     with _filesystem_of(file) as (filesystem, pattern):
         found, local = [], isinstance(filesystem, LocalFileSystem)
-        paths = _matches(filesystem, pattern, file, as_prefix=bool(file.filetype))
+        paths = _matches(filesystem, pattern, file, as_prefix=bool(file.filetype), notes=notes)
         if paths != [pattern]:
             _refuse_delta_tables(filesystem, paths, file)
         for path in chosen(paths):
@@ -97,7 +108,9 @@ def _refuse_delta_tables(filesystem: Any, paths: list[str], file: File) -> None:
             raise is_a_delta_table(file.label)
 
 
-def _matches(filesystem: Any, pattern: str, file: File, *, as_prefix: bool) -> list[str]:
+def _matches(
+    filesystem: Any, pattern: str, file: File, *, as_prefix: bool, notes: list[str] | None = None
+) -> list[str]:
     if file.is_web_address or filesystem.isfile(pattern):
         return [pattern]
     if filesystem.isdir(pattern):
@@ -108,7 +121,11 @@ def _matches(filesystem: Any, pattern: str, file: File, *, as_prefix: bool) -> l
         paths = [path for path, about in found.items() if about["type"] == "file" or filesystem.isfile(path)]
     else:
         paths = []
-    return data_files(paths, pattern)
+    read = data_files(paths, pattern)
+    if notes is not None and (hidden := sorted(filter(looks_like_data, set(paths).difference(read)))):
+        names = ", ".join(map(posixpath.basename, hidden[:3])) + f" and {len(hidden) - 3} more" * (len(hidden) > 3)
+        notes.append(f"Left out of {file.label}, since a name in the path starts with _ or a dot: {names}.")
+    return read
 
 
 @contextmanager

@@ -74,6 +74,7 @@ class CheckedWrite:
     def check(self) -> Report:
         """Under quarantine, the bad rows leave the staging table."""
         report = replace(check_and_split(self._batch, self._request), id=self._report_id, slice=self._slice)
+        report = replace(report, notes=[*self._stage.notes, *report.notes])
         if report.published and self._pending.mode.drop_ignored_duplicates(self._stage, self._pending.batch):
             return recheck(self._batch, self._request, report, "Without the duplicates that the merge ignores")
         return report

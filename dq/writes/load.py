@@ -56,6 +56,7 @@ def from_file(file: File, target: Table, how: ReadOptions, *, appending: bool = 
             # Where the batch would only be refused, pandas gets its turn at a malformed line.
             sets_aside=stage.bad_rows == "held" or (stage.bad_rows == "refused" and not fallback),
             locates_every_row=stage.bad_rows == "held",
+            refuses_nul=not loader.stores_nul,
         )
         if through_pandas or loader.load_in_place(stage.name, file, reading, given) is None:
             with open_rows(file, reading) as rows:
@@ -63,7 +64,7 @@ def from_file(file: File, target: Table, how: ReadOptions, *, appending: bool = 
                     loader.load_file(stage.name, rows, native=not through_pandas)
                 except (duckdb.Error, OSError, pa.ArrowException) as error:
                     raise FileError(f"{file.label} cannot be loaded: {reason(error)}.") from None
-            stage.carried = rows.origin_columns
+            stage.carried, stage.notes = rows.origin_columns, rows.notes
             with_given_types(stage, [spec for spec in given if not spec.optional])
 
     def fill(stage: Stage) -> None:

@@ -50,6 +50,8 @@ class Stage:
     """Those of `Table.columns`. They are added after the checks, which take out the rows that would break them."""
     carried: Sequence[str] = ()
     """Staged columns that stay with a row if it is held, and are never published, such as its line in a file."""
+    notes: Sequence[str] = ()
+    """What the fill passed over, such as a file's title, for the report."""
     made: list[TableName] = field(default_factory=list)
     lock_key: str = ""
     """Of the lock under which its scratch tables are made."""

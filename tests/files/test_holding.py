@@ -280,3 +280,55 @@ def test_each_record_is_a_row_or_a_malformed_line(saved, records, end):
 def test_a_file_with_no_good_row(duck, saved, rows, held):
     published = publish(duck, saved(f"id,amount\n{rows}"))
     assert (published.rows, published.report.rows_held) == (0, held)
+
+
+@pytest.mark.slow
+def test_a_shifted_row_and_a_nul_are_held_and_a_whole_number_leaves_room_for_a_fraction(warehouse, saved):
+    file = saved("Payments\nid,amount,note\n1,500,\n2,1,250,\n3,12..5,x\n4,1,a\0b\n")
+    report = publish(warehouse, file).report
+    assert report.notes.count(f"In {file.path}, the header is line 2. What is above it is not loaded.") == 1
+    held = {(4, "2,1,250,"), (5, None)} | (set() if "duckdb" in warehouse.url else {(6, "4,1,a\\x00b")})
+    assert set(bag(warehouse, "t__quarantine", "dq_line, dq_raw_line")) == held
+    warehouse.run("UPDATE s.t__quarantine SET amount = '12.5' WHERE dq_line = 5")
+    assert release(warehouse)[0] == 1
+    assert (3, 12.5) in bag(warehouse, columns="id, amount")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("options", [{}, {"on_fail": "quarantine", "max_held": 1}])
+def test_a_check_notes_what_the_read_passed_over(saved, options):
+    file = dq.File(saved("Payments\nid,amount\n1,2\n2,x\nTotal,2\n").path, skip_footer=1)
+    assert report_of(CONTRACT, target=file, **options).notes[:2] == [
+        f"Left out of {file.path}: 1 row at the end (skip_footer).",
+        f"In {file.path}, the header is line 2. What is above it is not loaded.",
+    ]
+
+
+@pytest.mark.slow
+def test_lines_keep_their_numbers_far_into_a_file(saved):
+    odd = {99: '99,"two\nlines"', 150: "", 298: '298,"open', 420: "420,x,"}
+    rows = set_aside(saved("n,v\n" + "".join(odd.get(n, f"{n},x") + "\n" for n in range(500))), {})
+    numbers = [(int(row["dq_raw_line"][:3]) if row["n"] is None else row["n"], row["dq_line"]) for row in rows]
+    assert sorted(numbers) == [(n, n + 2 + (n > 99)) for n in range(500) if n != 150]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("named_by", ["contract", "target"])
+def test_an_odd_json_record_costs_only_itself(warehouse, saved, named_by):
+    odd = ['{"id": 5, "who": ""}', '{"id":6,"who":[]}', '{"ID": 7}', '{"id": 8, "id": 9}', '{"who": {"City": "x"}}']
+    odd += [] if "duckdb" in warehouse.url else ['{"id": 10, "who": {"city": "a\\u0000"}}']
+    good = ['{"id": 1, "who": {"city": "LA"}}', '{"id": 2, "who": {"city": "\\\\u0000"}}', '{"id": 3, "who": null}']
+    if named_by == "target":
+        warehouse.run("CREATE SCHEMA IF NOT EXISTS s; CREATE TABLE s.t (id INT, who_city TEXT)")
+    contract = contract_of(columns=["name: id", *["name: who_city"] * (named_by == "contract")])
+    publish(warehouse, saved("\n".join([*good, *odd]), "t.ndjson"), contract, if_exists="append")
+    assert bag(warehouse, columns="*") == Counter([(1, "LA"), (2, "\\u0000"), (3, None)])
+    assert bag(warehouse, "t__quarantine", "dq_line, dq_raw_line") == Counter(enumerate(odd, 4))
+
+
+@pytest.mark.slow
+def test_a_data_file_that_a_glob_passes_over_is_noted(saved, tmp_path):
+    for name in ("a.csv", "_2024.csv", "_SUCCESS", "._a.csv"):
+        saved("id,amount\n1,2\n", name)
+    [note] = report_of(CONTRACT, target=dq.File(tmp_path)).notes
+    assert note.endswith("starts with _ or a dot: _2024.csv.")

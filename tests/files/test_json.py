@@ -73,3 +73,24 @@ def test_long_numbers_keep_their_digits(read):
 def test_bad_json_is_refused(read, content, cause):
     with pytest.raises(FileError, match=cause):
         read(content, "a.json")
+
+
+def test_a_number_in_a_column_of_text_stays_as_it_is_written(read):
+    texts = ["1.10", "1E3", "-0", "100.0"]
+    content = "".join(f'{{"s": {text}, "mixed": {text}, "n": {text}}}\n' for text in texts) + '{"mixed": "a 1.0"}'
+    got = read(content, "a.jsonl", {"s": "string"})
+    assert (got["s"], got["mixed"], got["n"]) == ([*texts, None], [*texts, "a 1.0"], [1.1, 1000, 0, 100, None])
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ('{"n": 1}\n{"n": 1, "n": 2}', "Line 2 .* same key twice"),
+        ('[{"o": {"n": 1, "n": 2}}]', "A record .* same key twice"),
+        ('{"name": 1}\n{"Name": 2}\n{"name": 3}', "Line 2 .* 'Name', which other records spell 'name'"),
+        ('{"who": {"city": "LA"}}\n{"who": ""}', "Line 2 .* no object at 'who'"),
+    ],
+)
+def test_a_record_that_cannot_be_a_row_is_refused_with_its_line(read, content, cause):
+    with pytest.raises(FileError, match=cause):
+        read(content, "a.json", {"who_city": "string"})

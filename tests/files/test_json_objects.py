@@ -83,3 +83,8 @@ def test_a_replace_spreads_an_object_that_was_null_the_day_before(duck, tmp_path
         (tmp_path / "day.ndjson").write_text(lines({"id": 1, "ship": ship}))
         table = published(dq.File(tmp_path / "day.ndjson"), duck, "days")
     assert cells(table) == {"id": [1], "ship_town": ["Oslo"]}
+
+
+def test_an_object_that_stays_whole_still_gives_its_declared_columns(read):
+    got = read(lines({"who": {"city": "LA"}}, {"who": {LONG: 1}}), "a.jsonl", {"who_city": "string"})
+    assert (list(got.types), got["who_city"]) == (["who", "who_city"], ["LA", None])

@@ -2,12 +2,16 @@ import csv
 import io
 from datetime import date
 
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dq.core.errors import FileError, UsageError
 from dq.core.file import File, file_with_options
+from dq.files.reader import ReadOptions
+from dq.files.writer import write
+from dq.service.reading import file_rows
 
 HEADER, FIRST, SECOND = "id,name,amount,day", '007,"Müller, Zoë",1234.5,2024-01-15', "010,Bob,-2,2024-02-03"
 CLEAN = f"{HEADER}\n{FIRST}\n{SECOND}\n"
@@ -193,3 +197,69 @@ def test_a_value_that_equals_a_declared_name_is_not_the_header(read):
 )
 def test_quote_and_escape(read, title, rows, options, values):
     assert read(f"{title}id,says\n{rows}\n", **options)["says"] == values
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("id,amount,fee\n1,500,\n2,1,250,\n", "Line 3 .* has 4 fields"),
+        ('id,amount,fee\n1,500,3\n2,1,250,""\n3,1,250,\n', "Line 3 .* has 4 fields"),
+        ("id,amount,fee,\n1,500,3,\n2,1,250,,\n", "Line 3 .* has 5 fields"),
+        ("id,amount,fee\n1,500,3,\n2,1,250,,\n3,20,1,\n", "Line 3 .* has 5 fields.* 3 and then a separator"),
+    ],
+)
+def test_a_further_field_is_one_too_many_even_if_it_is_empty(read, tmp_path, content, cause):
+    with pytest.raises(FileError, match=cause):
+        read(content)
+    with pytest.raises(FileError, match="more fields than the header"):
+        file_rows(File(tmp_path / "data.csv"), ReadOptions(through_pandas=True))
+
+
+def test_an_escape_mark_that_escapes_nothing_is_text(read, tmp_path):
+    got = read('id,"a\\b"\n1,"C:\\new\\\\\\table, \\"x\\""\n2,D:\\old\n', escape="\\")
+    assert got["a\\b"] == ['C:\\new\\\\table, "x"', "D:\\old"]
+    through_pandas = file_rows(File(tmp_path / "data.csv", escape="\\"), ReadOptions(through_pandas=True))
+    assert through_pandas["a\\b"].to_pylist() == got["a\\b"]
+    with pytest.raises(FileError, match=r"has 4 fields .* the header has 3"):
+        read("id,name,n\n1,a\\,b,1\n2,x,2\n", escape="\\")
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "values"),
+    [
+        ('"k","v"\n"1",""\n"2","b"\n,\n', {}, [None, "b"]),
+        ('k,v\n1,""\n2,"b"\n', {}, [None, "b"]),
+        ('v\na\n""\nb\n', {}, ["a", None, "b"]),
+        ('"k","v"\n"1",""\n"2",\n', {}, ["", None]),
+        ('k,v\n1,""\n2,"b,c"\n,""\n', {}, ["", "b,c", ""]),
+        ('v\na\n""\n\nb\n', {}, ["a", "", None, "b"]),
+        ('k,v\n1,""\n2,\n', {}, ["", None]),
+        ('k,v\n1,""\n2,5\n', {}, [None, 5]),
+        ('"k","v"\n"1",""\n', {"keep_empty_strings": True}, [""]),
+        ('k,v\n1,""\n2,\n', {"keep_empty_strings": False}, [None, None]),
+    ],
+)
+def test_a_quoted_empty_field_is_text_where_null_is_written_otherwise(read, content, options, values):
+    assert read(content, **options)["v"] == values
+
+
+@pytest.mark.slow
+def test_an_export_keeps_its_empty_strings(read, tmp_path):
+    texts = ["a#b", " c ", *["d"] * 1500, ""]
+    write(pa.table({"k": range(len(texts)), "v": texts}).to_reader(), File(tmp_path / "data.csv"))
+    assert read(None)["v"] == texts
+
+
+@pytest.mark.parametrize("above", [FIRST, "011,,,", "x,Ann,,y"])
+def test_a_row_above_the_header_is_not_a_title(read, above):
+    with pytest.raises(FileError, match=r"Line 1 .* as wide as a row of data.*skip_rows=1"):
+        read(f"{above}\n{CLEAN}", declared={"id": "", "amount": ""})
+
+
+@pytest.mark.parametrize("declared", [{}, {"id": "", "name": ""}])
+@pytest.mark.parametrize("other", ["2,b\n", "x,b\ny,c\n", "<html>503</html>\n", "<html>\n503 Busy\n</html>\n"])
+def test_a_file_with_no_header_does_not_become_columns(read, declared, other):
+    read("id,name\n1,a\n", "a.csv")
+    read(other, "b.csv", header_rows=1)
+    with pytest.raises(FileError, match=r"b\.csv.*header_rows=1"):
+        read(None, "*.csv", declared)

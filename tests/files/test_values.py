@@ -153,3 +153,12 @@ def test_the_sample_size_is_a_setting(read, monkeypatch, caplog):
 def test_no_digit_is_ever_lost(read, monkeypatch, texts):
     monkeypatch.setenv("DQ_LOAD_TABLE_AUTODETECT_ROWS_COUNT", "1")
     assert [Decimal(str(value)) for value in read(column(*texts))["v"]] == list(map(Decimal, texts))
+
+
+@pytest.mark.parametrize(
+    ("text", "type", "value"),
+    [("12", "DOUBLE", 12), ('"1,234,567"', "DOUBLE", 1234567), ("9007199254740993", "DECIMAL(38,18)", 2**53 + 1)],
+)
+def test_a_declared_number_has_room_for_fractions(read, text, type, value):
+    got = read(f"k,v\n1,{text}\n", declared={"v": "number"})
+    assert (got.types["v"], got["v"]) == (type, [value])

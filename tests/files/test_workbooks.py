@@ -75,4 +75,14 @@ def test_an_error_value_breaks_type_at_its_row_and_real_dates_meet_any_format(sa
 def test_notes_after_the_table_are_passed_over_and_text_may_have_decimal_commas(read, save, caplog):
     save(Data=[["k", "v"], ["a", "2,5"], ["b", 18]], Notes=[["Read me"]])
     assert read(None, "t.xlsx")["v"] == [2.5, 18]
-    assert "Only the first sheet" in caplog.text
+    assert "Only the sheet 'Data'" in caplog.text
+
+
+@pytest.mark.slow
+def test_no_sheet_is_passed_over_without_a_word(read, save):
+    save(Data=TABLE, More=TABLE[1:])
+    with pytest.raises(FileError, match=r"several sheets: 'Data', 'More'"):
+        read(None, "t.xlsx", {"id": "", "day": ""})
+    file = save(Data=TABLE, Codes=[["code", "rate", "since"], *TABLE[1:]])
+    [note] = report_of(contract_of(columns=["name: id", "name: day"]), target=file).notes
+    assert note == f"Only the sheet 'Data' of {file.path} is read, and not 'Codes'."

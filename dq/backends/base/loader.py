@@ -58,6 +58,8 @@ _ARROW_TYPES: dict[Kind, pa.DataType] = {
 
 
 class Loader:
+    stores_nul = True
+
     def __init__(self, session: Session) -> None:
         self.session = session
         self.capabilities = session.capabilities

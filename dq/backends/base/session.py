@@ -66,6 +66,8 @@ class Session(ABC):
         self.writes = writes
         self.timeout_s = 0.0 if writes else settings.get(options.STATEMENT_TIMEOUT_S)
         self.transaction_depth = 0
+        self.notes: list[str] = []
+        """What was passed over in the files that are attached to it, for the report."""
         self._uses_utc = False
 
     def query(self, statement: Sql | str, parameters: Any = None, *, max_rows: int | None = None) -> Rows:

@@ -68,7 +68,7 @@ class DuckDBSession(Session):
             from dq.files.attach import attach
 
             read = partial(attach, self.connection, name, source.data, source.declared)
-            self.watched(lambda: read(sets_aside=source.is_checked, where=source.where))
+            self.notes += self.watched(lambda: read(sets_aside=source.is_checked, where=source.where))
         elif is_arrow_dataset(source.data):
             self.watched(lambda: self._attach_dataset(name, source.data))
         else:

@@ -49,6 +49,7 @@ _EXACT_FLOAT_DIGITS = 15
 
 class PostgresLoader(Loader):
     session: PostgresSession
+    stores_nul = False
 
     def fill(self, table: TableName, source: duckdb.DuckDBPyConnection, query: str, columns: Sequence[Column]) -> int:
         into = self.session.dialect.render(self._with_columns(table, columns))

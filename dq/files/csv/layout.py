@@ -11,7 +11,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
 
@@ -41,6 +41,21 @@ class Layout:
     """Whether a space follows each separator."""
     first_row_is_first_line: bool = True
     """Whether the first row is exactly the first line, from which DuckDB detects the line ending."""
+    surplus: int = 0
+    """How many more separators each row ends with than the header does."""
+    keeps_empty_strings: bool = False
+    """Whether `""` is text, and not NULL."""
+    refuses_nul: bool = False
+    """Whether a line that has the NUL character is malformed."""
+    notes: tuple[str, ...] = field(default=(), compare=False)
+    """What is passed over."""
+
+    def with_escapes_kept(self, text: str) -> str:
+        """Parsers drop an escape mark before any character, so one that escapes nothing is written twice."""
+        if self.escape == self.quote or self.escape not in text:
+            return text
+        escape, quote = re.escape(self.escape), re.escape(self.quote)
+        return re.sub(f"{escape}([{escape}{quote}])?", lambda found: self.escape + (found[1] or self.escape), text)
 
     @property
     def csv_options(self) -> dict[str, Any]:
@@ -52,7 +67,7 @@ class Layout:
 
     def rows(self, lines: Iterable[str], above: int = 0) -> list[Row]:
         """Those that are not empty, among a few lines that have `above` others before them."""
-        reader, rows, start = csv.reader(lines, **self.csv_options), [], above
+        reader, rows, start = csv.reader(map(self.with_escapes_kept, lines), **self.csv_options), [], above
         with suppress(csv.Error):  # Reading the whole file reports it, with its line.
             for cells in reader:
                 rows.append(Row(cells, start, start := above + reader.line_num))
@@ -86,7 +101,24 @@ def find_layout(local: LocalFile, file: File, known: KnownNames) -> Layout:
     first_row_end = header.end if header.row else rows[0].end
     if file.skip_footer is None:
         _refuse_totals(local, layout)
-    return replace(layout, names=names, first_line=header.end, first_row_is_first_line=first_row_end == 1)
+    data = [row for row in rows if row.start >= header.end]
+    return replace(
+        layout,
+        names=names,
+        first_line=header.end,
+        first_row_is_first_line=first_row_end == 1,
+        surplus=_surplus(data[: len(data) - (file.skip_footer or 0)], len(names)),
+        notes=header.notes,
+    )
+
+
+def _surplus(rows: list[Row], width: int) -> int:
+    """Beside a row that is as wide as the header, one with a further empty field has had its values shifted."""
+    if not rows or any(len(row.cells) == width for row in rows):
+        return 0
+    usual = Counter(len(row.cells) for row in rows).most_common(1)[0][0]
+    ending_so = sum(len(row.cells) == usual and max(row.filled) < width for row in rows)
+    return usual - width if usual > width and ending_so * 2 > len(rows) else 0
 
 
 def _score(rows: list[Row], known: KnownNames) -> tuple[int, int, bool, int]:

@@ -28,7 +28,8 @@ class ExcelReader(FormatReader):
             with open_sheet(local, file, known) as sheet:
                 self._copies.append(_SheetCopy(sheet, file, known, scratch_file(folder)))
         self.files = [replace(local, path=copy.path) for local, copy in zip(files, self._copies, strict=True)]
-        self.columns = all_columns([(copy.label, copy.names) for copy in self._copies], known)
+        self.columns, lacking = all_columns([(copy.label, copy.names) for copy in self._copies], file, known)
+        self.notes = [*(note for copy in self._copies for note in copy.notes), *lacking]
         for column in self.columns:
             column.has_real_fractions = any(column.name.lower() in copy.with_fractions for copy in self._copies)
             column.has_real_dates = any(column.name.lower() in copy.with_dates for copy in self._copies)
@@ -55,6 +56,7 @@ class _SheetCopy:
         self._margin = min((min(row.filled) for row in head), default=0)
         even = [replace(row, cells=(row.cells + [""] * self._width)[self._margin : self._width]) for row in head]
         header = find_header(even, sheet.label, file, known)
+        self.notes = [*sheet.notes, *header.notes]
         scratch_parquet(path, _ROWS, self._data(row for row in chain(head, rows) if row.start >= header.end))
         sheet.refuse_formulas_without_values()
         self.names = [*[""] * self._margin, *header.names, *[""] * self._width][: self._width]

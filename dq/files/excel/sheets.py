@@ -5,7 +5,6 @@ It alone among the readers gives a cell's number format, which is where leading 
 
 from __future__ import annotations
 
-import logging
 import re
 import warnings
 from collections.abc import Iterator
@@ -20,8 +19,6 @@ from dq.core.file import File
 from dq.files.header import HEAD_ROWS, KnownNames, Row
 from dq.files.local import LocalFile
 
-log = logging.getLogger(__name__)
-
 _LITERALS = re.compile(r'"[^"]*"|\\.|\[[^\]]*\]')
 _ZEROS = re.compile(r"0[0 -]*0")
 
@@ -31,6 +28,7 @@ class Sheet:
         self._local, self._worksheet = local, worksheet
         worksheet.reset_dimensions()  # Some programs state a size that is too small.
         self.label = f"the sheet {worksheet.title!r} of {local.label}"
+        self.notes: list[str] = []
         self.last_fraction: dict[int, int] = {}
         """By column, the last line on which a cell was a number with a fraction, and not text."""
         self.last_date: dict[int, int] = {}
@@ -73,6 +71,8 @@ def open_sheet(local: LocalFile, file: File, known: KnownNames) -> Iterator[Shee
         sheets = workbook.worksheets
         names = [sheet.title for sheet in sheets]
         listed = ", ".join(map(repr, names))
+        heads = [(each, list(islice(Sheet(local, each).rows(0), HEAD_ROWS))) for each in sheets if len(sheets) > 1]
+        heads = [(sheet, head) for sheet, head in heads if head]
         if file.sheet is not None:
             by_name = [sheet for sheet in sheets if sheet.title.casefold() == str(file.sheet).casefold()]
             # On a command line a position is text too.
@@ -80,29 +80,40 @@ def open_sheet(local: LocalFile, file: File, known: KnownNames) -> Iterator[Shee
             if not (found := by_position + by_name if isinstance(file.sheet, int) else by_name + by_position):
                 raise FileError(f"{local.label} has no sheet {file.sheet!r}. Its sheets are {listed}.")
         else:
-            found = _with_the_table(local, sheets, known)
+            found = _with_the_table(heads, known)
             if len(found) > 1:
                 raise FileError(
                     f"{local.label} has several sheets: {listed}. "
                     f"Say which with dq.File(..., sheet={found[0].title!r})."
                 )
-        yield Sheet(local, (found or sheets)[0])
+        chosen = Sheet(local, worksheet := (found or sheets)[0])
+        if others := ", ".join(repr(sheet.title) for sheet, _ in heads if sheet is not worksheet):
+            chosen.notes.append(f"Only {chosen.label} is read, and not {others}.")
+        yield chosen
 
 
-def _with_the_table(local: LocalFile, sheets: list[Any], known: KnownNames) -> list[Any]:
-    """The sheets that have something in them; if any has a row of the known names, only those that do."""
-    if len(sheets) == 1:
-        return sheets
-    heads = [(sheet, list(islice(Sheet(local, sheet).rows(0), HEAD_ROWS))) for sheet in sheets]
-    heads = [(sheet, head) for sheet, head in heads if head]
+def _with_the_table(heads: list[tuple[Any, list[Row]]], known: KnownNames) -> list[Any]:
+    """`heads` has each sheet's first rows. If any has the known names, only those that have or continue them."""
     heads = [(sheet, head) for sheet, head in heads if sheet.sheet_state == "visible"] or heads
     enough = max(1, min(2, len(known.loose)))
-    named = [sheet for sheet, head in heads if any(row.names_among(known.loose) >= enough for row in head)]
+    named = [(sheet, head) for sheet, head in heads if any(row.names_among(known.loose) >= enough for row in head)]
+    if len(named) == 1:
+        [(first, table)] = named
+        return [first, *(sheet for sheet, head in heads if sheet is not first and _continues(head, table))]
     is_table = [any(len(row.filled) > 1 for row in head) for _, head in heads]
     if not named and len(heads) > 1 and is_table[0] and not any(is_table[1:]):
-        log.warning("Only the first sheet of %s is read. The others have one column, as notes do.", local.label)
-        return [heads[0][0]]
-    return named or [sheet for sheet, _ in heads]
+        return [heads[0][0]]  # The others have one column, as notes do.
+    return [sheet for sheet, _ in named or heads]
+
+
+def _continues(head: list[Row], table: list[Row]) -> bool:
+    """Whether it starts with a row like the table's last, and not with a header or a title of its own."""
+    first, last = head[0], table[-1]
+    widths = {len(row.cells) for row in table[len(table) // 2 :]}
+    has_its_width = any(len(row.cells) in widths for row in head) and max(len(row.cells) for row in head) <= max(
+        len(row.cells) for row in table
+    )
+    return has_its_width and (bool(first.numbers & last.numbers) or (not last.numbers and len(first.filled) > 1))
 
 
 @contextmanager

@@ -13,7 +13,7 @@ import pyarrow as pa
 from dq.core.errors import FileError
 from dq.core.file import File
 from dq.files.duckdb_sql import identifier, literals
-from dq.files.types.text_formats import FAMILIES, Convention, TextFormat, empty, text_formats
+from dq.files.types.text_formats import FAMILIES, Convention, TextFormat, empty, text_formats, with_fractions
 
 log = logging.getLogger(__name__)
 
@@ -45,6 +45,8 @@ class FileColumn:
     has_real_dates: bool = False
     goes_to_numbers: bool = False
     """Whether the target's column is numeric. Unlike a declared type, that does not make 007 a number."""
+    needs_fractions: bool = False
+    """Whether its type must have room for a fraction, even if all its values are whole."""
     may_have_strays: bool = False
     """Whether its type is known, so that a value of another is set aside and does not make the column text."""
     leaves_usual_strays: bool = False
@@ -78,11 +80,16 @@ class Inference:
         """SQL for the column's typed values. It raises an error at a value that does not fit, unless `has_strays`."""
         text = self.text(column)
         if not column.text_format:
-            return text
+            is_text = column.typed or not (column.goes_to_numbers or column.declared in FAMILIES)
+            return text if is_text else f"nullif({text}, '')"
         if column.has_strays:
             return column.text_format.value(text)
         stop = f"CASE WHEN {self._filled(column)} THEN error('a value does not fit its column') END"
-        return f"coalesce({column.text_format.value(text)}, {stop})"
+        return (
+            f"coalesce({stop}, {text})"
+            if _is_text_so_far(column)
+            else f"coalesce({column.text_format.value(text)}, {stop})"
+        )
 
     def stray(self, column: FileColumn, value: str) -> str:
         """SQL for the text of a cell whose `value` is NULL. It raises an error if another format might read it."""
@@ -116,8 +123,7 @@ class Inference:
 
     def _filled(self, column: FileColumn) -> str:
         # A value of only spaces is NULL in a column of numbers or dates, but a real value in a column of text.
-        blank_counts = column.text_format == empty(None) and not column.unnamed
-        return f"{self.text(column)} IS NOT NULL" if blank_counts else f"trim({self.text(column)}) <> ''"
+        return f"{self.text(column)} <> ''" if _is_text_so_far(column) else f"trim({self.text(column)}) <> ''"
 
     def choose(self, columns: list[FileColumn]) -> None:
         """Give each column the narrowest format that fits all the values seen in it."""
@@ -137,7 +143,7 @@ class Inference:
         values = [value for value in column.seen if value.strip(" ")]
         candidates = self.candidates(column)
         column.has_strays = column.has_mixed_formats = False
-        if not candidates or (column.seen and not values and not column.declared):
+        if not candidates or (any(column.seen) and not values and not column.declared):
             return None, None
         found = column.majority or self._fitting_all(column, candidates, values)
         if (found[0] and not column.majority) or not column.may_have_strays:
@@ -172,9 +178,10 @@ class Inference:
         """The formats that the column may have, narrowest first."""
         if column.typed:
             return []
+        formats = text_formats(column.declared, self._file.date_format, also_iso=column.has_real_dates)
         return [
             each
-            for each in text_formats(column.declared, self._file.date_format, also_iso=column.has_real_dates)
+            for each in (with_fractions(formats) if column.needs_fractions else formats)
             if (column.declared or column.families is None or each.family in column.families)
             and (each.family == "number" or not (column.goes_to_numbers and column.may_have_strays))
             and self._is_allowed(each, column)
@@ -236,6 +243,11 @@ class Inference:
         # Digits such as 007 are an id, for which text is the right type.
         odd = [value for value in misfits if not (value.isascii() and value.isdecimal())]
         return odd[0] if odd and len(misfits) * 2 <= len(values) else None
+
+
+def _is_text_so_far(column: FileColumn) -> bool:
+    """Whether it has shown no value but the empty string, and nothing says that it is other than text."""
+    return column.text_format == empty(None) and not (column.unnamed or column.goes_to_numbers)
 
 
 def ambiguity(label: str, column: FileColumn, example: str, convention: Convention) -> FileError:

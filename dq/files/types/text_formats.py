@@ -71,6 +71,13 @@ def text_formats(declared: str | None, date_format: str | None, *, also_iso: boo
     return [text_format for text_format in every if family in (None, text_format.family)]
 
 
+def with_fractions(formats: list[TextFormat]) -> list[TextFormat]:
+    """The formats of numbers, such that whole ones become floats, or decimals if a float would lose digits."""
+    plain, *others = formats
+    whole = [replace(plain, type="DOUBLE", reading=_EXACT_FLOAT), replace(plain, type="DECIMAL(38, 18)")]
+    return [*whole, *sorted(others, key=lambda each: each.type in ("BIGINT", "DECIMAL(38, 0)"))]
+
+
 def empty(declared: str | None) -> TextFormat:
     """The format of a column with no values. No text matches it."""
     types = {"integer": "BIGINT", "number": "DOUBLE", "array": "VARCHAR[]", "object": "JSON"}
