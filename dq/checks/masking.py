@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection
 from contextlib import AbstractContextManager, nullcontext
 
@@ -12,14 +13,32 @@ from dq.contracts.model import Dataset
 from dq.core.sensitive import masking
 from dq.sql.build import Sql
 from dq.sql.columns import RAW_LINE, Relation, raw_name
-from dq.sql.fields import TableField
+from dq.sql.fields import TableField, columns_of_path
 
 
 def sensitive_columns(dataset: Dataset, relation: Relation) -> frozenset[str]:
     """The table's columns that the contract marks as sensitive, under their names in the catalog."""
     marked = dataset.sensitive_columns
-    marked |= {RAW_LINE, *map(raw_name, marked)} if marked else set()
+    if marked:
+        marked |= _in_another_form(marked, dataset, relation)
+        marked |= {RAW_LINE, *map(raw_name, marked)}
     return frozenset(column.name for column in relation.columns if column.name.casefold() in marked)
+
+
+def _in_another_form(marked: Collection[str], dataset: Dataset, relation: Relation) -> set[str]:
+    """A file's object may be one column, or be spread into many. So `p` may hold a marked `p_mail`, or the reverse."""
+    objects = {c.name.casefold() for c in relation.columns if c.kind in ("object", "json") or c.is_composite}
+    objects |= {column.casefold() for path in dataset.declared_types for column in columns_of_path(path)}
+    present = {column.name.casefold() for column in relation.columns}
+    starts = list(map(_as_start, marked))
+    spread = tuple(_as_start(name) for name in marked if name not in present)
+    holders = {name for name in objects & present if any(start.startswith(_as_start(name)) for start in starts)}
+    return holders | {name for name in present if _as_start(name).startswith(spread)}
+
+
+def _as_start(name: str) -> str:
+    """How the names of the columns that are spread from it start, whichever separator was used."""
+    return re.sub(r"[\W_]+", "_", name + "_")
 
 
 def is_masked(field: TableField, sensitive: Collection[str]) -> bool:

@@ -1,4 +1,4 @@
-"""Profiling a table's columns, in at most two passes over it.
+"""Profiling a table's columns, in at most two passes over it. JSON adds one, and each list two.
 
 Counting distinct values is the expensive part, so in a huge table it is done on the first rows only. What they suggest
 is then verified in one pass over the whole table. Sampling can miss a suggestion, but never makes a wrong one.
@@ -7,7 +7,7 @@ is then verified in one pass over the whole table. Sampling can miss a suggestio
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from sqlglot import exp
@@ -15,8 +15,8 @@ from sqlglot import exp
 from dq.backends.base.session import Session
 from dq.checks.profile_fields import fields_inside
 from dq.rules import literals
-from dq.rules.elements import in_any_element
-from dq.sql import build
+from dq.rules.elements import has_other_than, joined_elements
+from dq.sql import build, paths
 from dq.sql.build import Sql
 from dq.sql.columns import MOMENTS, NUMBERS, Column, Relation
 from dq.sql.dialect import Dialect
@@ -53,25 +53,57 @@ class TableProfile:
     sampled: bool
     columns: list[ColumnProfile]
     fields: list[ColumnProfile]
-    """Those inside the columns. For one in a list, only `nulls` is measured: the rows with a NULL element."""
+    """Those inside the columns. For one in a list, the statistics are of its elements, and without `distinct`."""
 
 
 def profile_table(session: Session, table: Relation, sensitive: Collection[str] = ()) -> TableProfile:
     """No value of a `sensitive` column is read."""
-    dialect, whole = session.dialect, build.table(table.name)
-    head = build.derived(build.select([exp.Star()], whole, limit=SAMPLE_ROWS + 1), "dq_head")
+    whole = build.table(table.name)
     shown = [column for column in table.columns if column.name.casefold() not in sensitive]
-    inside = fields_inside(session, table, shown)
+    inside = _always_readable(session, table, fields_inside(session, table, shown))
     single = [field for field in inside if not field.lists]
-    shown += single
-    streamed = dict(_streamed([*table.columns, *single], shown, dialect))
-    streamed |= {(field.name, "filled"): _rows_without_null(field, dialect) for field in inside if field.lists}
-    distinct = {(c.name, "distinct"): _distinct(c, dialect) for c in (*table.columns, *single) if _is_comparable(c)}
+    found = _profile(session, whole, table.columns, shown, single)
+    by_list: dict[str, list[TableField]] = {}
+    for field in inside:
+        if field.lists:
+            by_list.setdefault(field.lists[-1].name, []).append(field)
+    in_lists = [each for fields in by_list.values() for each in _of_elements(session, whole, fields)]
+    return replace(found, fields=[*found.fields, *in_lists])
+
+
+def _always_readable(session: Session, table: Relation, fields: Sequence[TableField]) -> list[TableField]:
+    """Without those whose path meets a JSON value of another kind in some row, since no check on them would pass."""
+    dialect, columns = session.dialect, {column.name: column for column in table.columns}
+    through = {f.name: list(paths.json_containers(columns[f.path.column], f.path.steps, dialect)) for f in fields}
+    containers = {(each.name, kind): (each, kind) for found in through.values() for each, kind in found}
+    counts: dict[tuple[str, str], Sql] = {
+        key: dialect.count_if(has_other_than(kind, each, dialect)) for key, (each, kind) in containers.items()
+    }
+    others = _measured(session, build.table(table.name), counts)
+    return [field for field in fields if not any(others[each.name, kind] for each, kind in through[field.name])]
+
+
+def _of_elements(session: Session, whole: Sql, fields: Sequence[TableField]) -> list[ColumnProfile]:
+    """For fields of one list. They are profiled as the columns of a table that has a row for each element."""
+    columns = [replace(field, name=f"dq_field_{number}") for number, field in enumerate(fields)]
+    values = [build.named(field.sql, column.name) for field, column in zip(fields, columns, strict=True)]
+    elements = build.select(values, whole, joins=joined_elements(fields, session.dialect))
+    found = _profile(session, build.derived(elements, "dq_elements"), [], [], columns).fields
+    return [replace(each, column=field, distinct=None) for each, field in zip(found, fields, strict=True)]
+
+
+def _profile(
+    session: Session, whole: Sql, own: Sequence[Column], unmasked: Sequence[Column], fields: Sequence[TableField]
+) -> TableProfile:
+    dialect, every, shown = session.dialect, [*own, *fields], [*unmasked, *fields]
+    head = build.derived(build.select([exp.Star()], whole, limit=SAMPLE_ROWS + 1), "dq_head")
+    streamed = dict(_streamed(every, shown, dialect))
+    distinct = {(c.name, "distinct"): _distinct(c, dialect) for c in every if _is_comparable(c)}
     statistics = _measured(session, head, streamed | distinct)
     few = [c for c in shown if c.kind == "text" and 0 < statistics[c.name, "distinct"] <= _MAX_VALUES]
     values = _values(session, head, few)
     if sampled := statistics[_ROWS] > SAMPLE_ROWS:
-        keys = [c for c in table.columns if statistics.get((c.name, "distinct")) == statistics[_ROWS]]
+        keys = [c for c in own if statistics.get((c.name, "distinct")) == statistics[_ROWS]]
         # One candidate is tried, since each makes the engine keep a whole column in memory.
         key = [(c.name, "distinct") for c in keys if c.kind in ("integer", "text", "other")][:1]
         unlisted = {
@@ -89,14 +121,9 @@ def profile_table(session: Session, table: Relation, sensitive: Collection[str] 
             maximum=statistics.get((column.name, "max")),
             values=None if statistics.get((column.name, "unlisted")) else values.get(column.name),
         )
-        for column in (*table.columns, *inside)
+        for column in every
     ]
-    return TableProfile(int(statistics[_ROWS]), sampled, columns[: len(table.columns)], columns[len(table.columns) :])
-
-
-def _rows_without_null(field: TableField, dialect: Dialect) -> Sql:
-    has_null = in_any_element([field], build.is_null(field.sql), dialect)
-    return exp.Sub(this=build.count_rows(), expression=exp.Count(this=build.when(has_null, build.number(1))))
+    return TableProfile(int(statistics[_ROWS]), sampled, columns[: len(own)], columns[len(own) :])
 
 
 def _is_comparable(column: Column) -> bool:
@@ -109,7 +136,8 @@ def _streamed(
     """The statistics that the engine can compute without keeping values in memory."""
     yield _ROWS, build.count_rows()
     for column in columns:
-        yield (column.name, "filled"), exp.Count(this=column.sql, big_int=True)
+        is_there = build.negated(dialect.nested.is_null(column)) if column.kind == "json" else None
+        yield (column.name, "filled"), exp.Count(this=build.when(is_there, column.sql), big_int=True)
     for column in shown:
         if column.kind in NUMBERS:
             yield (column.name, "min"), exp.Min(this=dialect.numeric(column))

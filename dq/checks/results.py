@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from dq.checks import row_hints
 from dq.checks.json_values import json_safe
 from dq.checks.masking import is_masked
+from dq.checks.path_guards import Guards
 from dq.checks.plan import Slot
 from dq.checks.row_hints import RowHint
 from dq.checks.samples import Duplicates
@@ -43,9 +44,11 @@ class Pending:
     fields: Sequence[TableField]
     groups: Sequence[TableField]
     slots: Mapping[str, Slot]
+    guards: Guards
 
     def result(self, sensitive: Collection[str], gives_away: bool) -> Result:
         """Raises `Unmeasurable` or `Skip`."""
+        self.guards.refuse_misread_rows()
         if error := next((slot.error for slot in self.slots.values() if slot.error), None):
             raise Unmeasurable(error)
         keys = dict.fromkeys(group for slot in self.slots.values() for group in slot.values) or [()]
@@ -53,6 +56,8 @@ class Pending:
         if self.probe.bad_rows is None and (gives_away or self._is_masked(sensitive)):
             verdicts = {group: replace(verdict, observed=MASK) for group, verdict in verdicts.items()}
         verdict, failed_groups = (verdicts[()], []) if () in verdicts else self._over_groups(verdicts, sensitive)
+        if verdict.outcome == "pass":
+            verdict = self.guards.unless_vacuous(verdict)
         by_severity: Status = "fail" if self.blank.severity == "blocking" else "warn"
         return replace(
             self.blank,

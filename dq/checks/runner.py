@@ -215,6 +215,7 @@ def _subject(
         run=request.run,
         declared={declared.name: declared.column for declared in dataset.properties},
         declared_fields=dataset.declared_fields,
+        logical_types=dataset.logical_types,
         where=request.options.where,
         new_rows=own.new_rows,
         existing=own.existing,

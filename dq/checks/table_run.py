@@ -10,6 +10,7 @@ from sqlglot import exp
 from dq.backends.base.session import Session
 from dq.checks.executor import Executor
 from dq.checks.masking import is_masked, marked_in, may_give_away, sensitive_columns
+from dq.checks.path_guards import PathGuards
 from dq.checks.plan import Plan, Slot
 from dq.checks.remote_tables import RemoteTables
 from dq.checks.request import CheckRequest
@@ -52,7 +53,9 @@ class TableRun:
             column.name for column in subject.relation.columns if column.name.casefold() in request.also_sensitive
         )
         self._sensitive_anywhere = marked_in(request.contract) | request.also_sensitive
+        self._sensitive_anywhere |= {name.casefold() for name in self.sensitive}
         self.plan = Plan(subject)
+        self._guards = PathGuards(subject, self.plan)
         self.skipped: list[Skipped] = []
         self.bad_rows: dict[str, BadRows] = {}
         self.row_hints: dict[str, RowHint] = {}
@@ -104,13 +107,15 @@ class TableRun:
             fields = [self.subject.field(path, in_lists=check.rule.checks_elements) for path in check.paths]
             groups = [self.subject.field(name) for name in check.rule.group_by or ()]
             probe = check.rule.probe(self.subject, fields)
+            is_wanted = self._request.only in (None, "table" if probe.bad_rows is None else "rows")
+            guards = self._guards.of(check.rule, fields) if is_wanted else None
         except (Unmeasurable, Skip) as error:
             # A column that may be absent does not become needed by what is declared inside it.
             self._give_up(
                 blank, error, needed=not (check.origin == "implied" and check.column in self.subject.declared_fields)
             )
             return
-        if self._request.only in (None, "table" if probe.bad_rows is None else "rows"):
+        if guards is not None:
             written = check.rule.written_sql() if any(check.rule.written_sql()) else None
             measures = dict(probe.measures)
             if self._position and probe.can_give_hint and _holds_any_bad_row(check.rule, blank.severity):
@@ -119,7 +124,7 @@ class TableRun:
                 name: self._remote.add(measure.remote, measure) if measure.remote else self.plan.add(measure, written)
                 for name, measure in measures.items()
             }
-            self._pending.append(Pending(check, blank, probe, fields, groups, slots))
+            self._pending.append(Pending(check, blank, probe, fields, groups, slots, guards))
 
     def _judge(self, pending: Pending) -> None:
         try:

@@ -88,6 +88,12 @@ class Dataset:
         }
 
     @property
+    def logical_types(self) -> dict[str, DeclaredType]:
+        """Of its columns and fields, by their physical paths, case folded."""
+        declared = (each for each in (*self.properties, *self.fields) if each.logical_type)
+        return {each.column.casefold(): DeclaredType(each.logical_type or "", each.format) for each in declared}
+
+    @property
     def sensitive_columns(self) -> set[str]:
         """Case folded, every name that a column with sensitive values may have.
 

@@ -15,7 +15,7 @@ def as_type_of(writer: Writer, column: Column, like: Column) -> Sql:
     if column.type == like.type or column.kind == like.kind == "text":
         return column.sql
     # A cast to VARCHAR(n) would cut a value that the INSERT refuses.
-    return writer.session.dialect.text(column) if like.kind == "text" else writer.cast(column.sql, like)
+    return writer.session.dialect.held_text(column) if like.kind == "text" else writer.cast(column.sql, like)
 
 
 def fits_unchanged(writer: Writer, table: Relation, column: Column, like: Column) -> bool:

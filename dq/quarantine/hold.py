@@ -107,7 +107,8 @@ class Hold:
         rows = with_ids(self._writer, source, names, batch.given, self._report_id, raw=batch.raw)
         if batch.table.raw_columns:
             # A cell that could not be read is held as its text, in its own column, where it can be fixed.
-            own = [build.named(c.sql, c.name) for c in self._stage.session.dialect.with_raw_text(batch.table)]
+            as_text = self._stage.session.dialect.with_raw_text(batch.table, held=True)
+            own = [build.named(column.sql, column.name) for column in as_text]
             rows = build.select([*own, *map(build.column, (*ours, CONTENT_ID))], build.derived(rows, "dq_rows"))
         self.rows = self._stage.scratch(rows)
         self.table.make_room_for(self.rows)

@@ -282,6 +282,6 @@ def _still_bad(request: CheckRequest, held_for: Collection[str], found: Evaluati
     broken = {result.check_name for result in found.report.results if result.row_level and result.rows_failed}
     for check in request.own_dataset.checks:
         if subject and check.rule and check.name in broken.intersection(held_for):
-            rows = check.rule.probe(subject, list(map(subject.field, check.paths))).bad_rows
+            rows = check.rule.probe(subject, [subject.field(path, in_lists=True) for path in check.paths]).bad_rows
             bad_rows |= {check.name: rows} if rows else {}
     return bad_rows

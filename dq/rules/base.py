@@ -127,6 +127,10 @@ class Rule(Params):
         """The columns and paths that it reads beside those that it judges, as far as its parameters show them."""
         return tuple(self.group_by or ())
 
+    def untyped_fields(self, subject: Subject) -> Sequence[TableField]:
+        """The JSON values that it reads as text for want of a type, so that a number would be misjudged."""
+        return ()
+
     def effective_parameters(self) -> dict[str, Any]:
         """The parameters that have a value, stated or by default, under their names in a contract."""
         values = {field.alias or name: getattr(self, name) for name, field in type(self).model_fields.items()}

@@ -15,7 +15,7 @@ from dq.sql.build import Sql
 from dq.sql.dialect import Dialect
 from dq.sql.errors import Unmeasurable
 from dq.sql.fields import TableField, lists_of
-from dq.sql.nested import has_subquery
+from dq.sql.nested import JsonType, has_subquery
 
 _Test = TypeVar("_Test", bound=Sql | KeyLookup)
 
@@ -28,7 +28,9 @@ def in_any_element(fields: Sequence[TableField], condition: Sql, dialect: Dialec
 
 
 def is_missing(field: TableField, dialect: Dialect) -> Sql:
-    """NULL, or inside a column also NaN: JSON has no NaN, and pandas has made it NULL already."""
+    """NULL, JSON's null, or inside a column also NaN: JSON has no NaN, and pandas has made it NULL already."""
+    if field.kind == "json":
+        return dialect.nested.is_null(field)
     nan: Sql | None = None
     if field.json is not None and field.json_text is not None:
         nan = exp.EQ(this=field.json_text, expression=build.text("NaN"))
@@ -37,6 +39,18 @@ def is_missing(field: TableField, dialect: Dialect) -> Sql:
     elif field.path.steps and dialect.may_hold_nan(field):
         nan = dialect.is_nan(field.sql)
     return field.is_null if nan is None else build.any_of([field.is_null, nan])
+
+
+def or_no_list(test: Sql, field: TableField, dialect: Dialect) -> Sql:
+    """The test of a list, which a JSON value that is no list fails too."""
+    is_other = paths.is_other_than("array", field, dialect)
+    return test if is_other is None else build.any_of([test, is_other])
+
+
+def has_other_than(wanted: JsonType, container: TableField, dialect: Dialect) -> Sql:
+    """TRUE for a row in which a path meets a JSON value that it cannot lead into."""
+    is_other = paths.is_other_than(wanted, container, dialect)
+    return build.never() if is_other is None else in_any_element([container], is_other, dialect)
 
 
 def joined_elements(fields: Sequence[TableField], dialect: Dialect) -> list[exp.Join]:

@@ -15,8 +15,10 @@ from dq.rules.params import to_instant, to_moment, to_number
 from dq.sql import build
 from dq.sql.build import Sql
 from dq.sql.columns import MOMENTS, NUMBERS, Column
+from dq.sql.date_formats import DateFormat
 from dq.sql.dialect import Dialect
 from dq.sql.errors import Unmeasurable
+from dq.sql.fields import TableField
 
 Comparison = type[exp.LT | exp.LTE | exp.GT | exp.GTE]
 
@@ -37,8 +39,16 @@ def as_moment(field: Column, dialect: Dialect, *, zoned: bool = True) -> tuple[S
     if field.kind in MOMENTS:
         return field.sql, field.kind == "timestamptz"
     if field.kind in ("text", "null"):
-        return dialect.to_timestamp(field.sql, zoned=zoned), zoned
+        return dialect.to_timestamp(_as_iso(field, dialect), zoned=zoned), zoned
     raise Unmeasurable(f"{field.name} is {field.type}, not a date or timestamp. Fix the column's type or the rule.")
+
+
+def _as_iso(field: Column, dialect: Dialect) -> Sql:
+    """Text that is not in its declared format is NULL here, and breaks `type`."""
+    stated = field.date_format if isinstance(field, TableField) else None
+    if not (stated and (format := DateFormat.parse(stated))):
+        return field.sql
+    return build.when(dialect.matches(field.sql, f"^ *{format.pattern} *$"), format.as_iso(field.sql, dialect))
 
 
 def is_nan(field: Column, dialect: Dialect) -> Sql | None:
@@ -64,6 +74,8 @@ def compared(field: Column, comparison: Comparison, bound: Decimal | date | time
 def among(field: Column, values: Iterable[str | None], dialect: Dialect) -> Sql:
     """Whether the field's value is in the list. An entry that does not fit its type matches nothing."""
     typed = [value for value in dict.fromkeys(values) if value is not None]
+    if field.kind == "boolean" and isinstance(field, TableField) and field.path.steps:
+        typed = [value for value in typed if not value.strip().isdecimal()]  # In JSON, true is not 1.
     if field.kind in NUMBERS | MOMENTS | {"boolean"}:
         return build.one_of(dialect.numeric(field), list(_of_kind(typed, field, dialect)))
     return build.one_of(dialect.exact(dialect.text(field)), [build.text(value) for value in typed])

@@ -27,6 +27,7 @@ from dq.sql.dialect import Dialect
 from dq.sql.errors import Unmeasurable, UnsafeSql
 from dq.sql.fields import DeclaredField, FieldPath, Step, TableField, may_be_path
 from dq.sql.literals import with_literals
+from dq.sql.logical_types import DeclaredType
 
 ALWAYS_COUNTED = 1_000_000
 SCHEMA_MARKER = "dq__schema"
@@ -75,6 +76,8 @@ class Subject:
     """The contract's columns, from their names there to their physical names."""
     declared_fields: Mapping[str, DeclaredField] = dataclasses.field(default_factory=dict)
     """The fields that the contract declares inside columns, by their paths."""
+    logical_types: Mapping[str, DeclaredType] = dataclasses.field(default_factory=dict)
+    """Of the contract's columns and fields, by their physical paths, case folded."""
     where: str | None = None
     """The caller's row filter, which is combined with each rule's own `where`."""
     new_rows: Sql | None = None
@@ -146,7 +149,13 @@ class Subject:
         field = paths.follow(column, steps, self.dialect, declared=stated is not None)
         if field.lists and not in_lists:
             raise Unmeasurable(f"{path} has a value for each element of a list, and here a row must have just one.")
+        if of in (None, self.relation) and (type := self.logical_type(field)) in ("date", "timestamp"):
+            field = replace(field, date_format=type.logical_format)
         return replace(field, declared_type=stated.logical_type) if stated and steps else field
+
+    def logical_type(self, field: TableField) -> DeclaredType:
+        """It is "" if the contract declares none."""
+        return self.logical_types.get(field.name.casefold(), DeclaredType())
 
     def _start_of(self, path: str, of: Relation | None) -> tuple[Column, tuple[Step, ...]]:
         """The column that a path starts at, and the steps that are left."""

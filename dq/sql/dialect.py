@@ -100,10 +100,15 @@ class Dialect:
         """The column as text, in the same format on every engine as far as possible."""
         return column.sql if column.kind == "text" else build.cast(column.sql, exp.DType.TEXT)
 
-    def with_raw_text(self, table: Relation) -> list[Column]:
+    def held_text(self, column: Column) -> Sql:
+        """As text in a quarantine table, from which a release reads it back."""
+        return self.text(column)
+
+    def with_raw_text(self, table: Relation, *, held: bool = False) -> list[Column]:
         """The table's columns as they came: one that has a raw column is text, with that column's cells put back."""
+        text = self.held_text if held else self.text
         return [
-            Computed(c.name, raw.type, "text", expression=build.first_of([raw.sql, self.text(c)]))
+            Computed(c.name, raw.type, "text", expression=build.first_of([raw.sql, text(c)]))
             if (raw := table.raw_of(c.name))
             else c
             for c in table.columns

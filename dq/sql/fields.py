@@ -108,6 +108,8 @@ class TableField(Column):
     """The object that it is a field of."""
     declared_type: str | None = None
     """The logical type that the contract gives a field inside a column."""
+    date_format: str | None = None
+    """The format that the contract gives a date or a timestamp."""
 
     @classmethod
     def of(cls, column: Column) -> TableField:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from json import dumps
 from typing import ClassVar, Literal, NoReturn
 
@@ -29,6 +30,13 @@ class NestedSql:
         if column.kind in ("json", "text"):
             refuse("read JSON")
         return None
+
+    def is_null(self, column: Column) -> Sql:
+        """For a column of JSON: NULL, or JSON's null."""
+        with suppress(Unmeasurable):
+            if (json := self.as_json(column)) is not None:
+                return build.is_null(self.json_text(json))
+        return build.is_null(column.sql)
 
     def json_member(self, json: Sql, key: str) -> Sql:
         """The JSON under this key; NULL if there is no such key, or no object."""

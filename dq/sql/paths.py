@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import zlib
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -13,10 +14,11 @@ from dq.core.errors import suggest
 from dq.core.names import matching
 from dq.sql import build
 from dq.sql.build import Sql
-from dq.sql.columns import NESTED, Column
+from dq.sql.columns import NESTED, NUMBERS, Column
 from dq.sql.dialect import Dialect
 from dq.sql.errors import Unmeasurable
 from dq.sql.fields import EACH, Elements, FieldPath, Step, TableField
+from dq.sql.nested import JsonType
 
 _INTEGER = "^-?[0-9]{1,38}$"
 
@@ -53,6 +55,30 @@ def element_of(field: TableField, dialect: Dialect, *, declared: bool = False) -
     return _absent(path, (*field.lists, nothing), dialect)
 
 
+def json_containers(column: Column, steps: tuple[Step, ...], dialect: Dialect) -> Iterator[tuple[TableField, JsonType]]:
+    """The JSON values that the steps lead through, each with what it must be. A struct's type settles that already."""
+    for end, step in enumerate(steps):
+        container = _opened(follow(column, steps[:end], dialect, declared=True), dialect)
+        wanted: JsonType = "array" if step is EACH else "object"
+        stored = container.stored
+        if container.json is not None and not (stored and ("object" if stored.is_composite else stored.kind) == wanted):
+            yield container, wanted
+
+
+def is_other_than(wanted: JsonType, field: TableField, dialect: Dialect) -> Sql | None:
+    """TRUE for a JSON value of another kind, and not for a null. None if the field is not read as JSON."""
+    json = _opened(field, dialect).json
+    if json is None:
+        return None
+    is_other = build.when(dialect.nested.json_is(json, wanted), exp.Null(), dialect.nested.json_text(json))
+    return build.not_null(is_other)
+
+
+def has_free_key(field: TableField, dialect: Dialect) -> bool:
+    """Whether it is a member of JSON or of a map, where any key can be asked for."""
+    return field.parent is not None and field.kind != "null" and _member_types(field.parent, dialect) is None
+
+
 def member_names(field: TableField, dialect: Dialect) -> list[str]:
     """The fields that its type gives it. JSON and maps have none."""
     return list(_member_types(field, dialect) or ())
@@ -68,7 +94,8 @@ def by_json_type(field: TableField, dialect: Dialect) -> list[tuple[Sql | None, 
     is_true = exp.Paren(this=exp.EQ(this=text, expression=build.text("true")))
 
     def typed(type: str, value: Sql) -> TableField:
-        return TableField.at(field.path, dialect.column("", _own_type(type, dialect)), value, field.lists)
+        like = dialect.column("", _own_type(type, dialect))
+        return replace(TableField.at(field.path, like, value, field.lists), date_format=field.date_format)
 
     return [
         # A float would round a long integer.
@@ -81,14 +108,21 @@ def by_json_type(field: TableField, dialect: Dialect) -> list[tuple[Sql | None, 
 
 
 def as_declared(field: TableField, dialect: Dialect) -> Sql:
-    """For a user's SQL, which needs one type. JSON is text, unless the contract declares a number or a boolean."""
+    """For a user's SQL, which needs one type. JSON is text, unless it is known to be a number or a boolean."""
     if field.kind == "null":
         return exp.Null()
-    if field.json is None or field.declared_type not in ("integer", "number", "boolean"):
+    if field.json is None or (type := known_type(field)) not in ("integer", "number", "boolean"):
         return field.sql
     _, number, boolean, *_ = by_json_type(field, dialect)
-    applies, typed = boolean if field.declared_type == "boolean" else number
+    applies, typed = boolean if type == "boolean" else number
     return build.when(applies, typed.sql)
+
+
+def known_type(field: TableField) -> str | None:
+    """Of a field that is read as JSON: the type that is declared, else the kind that it is stored as."""
+    if field.declared_type or field.stored is None or field.stored.kind == "json":
+        return field.declared_type
+    return "number" if field.stored.kind in NUMBERS else field.stored.kind
 
 
 def is_object_or_array(json: Sql, dialect: Dialect) -> Sql:

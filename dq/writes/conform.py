@@ -97,11 +97,7 @@ def in_types_of(stage: Stage, batch: Batch, held: Relation) -> Relation:
     shape = replace(batch.shape, stops_bad_rows=True, from_quarantine=True)
     table = with_declared_types(stage, held, shape, may_retype=False)
     pairs = [(column, batch.table.find(column.name)) for column in table.columns]
-    changed = {
-        c.name: cells.convert(stage, table, c, like, rounds=True)[0]
-        for c, like in pairs
-        if like and like.type != c.type
-    }
+    changed = {c.name: cells.convert_held(stage, table, c, like) for c, like in pairs if like and like.type != c.type}
     return cells.converted(stage, table, changed)
 
 
@@ -109,6 +105,8 @@ def _to_stored_type(
     stage: Stage, table: Relation, column: Column, stored: Column, shape: Shape, may_retype: bool
 ) -> Conversion | None:
     """None if the column keeps its own type for now."""
+    if shape.from_quarantine and not may_retype:
+        return cells.convert_held(stage, table, column, stored)
     if not may_retype:
         return cells.convert(stage, table, column, stored, rounds=True)[0]
     declared = shape.type_of(column.name) or ""
@@ -118,7 +116,8 @@ def _to_stored_type(
     if not lost:
         return conversion
     # A few strays, such as `n/a` among numbers, break `type`. If no value converts, the column itself has changed.
-    has_strays = shape.stops_bad_rows and column.family != stored.family
+    family = "array" if column.kind == "json" and stored.kind == "array" else column.family
+    has_strays = shape.stops_bad_rows and family != stored.family
     filled = stage.writer.count(build.table(table.name), build.not_null(column.sql)) if has_strays else 0
     return conversion if lost < filled else None
 

@@ -209,7 +209,9 @@ def test_the_rows_with_a_bad_element_are_held_and_the_published_ones_pass(wareho
         hold(warehouse, "SELECT * FROM source", contract=contract, name=f"t{turn}")
         assert bag(warehouse, f"t{turn}__quarantine", "id") == Counter((id,) for id in bad)
         assert bag(warehouse, f"t{turn}", "id") == Counter((id,) for id in set(range(24)) - bad)
-        assert report_of(contract, warehouse, f"s.t{turn}").status == "pass"
+        # Every row that has some key may have been held.
+        after = report_of(contract, warehouse, f"s.t{turn}").results
+        assert all(r.status == "pass" or (r.status, r.observed_value[:10]) == ("warn", "No row has") for r in after)
     contract = documents.contract_with([anomaly | {"params": {"sigma": 1.5}}])
     hold(warehouse, "SELECT * FROM source", contract=contract)
     assert report_of(contract, warehouse, "s.t").status == "pass"

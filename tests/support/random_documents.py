@@ -182,14 +182,11 @@ def _has_duplicates(elements):
     return len(set(keys)) < len(keys)
 
 
-def drawn(seed, count=24, *, few=False):
-    """Rows, the cases on them, and the contract of those cases. `few` has each rule once in a list and once outside."""
+def drawn(seed, count=24):
+    """Rows, the cases on them, and the contract of those cases."""
     chance = random.Random(seed)
     rows = random_rows(chance, count)
     found = list(cases(chance, rows))
-    if few:
-        telling_last = sorted(chance.sample(found, len(found)), key=lambda case: 0 < len(case[1]) < len(rows))
-        found = list({(case[0]["rule"], "[*]" in case[0]["property"]): case for case in telling_last}.values())
     assert sum(0 < len(bad) < len(rows) for _, bad in found) > 0.6 * len(found)
     return rows, found, contract_with([entry for entry, _ in found])
 
@@ -199,12 +196,13 @@ def contract_with(entries):
     return read_contract(json.dumps({"id": "t", "quality": named}, ensure_ascii=False))
 
 
-def disagreements(report, found):
+def disagreements(report, found, *, with_samples=True):
     """The cases whose result is not what plain Python says, in its count or in its sample."""
     return [
         (entry, sorted(bad), result.rows_failed, result.observed_value)
         for (entry, bad), result in zip(found, report.results, strict=True)
-        if result.rows_failed != len(bad)
-        or len(result.sample) != min(len(bad), 10)
+        if result.status == "error"
+        or result.rows_failed != len(bad)
+        or (with_samples and len(result.sample) != min(len(bad), 10))
         or not {row["id"] for row in result.sample} <= bad
     ]

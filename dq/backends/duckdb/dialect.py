@@ -47,6 +47,11 @@ class DuckDBDialect(Dialect):
             build.call("regexp_replace", text, build.text(r"\.0$"), build.text("")) if column.kind == "float" else text
         )
 
+    def held_text(self, column: Column) -> Sql:
+        # A cast would write the strings '1' and '2' as [1, 2].
+        is_strings = column.type == "VARCHAR[]"
+        return build.cast(build.call("to_json", column.sql), exp.DType.TEXT) if is_strings else self.text(column)
+
     def exact(self, text: Sql) -> Sql:
         return exp.Collate(this=text, expression=build.identifier("binary"))
 

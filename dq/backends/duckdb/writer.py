@@ -125,6 +125,9 @@ class DuckDBWriter(Writer):
         """A plain cast from a decimal to a float does not always give the nearest float."""
         if {column.kind, like.kind} == {"float", "decimal"}:
             return self.cast(build.cast(self.session.dialect.numeric(column), exp.DType.TEXT), like)
+        if column.type.startswith("JSON[") and like.type.startswith("VARCHAR["):
+            # Cast one by one, the strings would keep their quotes.
+            return self.cast(build.call("to_json", column.sql), like)
         return super().converted(column, like)
 
     def item_of(self, column: Column) -> Column | None:

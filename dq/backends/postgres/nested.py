@@ -41,6 +41,11 @@ class PostgresNestedSql(SubqueryNestedSql):
             return build.cast(column.sql, "jsonb")
         return build.call("to_jsonb", column.sql) if has_fields(column) else None
 
+    def is_null(self, column: Column) -> Sql:
+        # Not all json can be cast to jsonb, and writing a whole document out is slow.
+        type = build.call("json_typeof" if column.type == "json" else "jsonb_typeof", column.sql)
+        return exp.EQ(this=build.first_of([type, build.text("null")]), expression=build.text("null"))
+
     def json_member(self, json: Sql, key: str) -> Sql:
         return build.call("jsonb_extract_path", json, build.text(key))
 

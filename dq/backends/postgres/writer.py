@@ -224,6 +224,13 @@ class PostgresWriter(Writer):
         """A plain cast from a float to a decimal keeps only 6 or 15 digits."""
         if {column.kind, like.kind} == {"float", "decimal"}:
             return self.cast(build.cast(self.session.dialect.numeric(column), exp.DType.TEXT), like)
+        # There is no cast between arrays and JSON.
+        if (column.kind, like.kind) == ("array", "json"):
+            return self.cast(build.call("to_jsonb", column.sql), like)
+        if (column.kind, like.kind) == ("json", "array"):
+            json = build.cast(column.sql, "jsonb")
+            texts = build.call("ARRAY", build.select([build.call("jsonb_array_elements_text", json)]))
+            return build.when(self.session.dialect.nested.json_is(json, "array"), self.cast(texts, like))
         return super().converted(column, like)
 
     def null_on_error(self, test: Sql, table: TableName, column: Column, new_name: Callable[[], TableName]) -> Sql:

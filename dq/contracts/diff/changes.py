@@ -125,6 +125,8 @@ def _column_changes(name: str, old: Property | None, new: Property | None) -> It
     if old.format != new.format:
         formats = f"{name} {old.format or 'any'} -> {new.format or 'any'}"
         yield _change("format_changed", formats, breaking=new.format is not None)
+    if old.sensitive and not new.sensitive:
+        yield _change("no_longer_sensitive", name, breaking=True)
     for flag, _, set_code, cleared_code in _FLAGS:
         if getattr(old, flag) != (now_set := getattr(new, flag)):
             yield _change(set_code if now_set else cleared_code, name, breaking=now_set)

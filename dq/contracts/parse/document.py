@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from dq.contracts.model import Dataset
 from dq.contracts.parse import keys, yaml_text
 from dq.contracts.parse.checks import broken_check, deduplicated
+from dq.contracts.parse.declared_paths import with_path_problems
 from dq.contracts.parse.notes import ContractRefused, Entry, Problem, Reading
 from dq.contracts.parse.objects import SchemaObject, read_object
 from dq.contracts.parse.quality import read_rule
@@ -128,6 +129,8 @@ def _datasets(reading: Reading, document: Entry, dataset: str | None, id: str) -
         objects[0].checks.append(broken_check(objects[0].name, "contract", _OLDER_FORMAT, None))
     else:
         reading.note_unread(document, keys.DOCUMENT, id)
+    for item in objects:
+        item.checks = with_path_problems(item.checks, item.properties, item.declared_fields)
     taken: Counter[str] = Counter()
     changes = read_schema_changes(reading, document)
     return tuple(

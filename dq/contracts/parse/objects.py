@@ -11,7 +11,7 @@ from dq.contracts.parse.checks import broken_check, lenient_check
 from dq.contracts.parse.notes import Entry, Reading, check_name
 from dq.contracts.parse.quality import read_rule
 from dq.contracts.parse.yaml_text import Block, line_of
-from dq.core.errors import suggest
+from dq.core.errors import nearest, suggest
 from dq.rules.builtin.not_null import NotNull, Required
 from dq.rules.builtin.unique import Unique
 from dq.sql.fields import EACH, FieldPath, Step
@@ -116,10 +116,22 @@ def _is_sensitive(reading: Reading, entry: Entry) -> bool:
 
 
 def _is_marked(reading: Reading, entry: Entry) -> bool:
+    """A misspelt key counts too, as a precaution, also after the editor has made it a custom property."""
+    stated = [("classification", reading.text(entry, "classification")), ("tags", entry.get("tags"))]
+    unread = [(key, value) for key, value in entry.items() if key not in keys.PROPERTY]
+    custom = entry["customProperties"] if isinstance(entry.get("customProperties"), list) else []
+    moved = (item for item in custom if isinstance(item, dict) and item.get("description") == keys.UNREAD)
+    unread += [(str(item.get("property")), item.get("value")) for item in moved]
+    stated += [(nearest(key.lower(), ("classification", "tags"), cutoff=0.8) or "", value) for key, value in unread]
+    return any(_marks(key, value) for key, value in stated)
+
+
+def _marks(key: str, value: object) -> bool:
     """Any classification counts except open ones such as `public`."""
-    tags = entry["tags"] if isinstance(entry.get("tags"), list) else str(entry.get("tags")).split(",")
-    is_classified = (reading.text(entry, "classification") or "none").lower() not in _OPEN_CLASSIFICATIONS
-    return is_classified or any(str(tag).strip().lower() in _SENSITIVE_TAGS for tag in tags)
+    if key == "classification":
+        return str(value or "none").lower() not in _OPEN_CLASSIFICATIONS
+    tags = value if isinstance(value, list) else str(value).split(",")
+    return key == "tags" and any(str(tag).strip().lower() in _SENSITIVE_TAGS for tag in tags)
 
 
 def _column_checks(

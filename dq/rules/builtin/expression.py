@@ -43,6 +43,12 @@ class Expression(RowRule):
         quoted = (match["name"].replace('""', '"') for match in _QUOTED.finditer(self.expression) if match["name"])
         return *super().other_fields(), *quoted
 
+    def untyped_fields(self, subject: Subject) -> Sequence[TableField]:
+        _, references = _with_paths(self.expression, subject)
+        compared = (each for each in references if not isinstance(each.parent, exp.Cast | exp.Is))
+        fields = (subject.field(each.name, in_lists=True) for each in compared)
+        return [field for field in fields if field.json is not None and not paths.known_type(field)]
+
     def test(self, subject: Subject, fields: Sequence[TableField]) -> Sql:
         condition, read = _with_fields(self.expression, subject)
         bad = condition if self.nulls == "pass" else build.any_of([condition, subject.dialect.is_unknown(condition)])
@@ -68,6 +74,15 @@ class Expression(RowRule):
 
 def _with_fields(text: str, subject: Subject) -> tuple[Sql, list[TableField]]:
     """The condition with each quoted path, such as "lines[*].qty", replaced by its field; and those fields."""
+    condition, references = _with_paths(text, subject)
+    fields = [subject.field(reference.name, in_lists=True) for reference in references]
+    for reference, field in zip(references, fields, strict=True):
+        reference.replace(exp.Paren(this=paths.as_declared(field, subject.dialect).copy()))
+    return condition, fields
+
+
+def _with_paths(text: str, subject: Subject) -> tuple[Sql, list[exp.Column]]:
+    """The condition, and the paths in it. If there are any, it is a copy."""
 
     def is_path(node: exp.Column) -> bool:
         return not (node.table or node.find_ancestor(exp.Query) or subject.relation.find(node.name)) and may_be_path(
@@ -82,11 +97,8 @@ def _with_fields(text: str, subject: Subject) -> tuple[Sql, list[TableField]]:
     condition = subject.condition(_QUOTED.sub(as_identifier, text))
     if not any(map(is_path, condition.find_all(exp.Column))):
         return condition, []
-    condition, fields = condition.copy(), []
-    for reference in list(filter(is_path, condition.find_all(exp.Column))):
-        fields.append(subject.field(reference.name, in_lists=True))
-        reference.replace(exp.Paren(this=paths.as_declared(fields[-1], subject.dialect).copy()))
-    return condition, fields
+    condition = condition.copy()
+    return condition, list(filter(is_path, condition.find_all(exp.Column)))
 
 
 def _leads_into_a_column(name: str, subject: Subject) -> bool:

@@ -22,10 +22,12 @@ class NotNull(RowRule):
         return "not NULL"
 
     def test(self, subject: Subject, fields: Sequence[TableField]) -> Sql:
-        if raw := subject.relation.raw_of(fields[0].name):
+        [field] = fields
+        if raw := subject.relation.raw_of(field.name):
             # A cell that could not be read has a value, and breaks `type`.
-            return build.all_of([build.is_null(fields[0].sql), build.is_null(raw.sql)])
-        return build.never() if subject.tuned and fields[0].never_null else is_missing(fields[0], subject.dialect)
+            return build.all_of([is_missing(field, subject.dialect), build.is_null(raw.sql)])
+        is_ruled_out = field.never_null and field.kind != "json"  # NOT NULL lets JSON's null in.
+        return build.never() if subject.tuned and is_ruled_out else is_missing(field, subject.dialect)
 
 
 class Required(NotNull):

@@ -7,6 +7,7 @@ from pydantic import model_validator
 from sqlglot import exp
 
 from dq.rules.base import RowRule
+from dq.rules.elements import or_no_list
 from dq.rules.params import Amount
 from dq.rules.roles import Role, Roles
 from dq.rules.subject import Subject
@@ -16,7 +17,7 @@ from dq.sql.fields import TableField
 
 
 class ItemCount(RowRule):
-    """A row fails when its list has too few or too many elements. A NULL list passes."""
+    """A row fails when its list has too few or too many elements, or is no list. A NULL list passes."""
 
     rule_name = "itemCount"
     compares_values = False
@@ -39,4 +40,5 @@ class ItemCount(RowRule):
         element = paths.element_of(fields[0], subject.dialect, declared=fields[0].declared_type == "array")
         size = subject.dialect.nested.size(element.lists[-1].list)
         bounds = ((exp.LT, self.min_items), (exp.GT, self.max_items))
-        return build.any_of(outside(this=size, expression=build.number(n)) for outside, n in bounds if n is not None)
+        tests = (outside(this=size, expression=build.number(n)) for outside, n in bounds if n is not None)
+        return or_no_list(build.any_of(tests), fields[0], subject.dialect)

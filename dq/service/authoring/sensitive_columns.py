@@ -34,7 +34,7 @@ class SensitiveColumns:
         if not _COPIES.search(table.name.name):
             return self._by_contracts(table)
         # A long name is cut, and a copy may be in another schema, so every contract counts.
-        found = names & frozenset().union(*map(marked_in, self._contracts)) | self._when_held(table)
+        found = self._when_held(table).union(*(_marked(contract, table) for contract in self._contracts))
         bookkeeping = {name for name in names if name.startswith("dq_")} - _PLAIN_BOOKKEEPING
         return found | bookkeeping if found else found
 
@@ -60,11 +60,10 @@ class SensitiveColumns:
 
     def _by_contracts(self, table: Relation) -> frozenset[str]:
         """Those that describe the table, and those that it was written or checked under."""
-        names = {column.name.casefold() for column in table.columns}
         datasets = (dataset for contract in self._contracts for dataset in contract.datasets)
         described = (dataset for dataset in datasets if table.name.could_be(TableName.parse(dataset.table)))
         found = frozenset(name.casefold() for dataset in described for name in sensitive_columns(dataset, table))
-        others = {contract.id: more for contract in self._contracts if (more := names & marked_in(contract) - found)}
+        others = {contract.id: more for contract in self._contracts if (more := _marked(contract, table) - found)}
         if not others:
             return found
 
@@ -81,3 +80,8 @@ class SensitiveColumns:
         batches = held.batches() if held.relation else ()
         masked = (masked_columns(batch.contract_id, table.columns, batch.origin) for batch in batches)
         return frozenset(name.casefold() for names in masked for name in names)
+
+
+def _marked(contract: Contract, table: Relation) -> frozenset[str]:
+    """The table's columns that would be sensitive as any of the contract's datasets."""
+    return frozenset(name.casefold() for dataset in contract.datasets for name in sensitive_columns(dataset, table))

@@ -10,7 +10,7 @@ from sqlglot import exp
 from dq.core.errors import BackendError, UsageError
 from dq.sql import build
 from dq.sql.build import Sql
-from dq.sql.columns import RAW_LINE, Column, Relation, raw_name
+from dq.sql.columns import RAW_LINE, Column, Computed, Relation, raw_name
 from dq.writes.stage import Stage
 from dq.writes.types.round_trip import Conversion, RoundTrip
 
@@ -19,6 +19,21 @@ def convert(stage: Stage, table: Relation, column: Column, like: Column, *, roun
     """The conversion to the type of `like`, and how many of the table's values would not survive it."""
     rule = RoundTrip(stage.writer, rounds)
     return tested(stage, table, like, rule.of(column, like), rule.through_text(column, like))
+
+
+def convert_held(stage: Stage, table: Relation, column: Column, like: Column) -> Conversion:
+    """A list that was held as JSON is read as JSON again. As plain text, `[5]` would pass for a list of strings."""
+    plain, _ = convert(stage, table, column, like, rounds=True)
+    if column.kind != "text" or not stage.writer.item_of(like):
+        return plain
+    dialect = stage.session.dialect
+    json = Computed.of(dialect.column("", dialect.nested.json_type), build.cast(column.sql, dialect.nested.json_type))
+    is_json = tested(stage, table, like, Conversion(column, json.sql, dialect.nested.json_is(json.sql, "array")))[0]
+    as_json, _ = tested(stage, table, like, replace(RoundTrip(stage.writer, rounds=True).of(json, like), column=column))
+    if is_json.survives is None:
+        return as_json
+    survives = build.when(is_json.survives, as_json.survives or exp.true(), plain.survives or exp.true())
+    return Conversion(column, build.when(is_json.survives, as_json.value, plain.value), survives)
 
 
 def tested(stage: Stage, table: Relation, like: Column, *ways: Conversion) -> tuple[Conversion, int]:

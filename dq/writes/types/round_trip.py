@@ -8,15 +8,18 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, replace
+from typing import get_args
 
 from sqlglot import exp
 
 from dq.backends.base.writer import Writer
-from dq.sql import build
+from dq.sql import build, paths
 from dq.sql.build import Sql
 from dq.sql.columns import MOMENTS, NESTED, NUMBERS, Column, Computed
 from dq.sql.errors import Unmeasurable
+from dq.sql.fields import TableField
 from dq.sql.logical_types import NUMBER
+from dq.sql.nested import JsonType
 
 _SIZE = re.compile(r"(?i)(?P<padded>n?char|character|bpchar)?(?:[a-z ]*)\((?P<size>\d+)\)")
 # Any other order of day and month would be the engine's guess.
@@ -71,7 +74,11 @@ class RoundTrip:
         if like.kind == "text":
             return self._has_room(column, like) or exists
         if (item := self.writer.item_of(like)) and column.kind in ("array", "json", "text"):
-            return _then(exists, self._items_survive(column, item))
+            survives = _then(
+                exists, _then(self._items_keep_their_kind(column, item), self._items_survive(column, item))
+            )
+            is_json = column.kind == "json"
+            return build.any_of([self.writer.session.dialect.nested.is_null(column), survives]) if is_json else survives
         if column.kind == "text":
             return self._means_the_same(column, stored)
         if column.kind == like.kind == "json" or (column.kind in NUMBERS and self._may_round(column, like)):
@@ -94,9 +101,24 @@ class RoundTrip:
         text = build.call("RTRIM", dialect.text(column)) if is_padded else dialect.text(column)
         return exp.LTE(this=dialect.length(text), expression=build.number(int(sized["size"])))
 
+    def _items_keep_their_kind(self, column: Column, like: Column) -> Sql | None:
+        """In JSON, 5 and "5" differ, so only one of them fits a list of text. None if the items are not JSON."""
+        dialect = self.writer.session.dialect
+        if (self.writer.item_of(column) or column).kind != "json" or paths.has_fields(like):
+            return None
+        item = paths.element_of(TableField.of(column), dialect)
+        if item.json is None:
+            return None
+        if like.kind in NUMBERS or like.kind == "boolean":
+            is_other = paths.is_other_than("number" if like.kind in NUMBERS else "boolean", item, dialect)
+        else:
+            is_other = build.any_of(dialect.nested.json_is(item.json, kind) for kind in get_args(JsonType))
+        has_other = dialect.nested.any_element(item.lists[-1], is_other or build.never())
+        return build.is_null(build.when(has_other, build.number(1)))
+
     def _items_survive(self, column: Column, like: Column) -> Sql:
         own = self.writer.item_of(column)
-        items = column.sql if own else build.cast(column.sql, "TEXT[]")
+        items = column.sql if own else self.writer.converted(column, Column("", "TEXT[]", "array"))
         # The name differs at each depth of a list of lists.
         item = replace(own or Column("", "text", "text"), name=f"dq_item_{like.type.count('[')}")
         seen = self._as_text(item) if item.kind == "other" or like.kind == "other" else item
