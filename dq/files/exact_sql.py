@@ -87,6 +87,13 @@ def for_csv(value: str, type: DuckDBPyType, column: str) -> str:
     return _without_bytes(value, column) if type.id == "blob" else value
 
 
+def for_csv_of_one_column(value: str, type: DuckDBPyType, column: str) -> str:
+    """A NULL would be a blank line, which readers pass over. So it is written as `""`, as pandas does."""
+    text = f"CAST({for_csv(value, type, column)} AS VARCHAR)"
+    problem = "has an empty string, which a CSV of one column cannot tell from NULL. Add a column, or export JSON"
+    return unless(f"{text} = ''", f"coalesce({text}, '')", column, problem)
+
+
 def for_parquet(value: str, type: DuckDBPyType, column: str) -> str:
     """Parquet's interval is months, days and milliseconds, none of them negative."""
 

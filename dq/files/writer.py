@@ -68,5 +68,6 @@ def _values(rows: duckdb.DuckDBPyRelation, filetype: str) -> str:
     columns = [(identifier(name), type, name) for name, type in zip(rows.columns, rows.types, strict=True)]
     if filetype in ("json", "ndjson"):
         return exact_sql.json_object((name, exact_sql.json_text(value, type, name)) for value, type, name in columns)
-    converted = exact_sql.for_csv if filetype == "csv" else exact_sql.for_parquet
+    for_csv = exact_sql.for_csv if len(columns) > 1 else exact_sql.for_csv_of_one_column
+    converted = for_csv if filetype == "csv" else exact_sql.for_parquet
     return ", ".join(f"{converted(value, type, name)} AS {value}" for value, type, name in columns)

@@ -38,7 +38,10 @@ def conform(stage: Stage, shape: Shape, *, replacing: bool, updates_on: Sequence
     added = column_changes.added_columns(own, target, shape)
     if target and added and not (replacing or shape.changes.added):
         hint = suggest(added[0].name, [known.name for known in target.columns])
-        raise UsageError(f"{target.name} has no column {added[0].name!r}, so nothing was added. {hint}")
+        raise UsageError(
+            f"{target.name} has no column {added[0].name!r}, so nothing was added. {hint} "
+            "If the column is new, add it to the table, or put schemaChanges: {added: allow} in the contract."
+        )
 
     conversions, retyped = {}, set()
     for column in own:

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pytest
 
 import dq
+from dq.core.errors import FileError
 from tests.support.hops import as_frame, cells, exported, frame_of, published, rows_of, strict_json, through_xcom
 
 pytestmark = pytest.mark.slow
@@ -171,3 +172,11 @@ def test_what_xcom_cannot_carry_is_refused():
     for frame in (frame_of(odd=[object()]), pa.table({"odd": [pa.MonthDayNano([1, 0, 0])]})):
         with pytest.raises(dq.DqError, match="column 'odd'"):
             through_xcom(frame)
+
+
+@pytest.mark.parametrize("values", [["a", None, "b", None], [1, None, None]])
+def test_a_csv_of_one_column_keeps_its_last_nulls(duck, tmp_path, values):
+    file = exported(pa.table({"v": values}), tmp_path / "one.csv")
+    assert rows_of(published(file, duck)).column("v").to_pylist() == values
+    with pytest.raises(FileError, match="'v' has an empty string"):
+        exported(pa.table({"v": ["a", ""]}), tmp_path / "other.csv")
