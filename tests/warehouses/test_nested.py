@@ -16,7 +16,7 @@ CASES = {
     ("referentialIntegrity", "buyer.mail"),
     ("referentialIntegrity", "lines[*].sku"),
 }
-LONG_INTEGERS_AND_KEY_ORDER = {("valueRange", "buyer.age"), ("uniqueItems", "lines")}
+NUMBERS_AND_KEY_ORDER = {("valueRange", "buyer.age"), ("uniqueItems", "lines")}
 
 
 def disagreements(place, storage, cases=CASES):
@@ -39,14 +39,16 @@ def test_structs_and_arrays(place):
 @pytest.mark.not_yet("snowflake", reason="Its emulator's TYPEOF says JSON for every value.", raises=AssertionError)
 def test_json(place, monkeypatch):
     monkeypatch.setenv("DQ_SAMPLE_LIMIT", "0")
-    cases = CASES - LONG_INTEGERS_AND_KEY_ORDER if place.engine == "bigquery" else CASES
+    cases = CASES - NUMBERS_AND_KEY_ORDER if place.engine == "bigquery" else CASES
     assert disagreements(place, "JSON", cases) == []
 
 
 @pytest.mark.about("bigquery")
 @pytest.mark.not_yet(
-    "bigquery", reason="Its emulator misjudges a JSON integer past 2^53, and does not sort keys.", raises=AssertionError
+    "bigquery",
+    reason="Its emulator's JSON_TYPE calls an integer ubigint, and keys are not sorted.",
+    raises=AssertionError,
 )
-def test_long_integers_and_key_order_in_json(place, monkeypatch):
+def test_numbers_and_key_order_in_json(place, monkeypatch):
     monkeypatch.setenv("DQ_SAMPLE_LIMIT", "0")
-    assert disagreements(place, "JSON", LONG_INTEGERS_AND_KEY_ORDER) == []
+    assert disagreements(place, "JSON", NUMBERS_AND_KEY_ORDER) == []
