@@ -95,12 +95,14 @@ class _Call:
 
     def _write(self, table: Table, context: Context | None) -> Published:
         from dq.service.sources import as_source, fill_from
+        from dq.writes.open_stage import OpenStage
         from dq.writes.request import Write
 
         source = as_source(self.source)
         guard = guard_of(table)
         table = replace(table, conn_id=table.conn_id or self.publication.backend_for(source, table) or "")
-        write = Write(table, replace_where=self.replace_where, **self.publication.how)
+        keeps_columns = isinstance(source, OpenStage)
+        write = Write(table, replace_where=self.replace_where, keeps_columns=keeps_columns, **self.publication.how)
         write_id = None if self.write_id is None else named_write(self.write_id)
         read = attempt_of(context["task"]).read if context else []
         if context:

@@ -112,6 +112,8 @@ class Evaluation:
     """For some of `bad_rows`, a quicker way to find them."""
     queries: Mapping[str, Sql] = field(default_factory=dict)
     """By check name, the tree behind each result's `sql`, for all datasets."""
+    rows_given: int | None = None
+    """The report's `row_count` and the rows that a merge ignores unchecked. None for any other write."""
 
 
 def dataset_for(contract: Contract, table: str) -> Dataset:

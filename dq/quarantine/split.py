@@ -67,7 +67,8 @@ def refusal_at_first_look(found: Evaluation, request: CheckRequest) -> Report | 
     if any(result.rule == "schema" or result.dataset != report.dataset for result in failed):
         return replace(report, published=False)
     first = _first_to_go(found.bad_rows, request)
-    return _over_max_held(report, request, max(r.rows_failed or 0 for r in failed if r.check_name in first))
+    bad = max(result.rows_failed or 0 for result in failed if result.check_name in first)
+    return _over_max_held(report, request, bad, found.rows_given)
 
 
 def take_out_bad_rows(
@@ -78,6 +79,7 @@ def take_out_bad_rows(
 ) -> Report:
     """Take out the bad rows, then those that fail once these are gone, such as the children of a held parent."""
     report = latest = found.report
+    rows_given = found.rows_given
     ran = {result.check_name for result in report.results if result.row_level}
     again = [c.name for c in request.own_dataset.checks if c.name in ran and _may_change(c, request, batch)]
     rounds: list[_Round] = []
@@ -94,7 +96,7 @@ def take_out_bad_rows(
         rounds.append(
             _Round(rows, {r.check_name: r for r in latest.results if r.check_name in bad_rows}, is_provisional)
         )
-        if refusal := _over_max_held(report, request, sum(taken.rows for taken in rounds)):
+        if refusal := _over_max_held(report, request, sum(taken.rows for taken in rounds), rows_given):
             return refusal
         if again:
             found = batch.evaluate(replace(request, only="rows", options=replace(request.options, select=again)))
@@ -174,8 +176,9 @@ def _with_results(report: Report, later: Report, checks: set[str]) -> Report:
     return replace(report, results=results, duration_ms=report.duration_ms + later.duration_ms)
 
 
-def _over_max_held(report: Report, request: CheckRequest, bad: int) -> Report | None:
-    limit = request.options.max_held_rows(report.row_count or 0)
+def _over_max_held(report: Report, request: CheckRequest, bad: int, rows_given: int | None) -> Report | None:
+    """A share is of all the rows that were given, so that a merge's second run has the limit of its first."""
+    limit = request.options.max_held_rows(rows_given or report.row_count or 0)
     if bad <= limit:
         return None
     return _refused(report, f"At least {bad:,} rows are bad, and max_held lets quarantine hold {limit:,}.")

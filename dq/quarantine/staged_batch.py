@@ -53,6 +53,10 @@ class StagedBatch:
         refuse_hidden_keys(self._pending, request, found.report)
         self.sensitive |= found.sensitive
         self._queries |= found.queries
+        if (given := self._batch.with_ignored) and found.subject and found.bad_rows and request.only is None:
+            with self._stage.time_limited():
+                rows = self._writer.count(build.table(given.name, found.subject.alias), found.subject.scope(None))
+            found = replace(found, rows_given=rows)
         return replace(found, report=replace(found.report, results=[*found.report.results, *self._also]))
 
     def take_out(self, found: Evaluation, subject: Subject, bad_rows: Mapping[str, BadRows]) -> int:

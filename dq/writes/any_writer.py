@@ -55,6 +55,18 @@ def open_for(session: Session, write: Write, declared: Mapping[str, str], column
     return stage
 
 
+def require_rows(session: Session, stage: OpenStage) -> None:
+    """A writer's rows can go astray without any error, and a replace would then empty the target."""
+    one_row = build.select([build.number(1)], build.table(stage.filled(session).name), limit=1)
+    if not session.query(one_row).rows:
+        raise UsageError(
+            f"The staging table {stage.name} is empty, so nothing was published. The writer may have closed its "
+            "connection without a commit, or written to another table: pandas needs "
+            "to_sql(stage.name, schema=stage.metadata.schema), and SQL needs stage.sql_name. "
+            "If there may be no rows, pass allow_empty=True."
+        )
+
+
 def as_written(session: Session, write: Write, stage: OpenStage) -> OpenStage:
     """The stage without the columns that were not written. Only a NULL in every row shows which those are."""
     table, target = stage.filled(session), session.find(write.destination(session))

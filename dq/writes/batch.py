@@ -28,6 +28,8 @@ class Batch:
     """The columns that it adds or lacks."""
     carried: Sequence[str] = ()
     """Its columns that are not the rows' own, apart from the raw ones."""
+    with_ignored: Relation | None = None
+    """All the rows that the task gave, if `table` lacks those that a merge ignores."""
 
     @classmethod
     def of(cls, table: Relation) -> Batch:

@@ -16,7 +16,7 @@ from dq.writes.ledger.rerun import OnRerun
 from dq.writes.modes.append import Append
 from dq.writes.modes.base import WriteMode
 from dq.writes.modes.merge import IfConflicts, Merge
-from dq.writes.modes.replace import Replace
+from dq.writes.modes.replace import Refill, Replace
 from dq.writes.modes.slice import ReplaceSlice
 
 IfExists = Literal["replace", "append", "merge"]
@@ -32,6 +32,8 @@ class Write:
     """None goes by the option of that name."""
     replace_where: str | None = None
     on_rerun: OnRerun = "refuse"
+    keeps_columns: bool = False
+    """Whether a replace changes only the table's rows, and not its columns too."""
 
     def __post_init__(self) -> None:
         _require_choice("if_exists", self.if_exists, get_args(IfExists))
@@ -51,7 +53,8 @@ class Write:
     @property
     def mode(self) -> WriteMode:
         if self.if_exists == "replace":
-            return ReplaceSlice(self.replace_where) if self.replace_where else Replace()
+            whole = Refill() if self.keeps_columns else Replace()
+            return ReplaceSlice(self.replace_where) if self.replace_where else whole
         return Merge(tuple(self.keys), self.if_conflicts) if self.if_exists == "merge" and self.keys else Append()
 
     def destination(self, session: Session) -> TableName:

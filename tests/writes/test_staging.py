@@ -78,6 +78,29 @@ def test_a_merge_neither_wipes_nor_ignores_a_column_by_a_guess(warehouse):
     assert rows(warehouse)[0] == (1, 1, 12, "new")
 
 
+@pytest.mark.parametrize(
+    ("options", "left"),
+    [({}, []), ({"replace_where": "id = 1"}, []), ({"if_exists": "append", "columns": ["id", "amount"]}, [OLD])],
+)
+def test_an_empty_stage_is_published_only_if_that_is_allowed(warehouse, options, left):
+    warehouse.run(TABLE)
+    with pytest.raises(UsageError, match=r"without a commit.*schema=.*allow_empty"), staging(warehouse, **options) as s:
+        warehouse.run(f"BEGIN; INSERT INTO {s.sql_name} (id, amount) VALUES (1, 20)")
+    assert (rows(warehouse), leftovers(warehouse)) == ([OLD], [])
+    with staging(warehouse, allow_empty=True, **options):
+        pass
+    assert rows(warehouse) == left
+
+
+def test_a_replace_keeps_the_columns_that_the_writer_leaves_out(warehouse):
+    warehouse.run(f"{TABLE}; ALTER TABLE s.t ADD COLUMN day date")
+    fill(warehouse, "(2, 20), (3, -30)", columns=["amount", "id"], **HOLD)
+    assert [row[1:] for row in rows(warehouse)] == [(2, 20, "none", None)]
+    with staging(warehouse) as stage:
+        warehouse.run(f"DROP TABLE {stage.sql_name}; CREATE TABLE {stage.sql_name} AS SELECT 4 AS amount, 3 AS id")
+    assert [row[1:] for row in rows(warehouse)] == [(3, 4, "none", None)]
+
+
 def test_a_new_table_is_shaped_by_the_contract_or_by_the_writer(warehouse):
     declared = contract_of(POSITIVE, columns=["name: id, logicalType: integer", "name: amount, logicalType: number"])
     fill(warehouse, "(1, 1.5)", contract=declared)

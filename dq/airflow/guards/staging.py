@@ -40,6 +40,7 @@ def staging(
     write_id: str | None = None,
     on_rerun: str = "refuse",
     columns: Sequence[str] | None = None,
+    allow_empty: bool = False,
     **options: Any,
 ) -> Iterator[StagingTable]:
     """Hand out an empty table shaped like the target, and publish its rows as `dq.publish` does when the block ends.
@@ -60,12 +61,13 @@ def staging(
         on_rerun: What to do if a rerun cannot tell whether its earlier rows are still there: "refuse", "add" or "skip".
         columns: The columns that the writer fills, if not all. The others get their defaults, or in a merge keep their
             values.
+        allow_empty: Publish the table even if it has no rows. A replace then empties the target, or its slice.
         **options: The options of `dq.check`, such as `on_fail`.
     """
     from dq.backends.lookup import backend_of
     from dq.service.inputs import contract_for, dataset_of
     from dq.sql import build
-    from dq.writes.any_writer import as_written, open_for
+    from dq.writes.any_writer import as_written, open_for, require_rows
     from dq.writes.request import Write
 
     refuse_while_parsing("dq.staging", "Move it into a task.")
@@ -92,8 +94,10 @@ def staging(
             handed_out = StagingTable(stage.name.name, table.conn_id or backend.name, place, temp=True)
             handed_out.sql_name = backend.dialect.render(build.table(stage.name))
             yield handed_out
-            if columns is None:
-                with backend.writing() as session:
+            with backend.writing() as session:
+                if not allow_empty:
+                    require_rows(session, stage)
+                if columns is None:
                     stage = as_written(session, write, stage)
             how: dict[str, Any] = {"keys": keys, "replace_where": replace_where, "write_id": write_id}
             handed_out.published = publish(stage, table, if_exists=if_exists, on_rerun=on_rerun, **how)

@@ -11,21 +11,9 @@ from dq.sql.columns import Relation
 from dq.sql.shape import Shape
 from dq.writes import column_changes
 from dq.writes.batch import Batch
-from dq.writes.conform import conform
 from dq.writes.modes.replace import Replace
 from dq.writes.modes.slice import ReplaceSlice
 from dq.writes.stage import Stage
-
-
-@dataclass(frozen=True)
-class Refill(Replace):
-    """TRUNCATE and INSERT: the table keeps its columns and their types."""
-
-    def conform(self, stage: Stage, shape: Shape) -> Batch:
-        return conform(stage, shape, replacing=False)
-
-    def apply(self, stage: Stage, target: Relation, batch: Batch, new_rows: exp.Select) -> None:
-        stage.writer.replace_slice(target, build.negated(build.never()), batch.written, new_rows)
 
 
 @dataclass(frozen=True)

@@ -15,13 +15,14 @@ from dq.core.table import Metadata, Table
 from dq.sql import build
 from dq.sql.columns import Column, Relation
 from dq.writes.existing_sql.definitions import may_write, mentions, reached_definitions
-from dq.writes.existing_sql.modes import DeleteThenInsert, Recreate, Refill
+from dq.writes.existing_sql.modes import DeleteThenInsert, Recreate
 from dq.writes.existing_sql.plain_write import PlainWrite
 from dq.writes.existing_sql.unstageable import Unstageable
 from dq.writes.existing_sql.upserts import Upsert
 from dq.writes.modes.append import Append
 from dq.writes.modes.base import WriteMode
 from dq.writes.modes.merge import Merge
+from dq.writes.modes.replace import Refill
 from dq.writes.open_stage import OpenStage
 from dq.writes.request import Write
 

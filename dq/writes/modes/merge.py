@@ -53,7 +53,7 @@ class Merge(WriteMode):
         unread += [build.not_null(line.sql)] if (line := batch.table.raw_line) else []
         is_new = build.any_of([exp.Not(this=has_key(build.derived(target_rows, TARGET), self.keys)), *unread])
         new_rows = build.select(map(build.column, batch.names), batch.source(BATCH), is_new)
-        return replace(batch, table=stage.scratch(new_rows))
+        return replace(batch, table=stage.scratch(new_rows), with_ignored=batch.table)
 
     def existing(self, batch: Batch, target_rows: Sql | None) -> Sql | None:
         if not self.updates_rows or target_rows is None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
+from dq.sql import build
 from dq.sql.build import Sql
 from dq.sql.columns import Relation
 from dq.sql.shape import Shape
@@ -33,3 +34,14 @@ class Replace(WriteMode):
 
     def for_release(self) -> WriteMode:
         return Append()
+
+
+@dataclass(frozen=True)
+class Refill(Replace):
+    """TRUNCATE and INSERT: the table keeps its columns and their types."""
+
+    def conform(self, stage: Stage, shape: Shape) -> Batch:
+        return conform(stage, shape, replacing=False)
+
+    def apply(self, stage: Stage, target: Relation, batch: Batch, new_rows: exp.Select) -> None:
+        stage.writer.replace_slice(target, build.negated(build.never()), batch.written, new_rows)

@@ -62,6 +62,16 @@ def test_a_retry_of_a_staged_insert_adds_nothing_and_another_batch_is_added(dwh)
     assert rows(dwh) == [(1, 10), (2, 20)]
 
 
+@pytest.mark.parametrize("where", [None, "id < 9"])
+def test_an_insert_that_ignores_known_keys_has_the_same_limit_in_every_run(dwh, where):
+    dwh.run(f"{TABLES}; INSERT INTO src VALUES (9, 90)")
+    sql, options = f"{INSERT} ON CONFLICT (id) DO NOTHING", {"on_fail": "quarantine", "where": where}
+    for _ in range(2):
+        done = guarded(sql, options | {"max_held": "50%"})
+        assert (done.refused, done.report.rows_held, rows(dwh)) == (False, 1, [(1, 10), (2, 20), (9, 90)])
+    assert guarded(sql, options | {"max_held": "40%"}).refused == bool(where)
+
+
 def test_sql_whose_meaning_staging_might_change_is_rolled_back(dwh):
     dwh.run(f"{TABLES}; CREATE VIEW inner_view AS SELECT * FROM t; CREATE VIEW outer_view AS SELECT * FROM inner_view")
     for sql in [
