@@ -113,12 +113,15 @@ def _alias_of(task: Any) -> Any:
     return next((alias for alias in aliases if alias.name.startswith(_ALIAS_PREFIX)), None)
 
 
-def fire_late_names(context: Context, outputs: Iterable[Any]) -> None:
-    """Send the events of what was written under a name or to a backend that the parse could not know."""
+def fire_late_names(context: Context, outputs: Iterable[Any], expected: Iterable[Any] | None = None) -> None:
+    """Send the events of what was written under a name or to a backend that the parse could not know.
+
+    `expected` are the outputs that the parse declared, by default the task's `products`. Only those written fire.
+    """
     task: Any = context["task"]
     alias, parsed = _alias_of(task), compat.as_parsed(task)
     written = set(_lasting_uris(outputs))
-    guessed = set(_lasting_uris(type(task).products(parsed))) - written
+    guessed = set(_lasting_uris(type(task).products(parsed) if expected is None else expected)) - written
     late = written - {getattr(outlet, "uri", None) for outlet in parsed.outlets} if alias else set()
     events: Any = context["outlet_events"]
     for outlet in task.outlets:
@@ -143,8 +146,10 @@ def settle(
     outlets = [*task.outlets, *attempt_of(task).withheld_outlets]
     attempt_of(task).withheld_outlets = [outlet for outlet in outlets if getattr(outlet, "uri", "") in withheld]
     task.outlets = [outlet for outlet in outlets if getattr(outlet, "uri", "") not in withheld]
-    by_table = {report.table.name: report for report in reports if report.table}
-    described = met | {asset_uri(table): by_table[table.name] for table in written if table.name in by_table}
+    by_table = {report.table.name.casefold(): report for report in reports if report.table}
+    described = met | {
+        asset_uri(table): by_table[name] for table in written if (name := table.name.casefold()) in by_table
+    }
     for outlet in task.outlets:
         if (uri := getattr(outlet, "uri", "")) in described:
             context["outlet_events"][outlet].extra |= _extra(described[uri])

@@ -34,6 +34,8 @@ class Attempt:
     read: list[Any] = field(default_factory=list)
     written: list[tuple[Any, int | None]] = field(default_factory=list)
     """Each table or file, with the number of rows that went into it."""
+    outputs: list[Any] = field(default_factory=list)
+    """The tables and files that a guarded operator has written, as its DAG names them."""
     sql: list[str] = field(default_factory=list)
     lineage: Any = None
     """The above as OpenLineage's datasets and facets, once the task's work is over."""

@@ -101,7 +101,7 @@ class _Call:
         source = as_source(self.source)
         guard = guard_of(table)
         table = replace(table, conn_id=table.conn_id or self.publication.backend_for(source, table) or "")
-        keeps_columns = isinstance(source, OpenStage)
+        keeps_columns = isinstance(source, OpenStage) and source.is_narrower
         write = Write(table, replace_where=self.replace_where, keeps_columns=keeps_columns, **self.publication.how)
         write_id = None if self.write_id is None else named_write(self.write_id)
         read = attempt_of(context["task"]).read if context else []

@@ -30,7 +30,8 @@ _WHEN_CHECKED = {
 def headline(report: Report) -> str:
     counts = [f"{count} {status}" for status, count in reversed(report.counts.items()) if count]
     counts += [f"{len(report.skipped)} not checked"] if report.skipped else []
-    counts += [f"{report.rows_held:,} rows held"] if report.rows_held else []
+    copies = " as copies and still in the table" if report.protection == "after_write" else ""
+    counts += [f"{report.rows_held:,} rows held{copies}"] if report.rows_held else []
     return f"{report.contract} on {report.dataset}: {report.status.upper()} ({', '.join(counts)})"
 
 

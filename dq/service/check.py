@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from dq.checks.masking import masking_for
@@ -10,6 +11,7 @@ from dq.checks.request import CheckRequest
 from dq.checks.runner import evaluate, explain, unreadable
 from dq.core.check_options import CheckOptions
 from dq.core.errors import BackendError, FileError
+from dq.core.report import Report
 from dq.core.run import RunContext
 from dq.core.table import Metadata, Table
 from dq.service.failures import Attempted, under_contract
@@ -23,29 +25,41 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-def check(target: Any, contract: Any, options: CheckOptions, run: RunContext) -> Outcome:
-    """Check, record, and raise `ContractViolation` or `CheckError` as the policy says."""
+def check(target: Any, contract: Any, options: CheckOptions, run: RunContext, *, committed: bool = False) -> Outcome:
+    """Check, record, and raise `ContractViolation` or `CheckError` as the policy says.
+
+    `committed` says that the run itself has written the table, so that it can no longer refuse the rows.
+    """
     with under_contract(target, contract, lambda: Attempted(options, run)):
-        return _check(target, contract, options, run)
+        return _check(target, contract, options, run, committed)
 
 
-def _check(target: Any, contract: Any, options: CheckOptions, run: RunContext) -> Outcome:
+def _check(target: Any, contract: Any, options: CheckOptions, run: RunContext, committed: bool) -> Outcome:
     data = CheckInput.of(target, contract, options)
     log.info("Checking %s against %s in %s", data.dataset.name, data.contract.ref, data.backend.description)
     request = data.request(run)
     if not options.incremental:
         outcome = _run(data, request)
-        return conclude(outcome.report, outcome.output, options, run)
+        return conclude(_after_commit(outcome.report) if committed else outcome.report, outcome.output, options, run)
 
     from dq.service.incremental import IncrementalRun
 
     incremental = IncrementalRun(request, data.value)
     outcome = _run(data, request, incremental)
-    outcome = conclude(incremental.described(outcome.report), outcome.output, options, run)
+    report = incremental.described(outcome.report)
+    outcome = conclude(_after_commit(report) if committed else report, outcome.output, options, run)
     # Under quarantine a failure has been dealt with: its rows are held, and would only be held again.
     if options.record and (outcome.report.status != "fail" or outcome.report.published):
         incremental.advance()
     return outcome
+
+
+def _after_commit(report: Report) -> Report:
+    """`published=False` would say that the table is as it was."""
+    if report.table is None or report.published is not False:
+        return report
+    note = f"The write was committed before the check, so all its rows are in {report.table.name}."
+    return replace(report, published=None, notes=[*report.notes, note])
 
 
 def explain_check(target: Any, contract: Any, options: CheckOptions, run: RunContext) -> list[str]:

@@ -89,6 +89,12 @@ def as_written(session: Session, write: Write, stage: OpenStage) -> OpenStage:
     return replace(stage, left_out=left_out)
 
 
+def compared_with_target(session: Session, write: Write, stage: OpenStage) -> OpenStage:
+    table, target = stage.filled(session), session.find(write.destination(session))
+    is_narrower = target is not None and not all(table.find(column.name) for column in target.columns)
+    return replace(stage, is_narrower=is_narrower or bool(stage.left_out))
+
+
 def _is_unclear(
     session: Session, write: Write, table: Relation, target: Relation, column: Column, default: Default | None
 ) -> bool:

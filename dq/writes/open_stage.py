@@ -33,6 +33,8 @@ class OpenStage:
     name: TableName
     left_out: Sequence[str] = ()
     """Its columns that the writer did not write, and that are no part of the batch."""
+    is_narrower: bool = False
+    """Whether the target has columns that the batch lacks."""
 
     @classmethod
     def beside(cls, session: Session, destination: TableName) -> OpenStage:

@@ -2,8 +2,10 @@
 
 from dataclasses import replace
 
+import pyarrow as pa
 import pytest
 
+import dq
 from dq.airflow.dbt.data_tests import contract_of, sort_tests
 from dq.airflow.dbt.model_config import reasons_for_dbt
 from dq.airflow.dbt.parse_cache import parsed
@@ -80,6 +82,26 @@ def test_a_test_is_a_rule_only_if_that_means_the_same(manifest, tmp_path):
 
     afterwards = sort_tests(node, tests, manifest, is_staged=False)
     assert len(afterwards.checks) + len(afterwards.for_dbt) == len(tests)
+
+
+def test_an_incremental_models_older_rows_are_tested_too(manifest, tmp_path, duck):
+    node = manifest.nodes[EVENTS] | {"config": manifest.nodes[EVENTS]["config"] | {"materialized": "incremental"}}
+    [test] = [test for test in manifest.nodes.values() if test["name"] == "to_parent"]
+    found = sort_tests(node, [test], manifest, is_staged=True)
+    assert found.as_sql == [test]
+    found.add_compiled(test, "select id from dw.events where id not in (select id from dw.parent)", "duckdb")
+    contract = contract_of(node, found, manifest, tmp_path)
+    duck.run("CREATE SCHEMA dw; CREATE TABLE dw.parent AS SELECT 2 AS id; CREATE TABLE dw.events AS SELECT 1 AS id")
+
+    def add(ids):
+        events = dq.Table("events", duck.url, dq.Metadata("dw"))
+        hold = {"on_fail": "quarantine", "max_held": 1, "record": False}
+        return dq.publish(pa.table({"id": ids}), events, contract, if_exists="append", **hold).report
+
+    with pytest.raises(dq.ContractViolation, match="to_parent"):
+        add([2])
+    duck.run("INSERT INTO dw.parent VALUES (1)")
+    assert (add([2, 3]).rows_held, duck.run("SELECT id FROM dw.events ORDER BY id")) == (1, [(1,), (2,)])
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from datetime import timedelta
 import pytest
 
 from dq.contracts.contract import Contract
-from dq.core.report import Skipped
+from dq.core.report import Skipped, TableRef
 from dq.core.run import RunContext, now
 from dq.store.saving import save
 from tests.support.store import START, report, result, task
@@ -51,7 +51,9 @@ def test_trends_the_grid_and_a_checks_history(api):
 
 def test_a_run_in_full_puts_failures_first_and_links_to_its_task(api, visitor, monkeypatch):
     bad = result("payments.amount.valueRange", "fail", sample=[{"amount": -1}], columns=["amount"], sql="SELECT 1")
-    run = report(results=[result(), bad], skipped=[Skipped("soda", "another engine")])
+    good = TableRef(backend="dwh", catalog=None, schema="public", name="payments__good")
+    skipped = [Skipped("soda", "another engine")]
+    run = report(results=[result(), bad], skipped=skipped, protection="after_write", good_table=good)
     stored(run, task(run_id="manual__1+2/3", map_index=4))
     detail = api.get(f"runs/{run.id}").json()
     assert {name: detail["results"][0][name] for name in ("sample", "columns", "sql")} == {
@@ -60,6 +62,7 @@ def test_a_run_in_full_puts_failures_first_and_links_to_its_task(api, visitor, m
         "sql": "SELECT 1",
     }
     assert (detail["status"], detail["skipped"][0]["reason"], detail["task_url"]) == ("fail", "another engine", None)
+    assert (detail["protection"], detail["good_table"]["name"]) == ("after_write", "payments__good")
 
     path = "/dags/daily/runs/manual__1%2B2%2F3/tasks/check/mapped/4"
     assert visitor.get(f"/dq/api/runs/{run.id}", headers=bearer("vera")).json()["task_url"] == path

@@ -51,9 +51,9 @@ def enclosing_guard() -> Guard | None:
     return _enclosing.get() or (guards[-1] if guards and isinstance(guards[-1], Guard) else None)
 
 
-def check_produced(result: Any, guard: Guard) -> Any:
+def check_produced(result: Any, guard: Guard, *, committed: bool = False) -> Any:
     """Check what a function or a task produced. Returns what goes on: the result, or its good rows."""
-    outcome = check_now(result, guard)
+    outcome = check_now(result, guard, committed=committed)
     if guard.options.on_fail == "quarantine":
         result = _as_same_kind(result, outcome.output)
     return replace(result, contract=guard.contract) if isinstance(result, Table) and not guard_of(result) else result
@@ -67,17 +67,19 @@ def _as_same_kind(original: Any, output: Any) -> Any:
     return output
 
 
-def check_now(target: Any, guard: Guard) -> Outcome:
+def check_now(target: Any, guard: Guard, *, committed: bool = False) -> Outcome:
     from dq.service.check import check as run_check
 
     context = compat.task_context()
     if context is None:
-        return run_check(target, guard.contract, guard.options, RunContext())
+        return run_check(target, guard.contract, guard.options, RunContext(), committed=committed)
 
     attempt = attempt_of(context["task"])
     with without_futile_retries(), stopping_when_killed():
         try:
-            outcome = run_check(target, guard.contract, guard.options, attempt.run_context(context))
+            outcome = run_check(
+                target, guard.contract, guard.options, attempt.run_context(context), committed=committed
+            )
         except (ContractViolation, CheckError) as error:
             _announce(context, error.report, target)
             raise

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from uuid import uuid4
 
-from dq.airflow.dbt.manifest import Manifest, Node, is_ephemeral, meta_of, parents
+from dq.airflow.dbt.manifest import Manifest, Node, is_ephemeral, kind_of, meta_of, parents
 from dq.contracts.contract import Contract
 from dq.contracts.edit.draft import Draft, DraftCheck, id_from
 from dq.contracts.edit.editing import from_draft
@@ -31,7 +31,7 @@ _LITERAL = re.compile(r"-?\d+(\.\d+)?|'[^']*'")
 class SortedTests:
     checks: list[DraftCheck] = field(default_factory=list)
     as_sql: list[Node] = field(default_factory=list)
-    """Those that no rule matches, and whose SQL can run on the staged rows once dbt has compiled it."""
+    """Those that no rule covers in full, and whose SQL can run on the staged rows once dbt has compiled it."""
     for_dbt: list[tuple[Node, str]] = field(default_factory=list)
     """Those that dbt runs once the table is written, each with the reason."""
 
@@ -45,6 +45,8 @@ class SortedTests:
 
 def sort_tests(node: Node, tests: Sequence[Node], manifest: Manifest, *, is_staged: bool) -> SortedTests:
     found = SortedTests()
+    # Row rules judge the staged rows, where dbt's tests read the older ones too.
+    keeps_old_rows = is_staged and kind_of(node) == "incremental"
     for test in tests:
         config = test["config"]
         special = [key for key, plain in _PLAIN_CONFIG.items() if config.get(key, plain) != plain]
@@ -52,7 +54,7 @@ def sort_tests(node: Node, tests: Sequence[Node], manifest: Manifest, *, is_stag
         checks = [] if special else _row_rules(node, test, manifest)
         found.checks += checks
         # dq's `unique` passes a key that has a NULL part, and dbt's does not.
-        if checks and not any(check.rule == "unique" and not check.column for check in checks):
+        if checks and not keeps_old_rows and not any(map(_is_combined_key, checks)):
             continue
         if special:
             found.for_dbt.append((test, f"Its config has {special[0]}."))
@@ -118,6 +120,9 @@ def _row_rules(node: Node, test: Node, manifest: Manifest) -> list[DraftCheck]:
         checks = Translator(tables).test(stated, None)
     except ValueError:
         return []
+    if any(map(_is_combined_key, checks)):
+        # The test's own SQL runs in place of the importer's query.
+        checks = [check for check in checks if check.rule != "query"]
     rules = [(registry.build(check.rule, check.params, check.column), check.column) for check in checks]
     is_plain = all(
         rule.level == "row"
@@ -127,6 +132,10 @@ def _row_rules(node: Node, test: Node, manifest: Manifest) -> list[DraftCheck]:
         for rule, column in rules
     )
     return checks if is_plain else []
+
+
+def _is_combined_key(check: DraftCheck) -> bool:
+    return check.rule == "unique" and not check.column
 
 
 def _has_sql_for_a_value(arguments: Mapping[str, object]) -> bool:

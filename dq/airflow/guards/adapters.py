@@ -26,6 +26,7 @@ def guard_operator(task: Any, guard: Guard) -> Any:
     else:
         named_in_dag(guard.options.backend)
         assets.declare(task, outputs=promised_by((guard,)))
+        assets.declare_alias(task)
     compat.keep_from_skipping_execute(task)
     return task
 

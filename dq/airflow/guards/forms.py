@@ -69,13 +69,14 @@ def run_guarded(runner: SqlRunner, script: Script, targets: Sequence[Target], co
     try:
         return _staged(runner, script, targets, context)
     except Unstageable as reason:
-        not_staged = f"The SQL was not staged, because {reason}."
-    log.info("%s", not_staged)
+        not_staged, fix = f"The SQL was not staged, because {reason}.", reason.fix
+    log.info("%s", f"{not_staged} {fix}".strip())
+    no_holding = f"{not_staged} So no rows can be held. {fix}".strip()
 
     with runner.session() as session:
         if not (obstacle := _obstacle_to_transaction(runner, session, script, targets)):
             try:
-                return _in_transaction(runner, session, script, targets, context, not_staged)
+                return _in_transaction(runner, session, script, targets, context, no_holding)
             except RanElsewhere as ran:
                 log.warning("The hook did not use dq's transaction, so the table is checked afterwards.")
                 finished = [ran.result]
@@ -96,7 +97,8 @@ def check_afterwards(runner: SqlRunner, script: Script, targets: Sequence[Target
     with runner.session() as session:
         tables = [table for target in targets for table in _tables_of(target, session, runner.conn_id)]
     for target, table in tables:
-        check_now(table, replace(target.guard, options=replace(target.guard.options, backend=runner.conn_id)))
+        guard = replace(target.guard, options=replace(target.guard.options, backend=runner.conn_id))
+        check_now(table, guard, committed=True)
 
 
 def _tables_of(target: Target, session: Session, conn_id: str) -> list[tuple[Target, Any]]:
@@ -106,7 +108,7 @@ def _tables_of(target: Target, session: Session, conn_id: str) -> list[tuple[Tar
 
 
 def _staged(runner: SqlRunner, script: Script, targets: Sequence[Target], context: Context) -> Any:
-    plain = PlainWrite.of(script)
+    plain = PlainWrite.of(script, [TableName(target.table.name) for target in targets if target.table])
     if len(targets) > 1:
         raise Unstageable("a table is published under one contract, and it has several")
     if runner.reads_row_counts and plain.counts_other_rows:
@@ -157,7 +159,7 @@ def _obstacle_to_transaction(
 
 
 def _in_transaction(
-    runner: SqlRunner, session: Session, script: Script, targets: Sequence[Target], context: Context, not_staged: str
+    runner: SqlRunner, session: Session, script: Script, targets: Sequence[Target], context: Context, no_holding: str
 ) -> Any:
     if changes_schema(script, after_a_write=True):
         _require_full_names(targets, "The SQL changes its schema as it goes", may_change_catalog(script))
@@ -168,7 +170,7 @@ def _in_transaction(
             target.contract,
             target.guard.options,
             attempt.run_context(context),
-            [f"{not_staged} So no rows can be held."] if target.guard.options.on_fail == "quarantine" else [],
+            [no_holding] if target.guard.options.on_fail == "quarantine" else [],
         )
         for target in targets
     ]

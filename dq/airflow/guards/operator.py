@@ -44,14 +44,19 @@ class GuardedOperator(BaseOperator):
 
     def dq_run(self, work: Callable[[], Any], guards: list[Guard], context: Context) -> Any:
         """Do the operator's work, and check it. An adapter that can do better than afterwards overrides this."""
+        from dq.airflow.guards.outputs import stated_tables
+
         result = fit_for_xcom(self, work())
+        outputs = attempt_of(self).outputs
         if hasattr(self, "python_callable") and (as_table(result) or as_file(result) or frame_kind(result)):
+            outputs.extend(filter(None, [as_table(result) or as_file(result)]))
             for guard in guards:
-                result = check_produced(result, guard)
+                result = check_produced(result, guard, committed=True)
         else:
             # An operator's result is a command's output, a job's id or the like, and not the data.
             for guard in guards:
-                check_produced(None, guard)
+                check_produced(None, guard, committed=True)
+                outputs.extend(stated_tables(guard, guard.options.backend))
         return result
 
     def get_openlineage_facets_on_complete(self, task_instance: Any) -> Any:
@@ -97,7 +102,9 @@ def _guarded(task: GuardedOperator, work: Callable[[], Any], context: Context) -
     finally:
         _running.reset(token)
     events.gather(attempt, look_up=True)
-    assets.settle(context, attempt.reports, promised_by(task.dq_guards))
+    assets.declare(task, outputs=attempt.outputs)
+    assets.settle(context, attempt.reports, promised_by(task.dq_guards), filter(None, map(as_table, attempt.outputs)))
+    assets.fire_late_names(context, attempt.outputs, expected=())
     if endings:
         raise endings[0]
     return result

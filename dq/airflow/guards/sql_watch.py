@@ -8,10 +8,11 @@ from contextlib import ExitStack
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from dq.airflow.attempt import stopping_when_killed
+from dq.airflow.attempt import attempt_of, stopping_when_killed
 from dq.airflow.contracts.bound_contract import Guard
 from dq.airflow.guards.forms import check_afterwards, run_guarded
 from dq.airflow.guards.hook import HookRunner, HookSettings, replaced
+from dq.airflow.guards.outputs import written_tables
 from dq.airflow.guards.targets import Target, targets_of
 from dq.backends.base.backend import Backend
 from dq.backends.resolve import resolve_backend
@@ -65,6 +66,7 @@ class SqlWatch:
             script, targets = self._read(self._task.sql, self._task.parameters)
             runner = HookRunner(self._task.get_db_hook(), self._backend, list, self._settings)
             check_afterwards(runner, script, targets)
+            self._note_written(targets)
         return result
 
     def watched(self, hook: Any) -> Any:
@@ -91,9 +93,16 @@ class SqlWatch:
         try:
             with stopping_when_killed():
                 runner = HookRunner(hook, self._backend, run_sql, self._settings)
-                return run_guarded(runner, script, targets, self._context)
+                result = run_guarded(runner, script, targets, self._context)
         finally:
             self._is_guarding = False
+        self._note_written(targets)
+        return result
+
+    def _note_written(self, targets: list[Target]) -> None:
+        conn_id, database = getattr(self._task, self._task.conn_id_field), getattr(self._task, "database", None)
+        for target in targets:
+            attempt_of(self._task).outputs += written_tables(target, conn_id, database)
 
     def _read(self, sql: Any, parameters: Any) -> tuple[Script, list[Target]]:
         texts = [sql] if isinstance(sql, str) else sql

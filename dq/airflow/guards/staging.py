@@ -67,7 +67,7 @@ def staging(
     from dq.backends.lookup import backend_of
     from dq.service.inputs import contract_for, dataset_of
     from dq.sql import build
-    from dq.writes.any_writer import as_written, open_for, require_rows
+    from dq.writes.any_writer import as_written, compared_with_target, open_for, require_rows
     from dq.writes.request import Write
 
     refuse_while_parsing("dq.staging", "Move it into a task.")
@@ -99,6 +99,7 @@ def staging(
                     require_rows(session, stage)
                 if columns is None:
                     stage = as_written(session, write, stage)
+                stage = compared_with_target(session, write, stage)
             how: dict[str, Any] = {"keys": keys, "replace_where": replace_where, "write_id": write_id}
             handed_out.published = publish(stage, table, if_exists=if_exists, on_rerun=on_rerun, **how)
         finally:

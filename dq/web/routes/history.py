@@ -11,7 +11,7 @@ from fastapi import HTTPException, Query, Request, Response
 from pydantic import AfterValidator, TypeAdapter, with_config
 
 from dq.core.limits import CONTRACT_CHECKS
-from dq.core.report import STATUSES, Result, Skipped, TableRef
+from dq.core.report import STATUSES, Protection, Result, Skipped, TableRef
 from dq.core.run import RunContext, in_utc
 from dq.service.overview import ContractOverview, contract_overviews
 from dq.service.stored_results import MaskedAsNow
@@ -51,6 +51,8 @@ class RunDetail(runs.RunSummary):
     published: bool | None
     table: TableRef | None
     quarantine_table: TableRef | None
+    protection: Protection | None
+    good_table: TableRef | None
     duration_ms: int
     results: list[Result]
     skipped: list[Skipped]

@@ -12,11 +12,10 @@ from dq.sql.build import Sql
 from dq.writes.existing_sql import upserts
 from dq.writes.existing_sql.changes import table_of
 from dq.writes.existing_sql.delete_condition import plain_condition
+from dq.writes.existing_sql.other_statements import label, not_a_preparation, staged_statement
 from dq.writes.existing_sql.parameters import SqlCall
 from dq.writes.existing_sql.script import Edit, Script, Statement
 from dq.writes.existing_sql.unstageable import Unstageable, require_only
-
-_NOT_PLAIN = "it is not plainly a write of a query's rows to one table"
 
 
 @dataclass
@@ -41,13 +40,11 @@ class PlainWrite:
     _cuts: list[Edit] = field(default_factory=list)
 
     @classmethod
-    def of(cls, script: Script) -> PlainWrite:
-        """Raises `Unstageable` for any other SQL."""
-        if not script.body:
-            raise Unstageable(_NOT_PLAIN)
-        *before, last = script.body
+    def of(cls, script: Script, tables: Sequence[TableName] = ()) -> PlainWrite:
+        """Raises `Unstageable` for any other SQL. `tables` are those under a contract."""
+        before, last = script.body[:-1], staged_statement(script, tables)
         if not (last.tree and (table := table_of(last.tree)) and (name := script.name_of(table))):
-            raise Unstageable(_NOT_PLAIN)
+            raise Unstageable(f"its {label(script, last)} does not name a table of this database")
         write = cls(script, last, name)
         write._add_target(last, table)
         if any(node is not last.tree and not node.find_ancestor(exp.When) for node in _writes_in(last.tree)):
@@ -91,22 +88,22 @@ class PlainWrite:
 
     def _add_target(self, statement: Statement, table: exp.Table | None) -> None:
         if table is None or self.script.name_of(table) != self.table:
-            raise Unstageable(_NOT_PLAIN)
+            raise self._not_a_preparation(statement)
         require_only(table, "this", "db", "catalog", *["alias"] * isinstance(statement.tree, exp.Merge | exp.Delete))
         if not all("start" in part.meta for part in table.parts):
-            raise Unstageable(_NOT_PLAIN)
+            raise Unstageable(f"dq cannot find the table's name in the text of its {label(self.script, statement)}")
         self._targets.append((statement, table))
 
     def _read_create(self, create: exp.Create, before: list[Statement]) -> None:
         require_only(create, "this", "kind", "replace", "exists", "expression", "with_")
         is_query = isinstance(create.expression, exp.Query | exp.Values)
-        if not (create.kind == "TABLE" and isinstance(create.this, exp.Table) and is_query) or len(before) > 1:
-            raise Unstageable(_NOT_PLAIN)
+        if not (create.kind == "TABLE" and isinstance(create.this, exp.Table) and is_query):
+            raise Unstageable("its CREATE TABLE has more than a name and a query", "Name the columns in the query.")
         self.creates, self.needs_table, self.replaces_table = True, False, bool(create.args.get("replace"))
         for statement in before:
             drop = statement.tree
-            if not (isinstance(drop, exp.Drop) and drop.kind == "TABLE"):
-                raise Unstageable(_NOT_PLAIN)
+            if self.deletes or not (isinstance(drop, exp.Drop) and drop.kind == "TABLE"):
+                raise self._not_a_preparation(statement)
             require_only(drop, "this", "tables", "kind", "exists")
             self._add_only_table(statement, drop)
             self.deletes, self.replaces_table, self.needs_table = True, True, not drop.args.get("exists")
@@ -116,11 +113,11 @@ class PlainWrite:
             self.columns, self.upsert = upserts.merge(self.script, tree)
             return
         if not (isinstance(tree, exp.Insert) and tree.expression):
-            raise Unstageable(_NOT_PLAIN)
+            raise Unstageable("its INSERT has neither a query nor a list of VALUES")
         require_only(tree, "this", "expression", "conflict", "with_", "by_name")
         if isinstance(tree.this, exp.Schema):
             if not all(isinstance(name, exp.Identifier) for name in tree.this.expressions):
-                raise Unstageable(_NOT_PLAIN)
+                raise Unstageable("its INSERT lists more than the names of columns")
             self.columns = [self.script.folded(name) for name in tree.this.expressions]
         if conflict := tree.args.get("conflict"):
             self.upsert = upserts.on_conflict(self.script, conflict)
@@ -131,13 +128,14 @@ class PlainWrite:
     def _read_preparation(self, before: list[Statement]) -> None:
         if before and isinstance(create := before[0].tree, exp.Create):
             if not (create.kind == "TABLE" and create.args.get("exists")) or create.find(exp.TemporaryProperty):
-                raise Unstageable(_NOT_PLAIN)
+                raise self._not_a_preparation(before[0])
             self._add_target(before.pop(0), table_of(create))
         if not before:
             return
+        others = [each for each in before if not isinstance(each.tree, exp.TruncateTable | exp.Delete)]
         statement, tree = before[0], before[0].tree
-        if len(before) > 1 or self.upsert or not isinstance(tree, exp.TruncateTable | exp.Delete):
-            raise Unstageable(_NOT_PLAIN)
+        if others or len(before) > 1 or self.upsert or not isinstance(tree, exp.TruncateTable | exp.Delete):
+            raise self._not_a_preparation([*others, statement][0])
         self.deletes = True
         if isinstance(tree, exp.TruncateTable):
             require_only(tree, "expressions")
@@ -149,7 +147,12 @@ class PlainWrite:
 
     def _add_only_table(self, statement: Statement, tree: Sql) -> None:
         tables = list(tree.find_all(exp.Table))
-        self._add_target(statement, tables[0] if len(tables) == 1 else None)
+        if len(tables) != 1:
+            raise Unstageable(f"its {statement.verb} names several tables", "Move the others to a task of their own.")
+        self._add_target(statement, tables[0])
+
+    def _not_a_preparation(self, statement: Statement) -> Unstageable:
+        return not_a_preparation(self.script, statement, self.statement)
 
 
 def _writes_in(tree: Sql) -> list[Sql]:

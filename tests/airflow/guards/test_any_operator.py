@@ -49,3 +49,5 @@ def test_operators_keep_their_results_and_say_that_they_were_checked_afterwards(
     assert {extra["protection"] for *_, extra in run.events} == {"after_write"}
     good = dict.fromkeys(["shell", "mapped", "deferred", "stop"], "orders") | {"held": "bad_orders__good_orders"}
     assert {name: extra["good_table"]["name"] for name, _, extra in run.events} == good
+    tables = {name: uri.rpartition("/")[2] for name, uri, _ in run.events if "/table/" in uri}
+    assert tables == good | {"held": "bad_orders"}

@@ -91,6 +91,34 @@ def test_sql_whose_meaning_staging_might_change_is_rolled_back(dwh):
     assert "several rows for one key. So no rows can be held" in str(done.report)
 
 
+def test_the_reason_for_not_staging_names_the_statement_and_the_fix(duck, connect):
+    connect(duck).run(f"{TABLES}; CREATE TABLE audit (said text)")
+    audit = "INSERT INTO audit VALUES ('hunter2')"
+    for sql, reason, fix in [
+        ("UPDATE t AS x SET amount = -1", "its UPDATE t gives no new rows", "Only an INSERT, a MERGE"),
+        (f"{SPOIL}; {audit}", "its UPDATE t gives no new rows", "Only an INSERT, a MERGE"),
+        (f"{INSERT}; ANALYZE t", "its INSERT INTO t is followed by ANALYZE", "Move the ANALYZE to a task of its own"),
+        (f"{INSERT}; SELECT 1", "its INSERT INTO t is followed by SELECT", "Move the SELECT to"),
+        (f"{INSERT}; {audit}", "its INSERT INTO t is followed by INSERT INTO audit", "Move the INSERT INTO audit"),
+        (f"TRUNCATE t; {audit}; {INSERT}", "INSERT INTO audit comes before its INSERT INTO t", "Move the INSERT"),
+        (f"CREATE TEMP TABLE c AS SELECT 1; {INSERT}", "CREATE TABLE c comes before its INSERT INTO t", "Make the"),
+        (f"{INSERT} RETURNING id", "its INSERT has RETURNING", "Leave that out"),
+    ]:
+        [note] = guarded(sql, HOLD).report.notes
+        assert f"because {reason}. So no rows can be held. {fix}" in note
+        assert "hunter2" not in note
+
+
+def test_the_reason_names_postgresqls_own_clauses(pg):
+    pg.run(TABLES)
+    for sql, reason in [
+        (f"TRUNCATE t RESTART IDENTITY; {INSERT}", "its TRUNCATE has RESTART IDENTITY."),
+        (f"TRUNCATE t CASCADE; {INSERT}", "its TRUNCATE has CASCADE."),
+        (f"{INSERT}; CREATE INDEX i ON t (amount)", "is followed by CREATE INDEX."),
+    ]:
+        assert reason in guarded(sql, HOLD).report.notes[0]
+
+
 def test_a_transaction_that_passes_commits_and_keeps_the_result(dwh):
     dwh.run(TABLES)
     mark = "%s" if dwh.engine == "postgres" else "?"
@@ -118,6 +146,15 @@ def test_sql_that_commits_by_itself_is_checked_afterwards(dwh):
     done = guarded(["BEGIN", INSERT, "COMMIT", "ANALYZE t"], HOLD)
     assert (done.protection, len(rows(dwh))) == ("after_write", 3)
     assert rows(dwh, done.report.good_table.name) == [(1, 10), (2, 20)]
+    assert "1 rows held as copies and still in the table" in done.report.summary()
+    over = {"on_fail": "quarantine", "max_held": 0}
+    done = guarded(["BEGIN", "INSERT INTO t VALUES (4, -4)", "COMMIT", "ANALYZE t"], over | {"record": True})
+    stored = find_run(done.report.id).report
+    assert (done.refused, stored.published, len(rows(dwh))) == (True, None, 4)
+    assert "committed before the check, so all its rows are in t" in stored.notes[-1]
+    with pytest.raises(dq.ContractViolation) as plain:
+        dq.check(dq.Table("t", dwh.url), contract_of(POSITIVE), record=False, **over)
+    assert plain.value.report.published is False
 
 
 def test_the_table_is_the_one_that_the_sql_writes(dwh):
@@ -311,7 +348,9 @@ def test_in_a_dag_with_templates_mapping_and_assets(pg, save_contract, tmp_path)
     staged = [(task, "before_publish") for task in ("load", "each", "each")]
     assert events == [*staged, ("update", "in_transaction"), ("raw", "in_transaction")]
     assert {extra["good_table"]["name"] for *_, extra in run.events} == {"t"}
-    assert ("raw", dq.asset(dq.Table("t", "dwh")).uri) in [event[:2] for event in run.events]
+    assert [
+        (task, x["protection"]) for task, uri, x in run.events if uri == dq.asset(dq.Table("t", "dwh")).uri
+    ] == events
 
 
 def test_quoted_names_partitions_identities_and_a_quarantine_schema(pg, monkeypatch):

@@ -1481,6 +1481,9 @@ export interface components {
             published: boolean | null;
             table: components["schemas"]["TableRef"] | null;
             quarantine_table: components["schemas"]["TableRef"] | null;
+            /** Protection */
+            protection: ("before_publish" | "in_transaction" | "after_write") | null;
+            good_table: components["schemas"]["TableRef"] | null;
             /** Duration Ms */
             duration_ms: number;
             /** Results */

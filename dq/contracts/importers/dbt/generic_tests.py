@@ -63,7 +63,16 @@ def primary_key(column_name: str | None = None, columns: Any = None) -> Checks:
 
 
 def unique_together(columns: Any, ignore_row_if: Any = None) -> Checks:
-    return unique(columns=columns)
+    """`unique` names the rows, so that they can be held. The query also finds the repeated keys with a NULL part."""
+    if ignore_row_if not in (None, "any_value_is_missing", "all_values_are_missing"):
+        raise ValueError(f"Its ignore_row_if {ignore_row_if!r} has no equivalent in dq.")
+    if ignore_row_if == "any_value_is_missing":
+        return unique(columns=columns)
+    key = [conditions.column(name) for name in columns]
+    listed = ", ".join(part.sql() for part in key)
+    where = f" WHERE {build.any_of(map(build.not_null, key)).sql()}" if ignore_row_if else ""
+    query = f"SELECT {listed} FROM {{object}}{where} GROUP BY {listed} HAVING COUNT(*) > 1"
+    return _rule("unique", columns=columns) + _rule("query", query=query, wholeTable=True)
 
 
 def accepted_values(column_name: str, values: Any, quote: Any = True) -> Checks:
@@ -259,7 +268,9 @@ TESTS: dict[str, Callable[..., Checks]] = {
     "dbt_expectations.expect_column_values_to_not_be_in_set": refused_values,
     "dbt_expectations.expect_column_values_to_not_be_null": not_null,
     "dbt_expectations.expect_column_values_to_not_match_like_pattern": partial(like, False),
-    "dbt_expectations.expect_compound_columns_to_be_unique": unique_together,
+    "dbt_expectations.expect_compound_columns_to_be_unique": partial(
+        unique_together, ignore_row_if="all_values_are_missing"
+    ),
     "dbt_expectations.expect_grouped_row_values_to_have_recent_data": recent,
     "dbt_expectations.expect_row_values_to_have_recent_data": recent,
     "dbt_expectations.expect_table_row_count_to_be_between": rows_between,

@@ -15,14 +15,22 @@ function verdict({ total, failed, errored, warned, skipped }: Run): string {
   return `${count(size)} of ${plural(total, "check")} ${what}${rest.join("")}`;
 }
 
-function outcome({ published, rows_held }: Run): string | null {
+const WHEN_CHECKED = {
+  before_publish: "Checked before it was published",
+  in_transaction: "Checked before the commit",
+  after_write: "Checked when readers could already see the rows",
+};
+
+function outcome({ published, rows_held, protection }: Run): string | null {
   const held = rows_held ? `${plural(rows_held, "row")} held` : null;
+  if (held && protection === "after_write") return `${held} as copies and still in the table`;
   if (published === null) return held;
   if (!published) return "Nothing was published";
   return held ? `${held}, the rest published` : "Published";
 }
 
 export function RunHeader({ run }: { run: Run }) {
+  const good = run.good_table;
   return (
     <Stack as="section" aria-label="Run" borderWidth="1px" rounded="lg" p="4" gap="3">
       <Flex justify="space-between" align="center" gap="3" wrap="wrap">
@@ -42,6 +50,8 @@ export function RunHeader({ run }: { run: Run }) {
           Version: `v${run.contract_version}`,
           Rows: run.row_count !== null && count(run.row_count),
           Outcome: outcome(run),
+          Protection: run.protection && WHEN_CHECKED[run.protection],
+          "Good rows": good && [good.catalog, good.schema, good.name].filter(Boolean).join("."),
           Slice: run.slice,
           "Logical date": run.logical_date && moment(run.logical_date),
           Partition: run.partition_key,
