@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
 from typing import Literal, get_args
@@ -16,15 +16,13 @@ from dq.contracts.contract import load_file
 from dq.core import limits
 from dq.core.errors import ContractError
 from dq.core.report import Status
-from dq.core.run import now
 from dq.core.secrets import redact
+from dq.service.overdue import lateness
 from dq.store import summaries
 
 State = Literal["error", "fail", "broken", "overdue", "stale", "never_run", "warn", "pass"]
 """Worst first."""
 
-# For a contract whose schedule is not known yet.
-STALE_AFTER = timedelta(days=7)
 _REMEMBERED_FILES = 20_000
 _WORST_FIRST: tuple[State, ...] = get_args(State)
 
@@ -105,10 +103,8 @@ def _with_caveats(
 
 def _caveats_of_run(summary: summaries.ContractSummary) -> list[tuple[State, str]]:
     caveats: list[tuple[State, str]] = []
-    if summary.due_at and now() > summary.due_at:
-        caveats.append(("overdue", f"By its usual pace, a run was due by {summary.due_at:%Y-%m-%d %H:%M} UTC."))
-    elif not summary.due_at and (age := now() - summary.last_executed_at) > STALE_AFTER:
-        caveats.append(("stale", f"Its verdict is {age.days} days old."))
+    if late := lateness(summary):
+        caveats.append(late)
     if summary.partial:
         caveats.append(("stale", "Only some of its checks were selected."))
     return caveats

@@ -1,0 +1,21 @@
+"""Whether a contract's next run is late."""
+
+from __future__ import annotations
+
+from datetime import timedelta
+from typing import Literal
+
+from dq.core.run import now
+from dq.store.summaries import ContractSummary
+
+# For a contract whose schedule is not known yet.
+STALE_AFTER = timedelta(days=7)
+
+
+def lateness(summary: ContractSummary) -> tuple[Literal["overdue", "stale"], str] | None:
+    """The state of a contract whose verdict is too old, and why."""
+    if summary.due_at and now() > summary.due_at:
+        return "overdue", f"By its usual pace, a run was due by {summary.due_at:%Y-%m-%d %H:%M} UTC."
+    if not summary.due_at and (age := now() - summary.last_executed_at) > STALE_AFTER:
+        return "stale", f"Its verdict is {age.days} days old."
+    return None
