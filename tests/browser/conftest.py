@@ -5,6 +5,7 @@ from contextlib import ExitStack
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.browser.in_airflow import running_airflow
 from tests.browser.shop import Shop
 from tests.browser.visitor import LAPTOP, Visitor
 from tests.web.support import dq_serve
@@ -52,6 +53,17 @@ def full_shop_link(full_shop):
 def reader(visitor, full_shop_link):
     """At the full shop's overview."""
     return visitor.sign_in(full_shop_link)
+
+
+@pytest.fixture(scope="session")
+def airflow_shop(tmp_path_factory):
+    return Shop(tmp_path_factory.mktemp("shop"))
+
+
+@pytest.fixture(scope="session")
+def airflow(airflow_shop):
+    with running_airflow(airflow_shop) as live:
+        yield live
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """A small shop's warehouse and contracts, with a history made by really running their checks."""
 
 import os
+import subprocess
 from dataclasses import replace
 from datetime import timedelta
 from unittest import mock
@@ -74,6 +75,19 @@ class Shop:
     def save_contract(self, text, id, version=1):
         (self.contracts / id).mkdir(exist_ok=True)
         self.contract_file(id, version).write_text(text, encoding="utf-8")
+
+    def git(self, *arguments, folder=None):
+        author = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
+        return subprocess.check_output(["git", *author, *arguments], cwd=folder or self.contracts, text=True)
+
+    def use_git(self):
+        """Makes the contracts folder a checkout of `remote`, and turns proposals on."""
+        self.remote = self.folder / "remote.git"
+        self.git("init", "--quiet", "--bare", self.remote)
+        self.git("init", "--quiet")
+        self.git("remote", "add", "origin", self.remote)
+        self.git("commit", "--allow-empty", "-m", "Start")
+        self.env["DQ_CONTRACTS_GIT"] = "true"
 
     def run(self, ref, *, days_ago=0, **options):
         """Checks now, and records the report as a daily DAG's of that many days ago."""

@@ -3,51 +3,9 @@
 import os
 import re
 
-import pytest
 from playwright.sync_api import expect
 
-from tests.browser.shop import Shop
-from tests.support.airflow import LiveAirflow
-
-DAG = """
-from airflow.sdk import dag
-import dq
-
-@dag
-def payments_daily():
-    dq.check("payments", "payments@v2", on_fail="quarantine", task_id="check_payments")
-
-payments_daily()
-"""
-
-
-@pytest.fixture(scope="module")
-def airflow(tmp_path_factory):
-    shop = Shop(tmp_path_factory.mktemp("shop"))
-    shop.payments(days_ago=1)
-    shop.bad_payments(days_ago=0.5)
-    (dag := shop.folder / "payments_daily.py").write_text(DAG)
-    with LiveAirflow(shop.folder / "airflow", dags=[dag], env=shop.env) as live:
-        assert live.run("payments_daily").state == "success"
-        yield live
-
-
-def log_in(visitor, airflow, user):
-    visitor.page.locator("input[name=username]").fill(user)
-    visitor.page.locator("input[name=password]").fill(airflow.password)
-    visitor.page.locator("button[type=submit]").click()
-
-
-def enter_frame(visitor):
-    visitor.view = visitor.page.locator("iframe").element_handle().content_frame()
-    visitor.settle()
-
-
-def open_from_navigation(visitor, airflow, user):
-    visitor.page.goto(airflow.url)
-    log_in(visitor, airflow, user)
-    visitor.page.get_by_role("link", name="Data Quality").click()
-    enter_frame(visitor)
+from tests.browser.in_airflow import enter_frame, log_in, open_from_navigation
 
 
 def test_each_page_works_in_airflows_frame(visitor, airflow):

@@ -1,4 +1,3 @@
-import subprocess
 import textwrap
 
 from playwright.sync_api import expect
@@ -158,22 +157,15 @@ def test_a_version_saved_meanwhile_is_never_passed_over_in_silence(shop, serve):
     assert dq.Contract.load(shop.contract_file("payments", 4)).owner == "mine@example.com"
 
 
-def test_a_proposal_is_pushed_to_a_branch(shop, serve, tmp_path):
-    def git(*arguments, folder=shop.contracts):
-        author = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
-        return subprocess.run(["git", *author, *arguments], cwd=folder, check=True, capture_output=True).stdout.decode()
-
-    remote = tmp_path / "remote.git"
-    git("init", "--bare", remote)
-    git("init")
-    git("remote", "add", "origin", remote)
-    git("commit", "--allow-empty", "-m", "Start")
-    visitor = edit_payments(shop, serve, DQ_CONTRACTS_GIT="true")
+def test_a_proposal_is_pushed_to_a_branch(shop, serve):
+    shop.use_git()
+    visitor = edit_payments(shop, serve)
     visitor.field("Owner").fill("new@example.com")
     visitor.link("Review").click()
     visitor.button("Propose on a git branch").click()
     expect(visitor.text("Open a pull request for the branch dq/contract-payments-v3")).to_be_visible()
-    assert "new@example.com" in git("show", "dq/contract-payments-v3:payments/payments.v3.yaml", folder=remote)
+    proposed = shop.git("show", "dq/contract-payments-v3:payments/payments.v3.yaml", folder=shop.remote)
+    assert "new@example.com" in proposed
     assert not shop.contract_file("payments", 3).exists()
 
 
