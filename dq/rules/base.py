@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
@@ -94,6 +95,14 @@ class Rule(Params):
     def written_sql(self) -> tuple[str | None, ...]:
         """The SQL that the user wrote in its parameters. When a shared statement times out, this is run apart."""
         return (self.where,)
+
+    def tables_read(self) -> list[TableName]:
+        """The tables that its parameters name, and those in its SQL as far as that can be parsed."""
+        tables = [TableName.parse(name) for name in self.other_datasets()]
+        for sql in filter(None, self.written_sql()):
+            with suppress(DqError):
+                tables += map(_name_of, _tables_in(sql))
+        return tables
 
     def reads_other_rows(self, own: Sequence[TableName]) -> bool:
         """Whether a row's verdict looks up other rows of its own table, whose names are `own`.
@@ -253,13 +262,20 @@ def _selects_from(sql: str, names: Sequence[TableName]) -> bool:
     """Where the parsed SQL cannot tell, any mention of a name counts: one check too many only costs time."""
     mentioned = any(name.name.casefold() in sql.casefold() for name in names)
     try:
-        tables = list(guard.parse_any(TOKEN.sub("0", sql)).find_all(exp.Table))
+        tables = _tables_in(sql)
     except DqError:
         return mentioned
     if mentioned and not all(isinstance(table.this, exp.Identifier) for table in tables):
         return True  # A table function, such as DuckDB's query_table('orders').
-    read = [TableName(table.name, table.db or None, table.catalog or None) for table in tables]
-    return any(name.could_be(table) for table in read for name in names)
+    return any(name.could_be(_name_of(table)) for table in tables for name in names)
+
+
+def _tables_in(sql: str) -> list[exp.Table]:
+    return list(guard.parse_any(TOKEN.sub("0", sql)).find_all(exp.Table))
+
+
+def _name_of(table: exp.Table) -> TableName:
+    return TableName(table.name, table.db or None, table.catalog or None)
 
 
 def either_column_or_columns(column: str | None, columns: Sequence[str] | None) -> tuple[str, ...]:

@@ -1,0 +1,56 @@
+import airflow.settings
+from airflow.sdk import DAG, task
+
+import dq
+from dq.service.dependents import Dependencies, dependencies_of
+from tests.support.airflow import run_dag
+
+
+def contract(id, rule="rule: rowCount, params: {mustBeGreaterThan: 0}"):
+    return f"id: {id}\nversion: 1\ndataset: {id}\nquality:\n  - {{{rule}}}\n"
+
+
+def test_assets_link_contracts_and_dags_along_the_whole_chain(orders, save_contract, monkeypatch):
+    for id in ("totals", "ranking", "unrelated"):
+        save_contract(contract(id), id)
+
+    @dq.transform
+    def copy(source: dq.Table):
+        return "SELECT * FROM {{ source }}"
+
+    with DAG("gate") as gate:
+        dq.check(dq.Table("orders"), "orders@v1")
+    with DAG("summing", schedule=[dq.asset("orders")]) as summing:
+        dq.contract("totals@v1")(task(task_id="total")(lambda: None))()
+    with DAG("ranking") as ranking:
+        copy(dq.Table("totals"), output_table=dq.Table("top_ten", contract="ranking@v1"))
+    with DAG("mailing", schedule=[dq.Table("top_ten")]) as mailing:
+        task(task_id="send")(lambda: None)()
+    with DAG("elsewhere") as elsewhere:
+        dq.check(dq.Table("unrelated"), "unrelated@v1")
+    run_dag(gate, consumers=[summing, ranking, mailing, elsewhere]).succeeded()
+    monkeypatch.setenv("AIRFLOW__DATABASE__SQL_ALCHEMY_CONN", airflow.settings.SQL_ALCHEMY_CONN)
+
+    assert dependencies_of("orders") == Dependencies([], ["totals", "ranking"], ["summing", "ranking", "mailing"], None)
+    assert dependencies_of("ranking") == Dependencies(["totals", "orders"], [], ["mailing"], None)
+    assert dependencies_of("unrelated") == Dependencies([], [], [], None)
+
+
+def test_rules_link_contracts_where_airflow_cannot_be_read(save_contract, home, monkeypatch):
+    save_contract(contract("customers"), "customers")
+    save_contract(
+        contract("sales", "rule: referentialIntegrity, property: id, params: {refDataset: customers, refColumn: id}"),
+        "sales",
+    )
+    save_contract(
+        contract("refunds", "rule: notNull, property: id, params: {where: 'id IN (SELECT id FROM sales)'}"), "refunds"
+    )
+    save_contract("not a contract", "broken")
+
+    found = dependencies_of("sales")
+    assert (found.upstream_contracts, found.downstream_contracts) == (["customers"], ["refunds"])
+    assert "Airflow's database was not found" in found.note
+    assert not (home / "airflow.db").exists()
+
+    monkeypatch.setenv("AIRFLOW__DATABASE__SQL_ALCHEMY_CONN", "airflow-db-not-allowed:///")
+    assert "could not be read" in dependencies_of("sales").note
