@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from pydantic import BaseModel, ConfigDict
 
 from dq.alerts.message import Audience, Trouble, audience_of, broken
-from dq.core.report import Report, Status
+from dq.core.report import Report, Result, Status
 from dq.core.run import RunContext
 
 # A task that was removed, or a mapped index that is gone, would otherwise keep its incident open for ever.
@@ -57,6 +58,8 @@ class Failure(BaseModel):
     source: ReportOrigin
     seen_at: datetime
     announced_at: datetime | None = None
+    approved: bool = False
+    """Whether its batch was published after all. Nobody is then waiting for that very batch to be fixed."""
 
 
 class Incident(BaseModel):
@@ -66,39 +69,47 @@ class Incident(BaseModel):
     runs: list[tuple[str, str]] = []
     """The DAG runs that have had their alert."""
 
+    @property
+    def checks(self) -> list[str]:
+        return sorted({failure.check for failure in self.failures})
+
     def note(self, report: Report, run: RunContext, moment: datetime) -> None:
         """Drop the failures that the report shows as fixed, and add its own."""
         source = ReportOrigin.of(report, run)
-        statuses = {result.check_name: result.status for result in report.results}
+        statuses = {result.check_name: _status(result) for result in report.results}
         skipped = {item.name for item in report.skipped}
         # A check that is missing from a report was removed from the contract only if all checks ran and passed.
-        all_passed = not report.is_partial and not broken(report)
+        all_passed = not report.is_partial and not failing(report)
         announced = {
             (failure.check, failure.trouble): failure.announced_at
             for failure in sorted(self.failures, key=lambda failure: failure.announced_at or failure.seen_at)
             if failure.announced_at and failure.source.pipeline == source.pipeline
         }
 
+        moved_on = source.pipeline, source.table
+
         def still_open(failure: Failure) -> bool:
             status = statuses.get(failure.check)
             if status == failure.trouble:
                 return failure.source.place != source.place
             forgotten = all_passed and moment - failure.seen_at > _FORGOTTEN_AFTER
-            covered = forgotten or _covers(source, report, failure.source)
+            succeeded = failure.approved and (failure.source.pipeline, failure.source.table) == moved_on
+            covered = forgotten or succeeded or _covers(source, report, failure.source)
             return not (covered and _is_fixed(failure, status, all_passed, skipped))
 
         self.failures = list(filter(still_open, self.failures))
-        for result in broken(report):
-            key: tuple[str, Trouble] = result.check_name, "error" if result.status == "error" else "fail"
-            self.failures.append(
-                Failure(check=key[0], trouble=key[1], source=source, seen_at=moment, announced_at=announced.get(key))
-            )
+        for result in failing(report):
+            trouble: Trouble = "error" if result.status == "error" else "fail"
+            failure = Failure(check=result.check_name, trouble=trouble, source=source, seen_at=moment)
+            failure.announced_at, failure.approved = announced.get((failure.check, trouble)), bool(report.approval)
+            self.failures.append(failure)
 
     def announce(self, report: Report, run: RunContext, moment: datetime, quiet: timedelta) -> bool:
         """Call it after `note`. Returns whether to send an alert, and if so records it as sent."""
         source = ReportOrigin.of(report, run)
         audience = audience_of(report)
-        own = [failure for failure in self.failures if failure.source == source and failure.seen_at == moment]
+        named = {result.check_name for result in broken(report)}
+        own = [f for f in self.failures if f.source == source and f.seen_at == moment and f.check in named]
         dag_run = (run.dag_id, run.run_id) if run.dag_id and run.run_id else None
         known = all(failure.announced_at and moment - failure.announced_at < quiet for failure in own)
         if dag_run in self.runs or (known and audience in self.told):
@@ -122,6 +133,21 @@ class Incident(BaseModel):
         ] + later.failures
         self.told = list(dict.fromkeys(self.told + later.told))
         self.runs = list(dict.fromkeys(self.runs + later.runs))[-_MAX_RUNS:]
+
+
+def failing(report: Report) -> list[Result]:
+    """The results that keep an incident open. A mute changes nothing about that."""
+    return [result for result in report.results if _status(result) in ("fail", "error")]
+
+
+def without_silenced(report: Report) -> Report:
+    """The report as an alert tells it: without the muted checks, and without the failures that were approved."""
+    heard = [r for r in report.results if not (r.muted or (report.approval and r.status == "fail"))]
+    return replace(report, results=heard)
+
+
+def _status(result: Result) -> Status:
+    return "fail" if result.muted and result.muted.let_through else result.status
 
 
 def _covers(source: ReportOrigin, report: Report, earlier: ReportOrigin) -> bool:

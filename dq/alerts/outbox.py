@@ -13,8 +13,9 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
 
+from dq.alerts import history
 from dq.alerts.errors import Undelivered
-from dq.alerts.incident import Incident
+from dq.alerts.incident import Incident, failing, without_silenced
 from dq.alerts.message import Audience, Message, audience_of, broken
 from dq.alerts.route_lookup import address_for, any_routes
 from dq.core import options, settings
@@ -23,6 +24,7 @@ from dq.core.report import Report
 from dq.core.run import RunContext, now
 from dq.core.secrets import redact
 from dq.store import alerts as stored_alerts
+from dq.store import incidents
 from dq.store.alerts import Alert
 from dq.store.database import reading, writing
 
@@ -34,10 +36,9 @@ _MAX_SECONDS_A_RUN = 10
 
 
 def alert(report: Report, run: RunContext) -> None:
-    """Alert the owner of a new failure or a recovery, and try earlier undelivered alerts again. Never raises."""
+    """Open or close the contract's incident, alert its owner, and try undelivered alerts again. Never raises."""
     try:
-        if any_routes():
-            _alert(report, run)
+        _alert(report, run)
     except Exception as error:
         cause = redact(str(error)) if isinstance(error, DqError) else type(error).__name__
         log.warning("Alerting for %s stopped: %s", report.contract, cause)
@@ -62,7 +63,8 @@ def _alert(report: Report, run: RunContext) -> None:
             queued = _queue_messages(dsn, report, run)
         except (StoreError, SettingsError):
             continue
-        _deliver(dsn, urgent={report.contract_id} if queued else set(), seconds=_MAX_SECONDS_A_RUN)
+        if any_routes():
+            _deliver(dsn, urgent={report.contract_id} if queued else set(), seconds=_MAX_SECONDS_A_RUN)
         return
     # Neither store works, so repeats cannot be detected. A repeated alert is better than none.
     for message in _messages_for(Incident(), report, run, now()):
@@ -70,14 +72,16 @@ def _alert(report: Report, run: RunContext) -> None:
 
 
 def _queue_messages(dsn: str | None, report: Report, run: RunContext) -> bool:
-    if not broken(report):
+    if not failing(report):
         with reading(dsn) as connection:
             if stored_alerts.incident(connection, report.contract_id) is None:
                 return False
     with writing(dsn) as connection:
         incident = _incident(stored_alerts.locked_incident(connection, report.contract_id))
         moment = now()
-        messages = _messages_for(incident, report, run, moment)
+        acknowledged = history.is_acknowledged(connection, report.contract_id)
+        messages = _messages_for(incident, report, run, moment, acknowledged=acknowledged)
+        history.note_run(connection, incident, report, run, moment)
         for message in messages:
             about = report.contract_id, report.id, run.dag_id, run.run_id
             stored_alerts.add(
@@ -94,11 +98,15 @@ def _incident(state: str | None) -> Incident:
     return Incident.model_validate_json(state or "{}")
 
 
-def _messages_for(incident: Incident, report: Report, run: RunContext, moment: datetime) -> list[Message]:
+def _messages_for(
+    incident: Incident, report: Report, run: RunContext, moment: datetime, *, acknowledged: bool = False
+) -> list[Message]:
     incident.note(report, run, moment)
+    report = without_silenced(report)
     if broken(report):
+        quiet = timedelta.max if acknowledged else _quiet_period()
         audiences = _one_for_each_route([audience_of(report)])
-        audiences = audiences if audiences and incident.announce(report, run, moment, _quiet_period()) else []
+        audiences = audiences if audiences and incident.announce(report, run, moment, quiet) else []
     else:
         audiences = [] if incident.failures else _one_for_each_route(incident.told)
     return [Message.about(report, run, audience) for audience in audiences]
@@ -196,16 +204,19 @@ def _merge_fallback_store() -> None:
         pass
     with suppress(StoreError), writing(f"sqlite:///{_fallback_store()}") as local:
         states, alerts = stored_alerts.take_all(local)
-        if states or alerts:
-            _merge(states, alerts)
+        recorded = incidents.take_all(local)
+        if states or alerts or recorded:
+            _merge(states, alerts, recorded)
 
 
-def _merge(states: dict[str, str], alerts: list[Alert]) -> None:
+def _merge(states: dict[str, str], alerts: list[Alert], recorded: list[incidents.StoredIncident]) -> None:
     with writing() as connection:
-        for contract_id in sorted(states.keys() | {alert.contract_id for alert in alerts}):
+        for contract_id in sorted({*states, *(a.contract_id for a in alerts), *(i.contract_id for i in recorded)}):
             incident = _incident(stored_alerts.locked_incident(connection, contract_id))
             incident.absorb(_incident(states.get(contract_id)))
             if incident.failures:
                 stored_alerts.keep_incident(connection, contract_id, incident.model_dump_json(), now())
+        for stored in recorded:
+            incidents.absorb(connection, stored)
         for alert in alerts:
             stored_alerts.add(connection, alert)

@@ -30,6 +30,28 @@ def worst(statuses: Iterable[Status]) -> Status:
 
 
 @dataclass(frozen=True)
+class Muted:
+    """The mute that a check ran under. It sends no alert."""
+
+    until: str
+    """In ISO 8601."""
+    by: str
+    reason: str
+    let_through: bool = False
+    """Whether the mute made a `warn` of this result, which would have been a `fail`."""
+
+
+@dataclass(frozen=True)
+class Approval:
+    """Who had a refused batch published after all, and why."""
+
+    at: str
+    """In ISO 8601."""
+    by: str
+    reason: str
+
+
+@dataclass(frozen=True)
 class Result:
     """One check's verdict. In an `error`, `observed_value` is the message and the counts are None."""
 
@@ -52,6 +74,7 @@ class Result:
     sql: str | None = None
     """A query that finds the bad rows."""
     duration_ms: int = 0
+    muted: Muted | None = None
 
 
 @dataclass(frozen=True)
@@ -126,6 +149,8 @@ class Report:
         protection: When the rows were checked: "before_publish" in a staging table, "in_transaction" before the write
             was committed, or "after_write" when readers could see them already. None if no table was checked.
         good_table: The table that has the rows that passed, without those that failed; None if there is none.
+        refused_table: The table that the batch was kept in when it was refused; None if it was not.
+        approval: Who had the batch published although it failed, when and why; None if nobody did.
     """
 
     contract_id: str
@@ -154,6 +179,8 @@ class Report:
     exclude: list[str] = field(default_factory=list)
     protection: Protection | None = None
     good_table: TableRef | None = None
+    refused_table: TableRef | None = None
+    approval: Approval | None = None
 
     @property
     def contract(self) -> str:

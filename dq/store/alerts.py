@@ -8,7 +8,8 @@ from datetime import datetime
 import sqlalchemy as sa
 from sqlalchemy.engine import Connection
 
-from dq.store.statements import insert_if_absent, lock, upsert
+from dq.store.incidents import lock_incidents
+from dq.store.statements import insert_if_absent, upsert
 from dq.store.tables import alert_incidents, alerts
 
 _WAITING = alerts.c.state == "undelivered"
@@ -38,7 +39,7 @@ def incident(connection: Connection, contract_id: str) -> str | None:
 
 
 def locked_incident(connection: Connection, contract_id: str) -> str | None:
-    lock(connection, f"incident {contract_id}")
+    lock_incidents(connection, contract_id)
     return incident(connection, contract_id)
 
 

@@ -15,7 +15,7 @@ from dq.store.database import reading, writing
 from dq.store.holding import lock_held, recount
 from dq.store.paging import among
 from dq.store.statements import lock, read_fact, write_fact
-from dq.store.tables import alerts, held_checks, held_rows, held_runs, runs
+from dq.store.tables import alerts, held_checks, held_rows, held_runs, incidents, mutes, runs
 
 _PRUNE_EVERY = timedelta(hours=1)
 _LAST_PRUNE = "pruned at"
@@ -41,7 +41,7 @@ class Pruned:
 
 
 def prune(days: int, say: Callable[[str], None] = lambda step: None) -> Pruned:
-    """Open held rows, undelivered alerts, versions, marks and the audit trail stay, whatever their age."""
+    """Open held rows and incidents, undelivered alerts, versions, marks and the audit trail stay, whatever their age."""
     pruned = Pruned()
     while _step(days, pruned):
         say(f"{pruned.results:,} results")
@@ -67,6 +67,8 @@ def _step(days: int, pruned: Pruned) -> bool:
             return True
         old_alerts = alerts.delete().where(alerts.c.created_at < cutoff, alerts.c.state != "undelivered")
         pruned.alerts += connection.execute(old_alerts).rowcount
+        connection.execute(incidents.delete().where(incidents.c.recovered_at < cutoff))
+        connection.execute(mutes.delete().where(mutes.c.until < cutoff))
         write_fact(connection, _LAST_PRUNE, now().isoformat())
     return False
 

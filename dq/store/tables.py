@@ -13,7 +13,7 @@ from sqlalchemy import BigInteger, Boolean, Column, Index, Integer
 from dq.store.column_types import Json, Moment, Serial, Text
 
 SCHEMA = "dq"
-REVISION = "0002"
+REVISION = "0003"
 VERSION_TABLE = "store_version"
 
 metadata = sa.MetaData(schema=SCHEMA)
@@ -242,6 +242,52 @@ audit = sa.Table(
 # The store's own book-keeping: when it was last pruned, and how far each import got.
 facts = sa.Table("facts", metadata, Column("name", Text, primary_key=True), _required("value", Json))
 
+# A contract has at most one open incident of each kind.
+incidents = sa.Table(
+    "incidents",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    _required("contract_id", Text),
+    _required("kind", Text),
+    _required("opened_at", Moment),
+    Column("recovered_at", Moment),
+    Column("acknowledged_by", Text),
+    _required("checks", Json),
+    Column("report_id", Text),
+    _required("details", Json),
+    Index("incidents_by_contract", "contract_id", "recovered_at"),
+    sqlite_autoincrement=True,
+)
+
+incident_events = sa.Table(
+    "incident_events",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    _part_of("incident", incidents.c.id),
+    _required("at", Moment),
+    _required("action", Text),
+    _required("actor", Text),
+    _required("reason", Text),
+    Column("check_name", Text),
+    Column("until", Moment),
+    Column("report_id", Text),
+    Index("incident_events_by_incident", "incident"),
+)
+
+# Each check's latest mute. The audit trail has the earlier ones.
+mutes = sa.Table(
+    "mutes",
+    metadata,
+    Column("contract_id", Text, primary_key=True),
+    Column("check_name", Text, primary_key=True),
+    _required("until", Moment),
+    _required("reason", Text),
+    _required("let_through", Boolean),
+    _required("muted_by", Text),
+    _required("muted_at", Moment),
+)
+
+# The failures behind each contract's open incident, and who was alerted of them.
 alert_incidents = sa.Table(
     "alert_incidents",
     metadata,

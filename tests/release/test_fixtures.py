@@ -21,6 +21,7 @@ from dq.core.report import Report
 from dq.core.run import RunContext, clock_set_to
 from dq.store.held import find_held
 from dq.store.identity import stable_id
+from dq.store.incidents import find_incidents
 from dq.store.runs import find_run
 from dq.writes.ledger.write_id import WriteId
 from tests.release import scenarios
@@ -177,8 +178,13 @@ def test_an_open_incident_stays_quiet_and_then_recovers(release, prepare, duck, 
 
         assert scenarios.check(days_later=1) == "failed"
         assert receiver.texts == []
+        (incident,) = find_incidents(is_open=True).items
+        assert incident.checks == ["orders.amount.valueRange"]
+        assert abs(incident.opened_at - scenarios.MOMENT) < timedelta(minutes=1)
 
         duck.run("DELETE FROM s.batch WHERE amount < 0")
         assert scenarios.check(days_later=2) == "success"
         (text,) = receiver.texts
         assert "recovered" in text
+        (incident,) = find_incidents().items
+        assert [event.action for event in incident.events] == ["opened", "recovered"]
