@@ -41,7 +41,7 @@ class Pruned:
 
 
 def prune(days: int, say: Callable[[str], None] = lambda step: None) -> Pruned:
-    """Open held rows and incidents, undelivered alerts, versions, marks and the audit trail stay, whatever their age."""
+    """Open held rows and incidents, undelivered alerts, versions, marks and the audit trail stay, however old."""
     pruned = Pruned()
     while _step(days, pruned):
         say(f"{pruned.results:,} results")
