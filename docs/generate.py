@@ -81,6 +81,7 @@ def sizes():
             ("its nesting", f"{limits.CONTRACT_NESTING} levels"),
             ("its keys and values, with aliases expanded", f"{limits.CONTRACT_VALUES:,}"),
             ("its checks", f"{limits.CONTRACT_CHECKS:,}"),
+            ("the contracts that it extends, directly or not", f"{limits.CONTRACT_BASES}"),
             ("one condition or query", f"{limits.SQL_CHARACTERS:,} characters"),
             ("a number in a rule", f"{limits.NUMBER_DIGITS} digits"),
             ("groups of one `groupBy`", f"{limits.GROUPS:,}"),

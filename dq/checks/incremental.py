@@ -62,7 +62,7 @@ class IncrementalColumn:
         # Quarantine moves its mark past bad rows, which stay in the source, so no other policy may use that mark.
         # Its key is still that of release 0.1.0, since with a new mark it would hold those rows again.
         policy = [] if request.options.on_fail == "quarantine" else [{"on_fail": request.options.on_fail}]
-        variant = repr((contract.checksum, backend.address, *chosen, *policy, *sources))
+        variant = repr((contract.checksum, backend.address, *chosen, *policy, *sources, *contract.variables.items()))
         return MarkKey(contract.id, contract.version, dataset.name, place, request.options.incremental or "", variant)
 
     def all_rows(self, reason: str) -> Increment:

@@ -47,5 +47,6 @@ def _stray_variables() -> list[str]:
     followed = [f"{option.name.upper()}_{way}" for option in OPTIONS if option.sensitive for way in ("CMD", "SECRET")]
     known = [_PREFIXES[0] + name for name in names] + [_PREFIXES[1] + name for name in names + followed]
     strays = sorted(name for name in os.environ if name.startswith(_PREFIXES) and name not in known)
+    strays = [name for name in strays if not name.startswith("DQ_VAR_")]
     guesses = {name: nearest(name, known, cutoff=0.8) for name in strays}
     return [f"{name} is not an option.{f' Did you mean {guess}?' if guess else ''}" for name, guess in guesses.items()]

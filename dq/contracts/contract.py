@@ -14,11 +14,10 @@ from typing import Any
 from dq.contracts import folder
 from dq.contracts.folder import ContractFile
 from dq.contracts.model import Check, Dataset
-from dq.contracts.parse.document import parse_document
-from dq.contracts.parse.notes import ContractRefused, Problem
+from dq.contracts.parse.notes import ContractRefused, Problem, Reading
+from dq.contracts.parse.resolution import Context, context_of, resolve
 from dq.contracts.parse.yaml_text import line_of
-from dq.core import limits
-from dq.core.errors import ContractError, ContractNotFound
+from dq.core.errors import ContractError
 from dq.core.report import Skipped
 
 _SUFFIXES = (".yaml", ".yml", ".json")
@@ -36,9 +35,11 @@ class Contract:
         datasets: The tables that it describes, with their columns and checks. Its main table comes first.
         owner: Who is responsible for the data. Alerts are routed by it.
         skipped: What the contract states but dq does not check, each with the reason.
-        document: The parsed YAML.
+        document: The parsed YAML, with its variables filled in and all that it inherits.
         text: The YAML as it was written.
         path: The file that it was loaded from, if any.
+        own_document: The same as `document`, without what it inherits.
+        context: The contracts that it extends, and its variables.
     """
 
     id: str
@@ -49,6 +50,8 @@ class Contract:
     document: Mapping[str, Any] = field(default_factory=dict)
     text: str = ""
     path: Path | None = None
+    own_document: Mapping[str, Any] = field(default_factory=dict, kw_only=True)
+    context: Context = field(default_factory=Context, kw_only=True)
 
     @classmethod
     def load(cls, ref_or_path: str | os.PathLike[str] | Contract) -> Contract:
@@ -83,10 +86,27 @@ class Contract:
         """The checks of all its tables."""
         return [check for dataset in self.datasets for check in dataset.checks]
 
+    @property
+    def bases(self) -> tuple[str, ...]:
+        """The refs of the contracts that it extends, directly or not."""
+        return tuple(base.file.ref for base in self.context.bases)
+
+    @property
+    def is_abstract(self) -> bool:
+        """Whether it says `abstract: true`: it is there to be extended, and has no table of its own."""
+        reading = Reading(standard=True)
+        return any(reading.flag(entry, "abstract") for entry in (self.document, reading.custom(self.document)))
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """The values of its `vars` in this environment."""
+        return {each.name: str(each.value) for each in self.context.variables}
+
     @cached_property
     def checksum(self) -> str:
-        """The SHA-256 of its text, which shows whether a saved version was edited."""
-        return hashlib.sha256(self.text.encode()).hexdigest()
+        """The SHA-256 of its text and its bases', which shows whether a saved version was edited."""
+        texts = (self.text, *(base.text for base in self.context.bases))
+        return hashlib.sha256("\0".join(texts).encode()).hexdigest()
 
     def __repr__(self) -> str:
         return f"<Contract {self.ref}>"
@@ -94,11 +114,7 @@ class Contract:
 
 def read_contract(text: str, source: str | Path = "contract") -> Contract:
     """`source` names the text in messages. Raises `ContractRefused` with every problem and its line."""
-    parsed = parse_document(text, str(source))
-    path = source if isinstance(source, Path) else None
-    return Contract(
-        parsed.id, parsed.version, parsed.datasets, parsed.owner, parsed.skipped, parsed.document, text, path
-    )
+    return _read(text, source, context_of(text, source))
 
 
 def load_ref(ref: str) -> Contract:
@@ -126,17 +142,24 @@ def load_file(file: ContractFile) -> Contract:
 
 
 def load_path(path: Path) -> Contract:
-    try:
-        if path.stat().st_size > limits.CONTRACT_BYTES:
-            raise ContractError(f"{path} is larger than the limit of {limits.CONTRACT_BYTES:,} bytes. Split it.")
-        return _read(path.read_text(encoding="utf-8-sig"), path)
-    except FileNotFoundError:
-        raise ContractNotFound(f"There is no contract file {path}. Check the path, or give a ref.") from None
-    except OSError as error:
-        raise ContractError(f"{path} cannot be read: {error.strerror}.") from None
-    except UnicodeDecodeError as error:
-        line = error.object[: error.start].count(b"\n") + 1
-        raise ContractRefused(str(path), [Problem(line, "The file is not UTF-8. Save it again as UTF-8.")]) from None
+    text = folder.read_text(path)
+    return _remembered(text, path, context_of(text, path))
 
 
-_read = lru_cache(maxsize=2048)(read_contract)
+def _read(text: str, source: str | Path, context: Context) -> Contract:
+    parsed, own_document = resolve(str(source), context)
+    return Contract(
+        parsed.id,
+        parsed.version,
+        parsed.datasets,
+        parsed.owner,
+        parsed.skipped,
+        parsed.document,
+        text,
+        source if isinstance(source, Path) else None,
+        own_document=own_document,
+        context=context,
+    )
+
+
+_remembered = lru_cache(maxsize=2048)(_read)

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from dq.core import options, settings
+from dq.contracts.parse.notes import ContractRefused, Problem
+from dq.core import limits, options, settings
 from dq.core.errors import ContractError, ContractNotFound, suggest
 
 _ID = re.compile(r"\w[\w.:-]{0,199}")
@@ -41,9 +43,13 @@ def folder() -> Path:
     return next((place for place in places if place.is_dir()), places[0])
 
 
+def is_id(text: str) -> bool:
+    return bool(_ID.fullmatch(text)) and len(text.encode()) <= 200
+
+
 def checked_id(id: str) -> str:
     """The id, if it is safe as a folder's name."""
-    if not _ID.fullmatch(id) or len(id.encode()) > 200:
+    if not is_id(id):
         raise ContractError(f"{id[:80]!r} cannot be a contract's id. Use up to 200 letters, digits, _, - and dots.")
     return id
 
@@ -72,8 +78,11 @@ def all_files() -> list[ContractFile]:
     return [file for id in _listing(root) for file in _files_in(root, id)]
 
 
-def find(ref: str) -> ContractFile:
+def find(ref: str, beside: Path | None = None) -> ContractFile:
+    """With `beside`, a contract's file, its own folder of contracts comes first, so that a checkout is read whole."""
     id, version = parse_ref(ref)
+    if beside and (near := [file for file in _near(beside, id) if version in (None, file.version)]):
+        return near[-1]
     found = versions(id)
     if wanted := [file for file in found if version in (None, file.version)]:
         return wanted[-1]
@@ -91,6 +100,27 @@ def require_unambiguous(file: ContractFile) -> None:
     for name in _listing(file.path.parent):
         if name != file.path.name and (other := ContractFile.at(Path(name))) and other.ref == file.ref:
             raise ContractError(f"{file.path} and {name} are both {file.ref}. Remove or rename one of them.")
+
+
+def read_text(path: Path) -> str:
+    try:
+        if path.stat().st_size > limits.CONTRACT_BYTES:
+            raise ContractError(f"{path} is larger than the limit of {limits.CONTRACT_BYTES:,} bytes. Split it.")
+        return path.read_text(encoding="utf-8-sig")
+    except FileNotFoundError:
+        raise ContractNotFound(f"There is no contract file {path}. Check the path, or give a ref.") from None
+    except OSError as error:
+        raise ContractError(f"{path} cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].count(b"\n") + 1
+        raise ContractRefused(str(path), [Problem(line, "The file is not UTF-8. Save it again as UTF-8.")]) from None
+
+
+def _near(path: Path, id: str) -> Sequence[ContractFile]:
+    place, own = path.absolute().parent, ContractFile.at(path)
+    if own and own.id == place.name:
+        return _files_in(place.parent, id)
+    return sorted(file for name in _listing(place) if (file := ContractFile.at(place / name)) and file.id == id)
 
 
 def _files_in(root: Path, id: str) -> tuple[ContractFile, ...]:

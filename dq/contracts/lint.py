@@ -13,6 +13,7 @@ from dq.contracts.parse import odcs_schema, yaml_text
 from dq.contracts.parse.document import parse_document
 from dq.contracts.parse.notes import ContractRefused, Problem
 from dq.contracts.parse.references import MEASURABLE_SLAS
+from dq.contracts.parse.variables import uses_in, uses_variables
 from dq.core.errors import ContractError, nearest
 
 
@@ -21,17 +22,28 @@ def problems_in(path: Path) -> list[Problem]:
         contract = load_path(path)
     except ContractRefused as refusal:
         with suppress(ValueError):
-            return sorted({*refusal.problems, *_odcs_violations(yaml_text.load(path.read_text(encoding="utf-8-sig")))})
+            document = yaml_text.load(path.read_text(encoding="utf-8-sig"))
+            # An unfilled variable would be reported as text where a number belongs.
+            return sorted({*refusal.problems, *([] if uses_variables(document) else _odcs_violations(document))})
         return refusal.problems
     except ContractError as error:
         return [Problem(1, str(error))]
-    violations = _odcs_violations(contract.document)
+    violations = _odcs_violations(contract.own_document)
     found = (_misnamed(path), _not_checked(contract), _likely_mistakes(contract), _unread_keys(contract, violations))
-    return sorted(set(violations).union(*found))
+    return sorted(set(violations).union(*found, _undeclared_variables(contract)))
+
+
+def _undeclared_variables(contract: Contract) -> Iterator[Problem]:
+    """With no `vars`, a contract loads with its braces as text."""
+    if not contract.context.declared:
+        read = [(1, [dataset.table for dataset in contract.datasets])]
+        read += [(check.line, list(check.params.values())) for check in contract.checks]
+        for line, name in (use for start, values in read for use in uses_in(values, start)):
+            yield Problem(line, f"vars.{name} is not filled in, as there is no `vars`. Add `vars: {{{name}: ...}}`.")
 
 
 def _unread_keys(contract: Contract, reported: list[Problem]) -> Iterator[Problem]:
-    for key, problem in parse_document(contract.text, contract.ref).unread:
+    for key, problem in parse_document(contract.document, contract.ref).unread:
         if not any(other.line == problem.line and f"{key}: " in other.message for other in reported):
             yield problem
 

@@ -30,6 +30,10 @@ class Property:
     sensitive: bool = False
     format: str | None = None
     """The `format` among its `logicalTypeOptions`, if dq checks that one."""
+    inherited_from: str | None = field(default=None, kw_only=True, compare=False)
+    """The ref of the base that declares it."""
+    restated: bool = field(default=False, kw_only=True, compare=False)
+    """Whether the contract declares it too, on top of that base."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,8 @@ class Check:
     entry: Mapping[str, Any] = field(default_factory=dict, repr=False)
     """The part of the document that it comes from."""
     line: int = 1
+    inherited_from: str | None = field(default=None, kw_only=True)
+    """The ref of the base that it comes from. `line` is then that of the `extends`."""
 
     @property
     def columns(self) -> tuple[str, ...]:

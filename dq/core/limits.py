@@ -5,6 +5,8 @@ CONTRACT_NESTING = 64
 CONTRACT_VALUES = 500_000
 """Keys and values in a contract, once its aliases are expanded."""
 CONTRACT_CHECKS = 30_000
+CONTRACT_BASES = 32
+"""Contracts that one extends, directly or not."""
 SQL_CHARACTERS = 100_000
 NUMBER_DIGITS = 400
 GROUPS = 100_000

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import lru_cache
@@ -13,6 +14,7 @@ from pydantic import ConfigDict, with_config
 
 from dq.contracts import folder
 from dq.contracts.contract import load_file
+from dq.contracts.parse.resolution import context_of
 from dq.core import limits
 from dq.core.errors import ContractError
 from dq.core.report import Status
@@ -67,13 +69,17 @@ class _FileSummary:
     dataset: str | None = None
     owner: str | None = None
     problem: str | None = None
+    checksum: str | None = None
+    is_abstract: bool = False
+    has_bases: bool = False
 
 
 def contract_overviews() -> list[ContractOverview]:
     """Every contract that has a run or a file, by id."""
     ran = {summary.contract_id: summary for summary in summaries.overview()}
     newest = {file.id: file for file in folder.all_files()}
-    return [_has_run(ran[id], newest.get(id)) if id in ran else _never_run(newest[id]) for id in sorted(ran | newest)]
+    ids = sorted(id for id in ran | newest if id in ran or not _read(newest[id], _stamp(newest[id].path)).is_abstract)
+    return [_has_run(ran[id], newest.get(id)) if id in ran else _never_run(newest[id]) for id in ids]
 
 
 def _never_run(file: folder.ContractFile) -> ContractOverview:
@@ -115,26 +121,39 @@ def _caveats_of_file(summary: summaries.ContractSummary, file: folder.ContractFi
     # A text that has run is known to load, which spares parsing a thousand files.
     if _checksum(file.path, stamp) == summary.contract_checksum:
         return []
-    if problem := _read(file, stamp).problem:
-        return [("broken", problem)]
+    reading = _read(file, stamp)
+    if reading.problem:
+        return [("broken", reading.problem)]
+    if reading.checksum == summary.contract_checksum:
+        return []
     if file.version > summary.contract_version:
         return [("stale", f"Version {file.version} has not run yet.")]
     # airflow-dq kept no checksum with its results.
     if file.version == summary.contract_version and summary.contract_checksum:
-        return [("stale", "Its file has changed since it ran.")]
+        return [("stale", f"Its file{', or one that it extends,' * reading.has_bases} has changed since it ran.")]
     return []
 
 
-def _stamp(path: Path) -> tuple[int, ...]:
+def _stamp(path: Path) -> Hashable:
+    """Changes whenever the file does, or a contract that it extends."""
     try:
         status = path.stat()
     except OSError:
         return ()
-    return status.st_mtime_ns, status.st_ctime_ns, status.st_size
+    stamp = status.st_mtime_ns, status.st_ctime_ns, status.st_size
+    try:
+        return stamp, (text := _text_if_it_may_extend(path, stamp)) and context_of(text, path)
+    except ContractError as error:
+        return stamp, str(error)
 
 
 @lru_cache(_REMEMBERED_FILES)
-def _checksum(path: Path, _stamp: tuple[int, ...]) -> str | None:
+def _text_if_it_may_extend(path: Path, _stamp: Hashable) -> str | None:
+    return text if "extends" in (text := folder.read_text(path)) else None
+
+
+@lru_cache(_REMEMBERED_FILES)
+def _checksum(path: Path, _stamp: Hashable) -> str | None:
     try:
         with path.open(encoding="utf-8-sig") as file:
             return hashlib.sha256(file.read(limits.CONTRACT_BYTES).encode()).hexdigest()
@@ -143,9 +162,11 @@ def _checksum(path: Path, _stamp: tuple[int, ...]) -> str | None:
 
 
 @lru_cache(_REMEMBERED_FILES)
-def _read(file: folder.ContractFile, _stamp: tuple[int, ...]) -> _FileSummary:
+def _read(file: folder.ContractFile, _stamp: Hashable) -> _FileSummary:
     try:
         contract = load_file(file)
     except ContractError as error:
         return _FileSummary(problem=redact(str(error)))
-    return _FileSummary(contract.dataset, contract.owner)
+    return _FileSummary(
+        contract.dataset, contract.owner, None, contract.checksum, contract.is_abstract, bool(contract.bases)
+    )

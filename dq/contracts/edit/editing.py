@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
+from dq.contracts.as_written import as_written
 from dq.contracts.contract import Contract, read_contract
 from dq.contracts.edit import to_odcs
 from dq.contracts.edit.draft import UNTYPED, Draft, DraftCheck, DraftColumn, DraftSla
@@ -14,6 +15,7 @@ from dq.contracts.parse import yaml_text
 from dq.contracts.parse.notes import ContractRefused, Entry
 from dq.contracts.parse.objects import LOGICAL_TYPES
 from dq.contracts.parse.quality import ENGINES
+from dq.contracts.parse.variables import uses_variables
 from dq.contracts.parse.yaml_text import Plain
 from dq.core import limits
 from dq.core.errors import ContractError, suggest
@@ -26,6 +28,7 @@ _SLA_FIELDS = ("property", "value", "unit", "element", "severity")
 
 
 def to_draft(contract: Contract) -> Draft:
+    contract = as_written(contract)
     document = to_odcs.in_odcs_shape(contract)
     own, *others = listed(document, "schema") or [{"name": contract.datasets[0].name}]
     stated = custom_values(document)
@@ -62,7 +65,7 @@ def to_draft(contract: Contract) -> Draft:
 def from_draft(draft: Draft) -> Contract:
     """The draft as a contract whose text is ODCS. Raises `ContractError` if it would not load."""
     try:
-        written = read_contract(yaml_text.dump(_document(draft)), "draft")
+        written = as_written(read_contract(yaml_text.dump(_document(draft)), "draft"))
         return read_contract(yaml_text.dump(to_odcs.without_unknown_keys(to_odcs.in_odcs_shape(written))), "draft")
     except ContractRefused as refusal:
         # Leave out the line numbers: they refer to generated YAML that the user has not seen.
@@ -162,7 +165,8 @@ def _rule_entry(check: DraftCheck) -> Document:
     params = {key: value for key, value in _from_json(check.params).items() if value is not None}
     severity = params.pop("severity", None) or check.severity or "warning"
     try:
-        registry.build(check.rule, params, check.column or None)
+        if not uses_variables(params):
+            registry.build(check.rule, params, check.column or None)
     except registry.BadRule as error:
         raise ContractError(f"The check on {check.column or 'the table'} cannot be saved: {error}") from None
     return to_odcs.our_rule(check.rule, check.column, params, severity, _from_json(check.extra))

@@ -9,7 +9,7 @@ from typing import Any
 
 from dq.contracts.model import Check, Property
 from dq.contracts.parse.notes import Entry, check_name
-from dq.contracts.parse.yaml_text import line_of
+from dq.contracts.parse.yaml_text import inherited_from, line_of
 from dq.rules import registry
 from dq.rules.base import Rule
 from dq.rules.builtin.type import OfType
@@ -20,7 +20,7 @@ def strict_check(dataset: str, rule: str | type[Rule], params: Entry, column: st
     """Raises `BadRule` unless the rule is understood."""
     built = registry.build(rule, params, column)
     fields.setdefault("dimension", built.dimension)
-    fields["line"] = line_of(fields.get("entry"))
+    fields |= _place(fields.get("entry"))
     name = check_name(dataset, built.name or "+".join(built.judged_columns(column)) or column, built.rule_name)
     return Check(fields.pop("name", name), built.rule_name, built, column, params, **fields)
 
@@ -36,7 +36,11 @@ def lenient_check(dataset: str, rule: str | type[Rule], params: Entry, column: s
 
 def broken_check(dataset: str, rule_name: str, problem: str, column: str | None, **fields: Any) -> Check:
     name = fields.pop("name", check_name(dataset, column, rule_name))
-    return Check(name, rule_name, None, column, problem=problem, line=line_of(fields.get("entry")), **fields)
+    return Check(name, rule_name, None, column, problem=problem, **_place(fields.get("entry")), **fields)
+
+
+def _place(entry: Entry | None) -> dict[str, Any]:
+    return {"line": line_of(entry), "inherited_from": inherited_from(entry)}
 
 
 def deduplicated(checks: Iterable[Check], columns: Sequence[Property], taken: Counter[str]) -> Iterator[Check]:
@@ -49,7 +53,7 @@ def deduplicated(checks: Iterable[Check], columns: Sequence[Property], taken: Co
     # Shorthand comes last, so that it takes no name from a rule whose history is stored under it.
     ordered = sorted(
         (_with_declared_type(check, columns, declared) for check in checks),
-        key=lambda check: (check.origin == "shorthand", check.line),
+        key=lambda check: (check.origin == "shorthand", not check.inherited_from, check.line),
     )
     covered = {subject(check) for check in ordered if check.origin != "implied" and check.rule}
     for check in ordered:

@@ -21,11 +21,11 @@ from dq.core.names import TableName
 from dq.core.report import Skipped
 
 _VERSION = re.compile(r"[vV]?(\d{1,9})(?:[.-].*)?")
-_KEYS = ("dataset", "schema", "quality", "slaProperties", "schemaChanges")
+_KEYS = ("dataset", "schema", "quality", "slaProperties", "schemaChanges", "extends")
 _HARMLESS_KEYS = ("$schema", "customProperties")
 _OLDER_FORMAT = (
-    "This file is in the older Data Contract Specification, whose `models` dq does not read. Convert it to ODCS, "
-    "for example with `datacontract export --format odcs`."
+    "This file is in the older Data Contract Specification, whose `models` dq does not read. Convert it to ODCS "
+    "with `dq import datacontract FILE`."
 )
 
 
@@ -39,15 +39,19 @@ class ParsedDocument(NamedTuple):
     unread: tuple[tuple[str, Problem], ...]
 
 
-def parse_document(text: str, source: str) -> ParsedDocument:
-    """`source` names the text in messages. Raises `ContractRefused` with every problem and its line."""
+def load_document(text: str, source: str) -> yaml_text.Block:
     try:
         document = yaml_text.load(text)
     except yaml_text.YamlError as error:
         raise ContractRefused(source, [Problem(error.line, str(error))]) from None
-    if not isinstance(document, dict):
+    if not isinstance(document, yaml_text.Block):
         message = "This is not a contract. It starts with lines such as `id: payments` and `version: 1`."
         raise ContractRefused(source, [Problem(1, message)])
+    return document
+
+
+def parse_document(document: Entry, source: str) -> ParsedDocument:
+    """`source` names the document in messages. Raises `ContractRefused` with every problem and its line."""
     reading = Reading(standard="apiVersion" in document)
     custom = reading.custom(document)
     id = reading.text(document, "id", "name")
@@ -78,6 +82,13 @@ def own_first(objects: Iterable[Entry], dataset: str | None) -> list[Entry]:
         return bool(names) and not any(TableName.parse(dataset or "").could_be(TableName.parse(n)) for n in names)
 
     return (sorted(objects, key=is_other) if dataset else list(objects)) or [{}]
+
+
+def own_object(document: Entry) -> Entry:
+    """The schema object of the contract's main table; empty if there is none."""
+    reading = Reading(standard=True)
+    dataset = reading.text(document, "dataset") or reading.text(reading.custom(document), "dataset")
+    return own_first(reading.entries(document, "schema"), dataset)[0]
 
 
 def _is_older_format(document: Entry) -> bool:

@@ -18,7 +18,7 @@ _ELEMENT = (
 DOCUMENT = _keys(
     "apiVersion kind id name version status tenant domain dataProduct description context tags contractCreatedTs",
     "servers support price team roles authoritativeDefinitions customProperties",
-    "schema slaProperties slaDefaultElement $schema dataset owner quality sla schemaChanges",
+    "schema slaProperties slaDefaultElement $schema dataset owner quality sla schemaChanges extends vars abstract",
 )
 OBJECT = _keys(_ELEMENT, "context dataGranularityDescription")
 PROPERTY = _keys(

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from dq.contracts.parse.keys import UNREAD
-from dq.contracts.parse.yaml_text import line_of
+from dq.contracts.parse.yaml_text import inherited_from, is_inherited, line_of
 from dq.core.errors import ContractError, nearest, suggest
 from dq.core.report import Severity, Skipped
 
@@ -50,7 +50,8 @@ class Reading:
     """The keys that dq does not act on, for `dq lint`."""
 
     def refuse(self, message: str, entry: Entry, key: str | None = None) -> None:
-        self.problems.append(Problem(line_of(entry, key), message))
+        base = inherited_from(entry)
+        self.problems.append(Problem(line_of(entry, key), f"In {base}: {message}" if base else message))
 
     def skip(self, name: str, reason: str) -> None:
         self.skipped.append(Skipped(name, reason))
@@ -99,7 +100,8 @@ class Reading:
     def refuse_typos(self, entry: Entry, meant: Collection[str], harmless: Collection[str]) -> None:
         """In the short form, a near miss of a key that gives checks is refused. ODCS is loaded leniently."""
         for key in () if self.standard else entry:
-            if key not in meant and key not in harmless and (match := nearest(key, meant, cutoff=0.8)):
+            is_known = key in meant or key in harmless or is_inherited(entry, key)
+            if not is_known and (match := nearest(key, meant, cutoff=0.8)):
                 self.refuse(f"`{key}` is not read. Did you mean `{match}`?", entry, key)
 
     def note_unread(self, entry: Entry, known: Collection[str], where: str) -> None:

@@ -10,7 +10,7 @@ from dq.contracts.parse import constraints, keys
 from dq.contracts.parse.checks import broken_check, lenient_check
 from dq.contracts.parse.notes import Entry, Reading, check_name
 from dq.contracts.parse.quality import read_rule
-from dq.contracts.parse.yaml_text import Block, line_of
+from dq.contracts.parse.yaml_text import Block, inherited_from, line_of
 from dq.core.errors import nearest, suggest
 from dq.rules.builtin.not_null import NotNull, Required
 from dq.rules.builtin.unique import Unique
@@ -99,6 +99,7 @@ def _described(reading: Reading, entry: Entry, dataset: str, name: str, physical
     if stated and not logical_type:
         reading.skip(f"{label}.logicalType", f"The type {stated!r} is not known. {suggest(stated, _TYPE_ALIASES)}")
     format = str(reading.mapping(entry, "logicalTypeOptions").get("format") or "")
+    overridden = entry.overrides if isinstance(entry, Block) else None
     return Property(
         name,
         physical,
@@ -107,6 +108,8 @@ def _described(reading: Reading, entry: Entry, dataset: str, name: str, physical
         reading.flag(entry, "unique"),
         _is_sensitive(reading, entry),
         format if understands(logical_type, format) else None,
+        inherited_from=inherited_from(entry) or overridden,
+        restated=bool(overridden),
     )
 
 

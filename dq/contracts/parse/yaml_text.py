@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -38,10 +38,24 @@ class Plain(str):
 class Block(dict[str, Any]):
     """A mapping that knows its own line and each key's."""
 
+    written: Block | None = None
+    """The mapping in the file, if this one has variables filled in or a base's keys added."""
+    inherited_from: str | None = None
+    """The ref of the base that the whole of it comes from."""
+    overrides: str | None = None
+    """The ref of the base that states it too."""
+    inherited_keys: frozenset[str] = frozenset()
+
     def __init__(self, line: int = 1) -> None:
         super().__init__()
         self.line = line
         self.lines: dict[str, int] = {}
+
+    def copied(self) -> Block:
+        copy = Block()
+        copy.update(self)
+        vars(copy).update(vars(self), written=written(self))
+        return copy
 
 
 class YamlError(ValueError):
@@ -52,6 +66,18 @@ class YamlError(ValueError):
 
 def line_of(value: object, key: str | None = None) -> int:
     return value.lines.get(key or "", value.line) if isinstance(value, Block) else 1
+
+
+def written(entry: Mapping[str, Any]) -> Mapping[str, Any]:
+    return entry.written if isinstance(entry, Block) and entry.written is not None else entry
+
+
+def inherited_from(entry: object) -> str | None:
+    return entry.inherited_from if isinstance(entry, Block) else None
+
+
+def is_inherited(entry: object, key: str) -> bool:
+    return isinstance(entry, Block) and bool(entry.inherited_from or key in entry.inherited_keys)
 
 
 def load(text: str) -> Any:
