@@ -14,6 +14,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from dq.airflow import compat
+from dq.airflow.schedule import with_schedule
 from dq.airflow.templates.partition import partition_date, partition_key
 from dq.core.errors import ContractError, ContractViolation, DqError, SettingsError, UsageError
 from dq.core.run import RunContext
@@ -61,7 +62,7 @@ class Attempt:
         """The coordinates of the next check. Each call gives the next `call_index`."""
         instance: Any = context["ti"]
         run: Any = context.get("dag_run")
-        return RunContext(
+        coordinates = RunContext(
             dag_id=instance.dag_id,
             run_id=instance.run_id,
             task_id=instance.task_id,
@@ -75,6 +76,7 @@ class Attempt:
             partition_key=partition_key(context),
             partition_date=partition_date(context),
         )
+        return with_schedule(coordinates, context)
 
 
 def attempt_of(task: Any) -> Attempt:

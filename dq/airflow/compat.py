@@ -103,6 +103,13 @@ def as_parsed(task: Any) -> Any:
     return dag.task_dict.get(task.task_id, task) if dag else task
 
 
+def scheduler_timetable(dag: Any) -> Any:
+    """The DAG's timetable as the scheduler has it. From Airflow 3.2 the DAG's own only holds the arguments."""
+    if hasattr(dag.timetable, "next_dagrun_info"):
+        return dag.timetable
+    return import_module("airflow.serialization.encoders").coerce_to_core_timetable(dag.timetable)
+
+
 def expand_input_of(task: Any) -> tuple[Any, Any]:
     """What was given to `expand` or `expand_kwargs`, and the task group if it was given to one."""
     parsed = as_parsed(task)

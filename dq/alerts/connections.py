@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import json
 import smtplib
 from dataclasses import replace
+from email.utils import parseaddr
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from dq.alerts.errors import Undelivered
-from dq.alerts.route import FORMS, MailServer, Route, parse_route
+from dq.alerts.route import FORMS, MailServer, OAuthClient, Route, parse_route
 from dq.core import options, secrets, settings
 
 if TYPE_CHECKING:
     from dq.backends.connections import ConnectionInfo
 
 _SCHEMES = ("http", "https")
+_EXCHANGE_SCOPE = "https://outlook.office.com/.default"
 _WEB_TYPES = (*_SCHEMES, "generic", "")
 # Any other extra of an HTTP Connection is a header.
 _HTTP_SETTINGS = frozenset((
@@ -57,18 +60,47 @@ def mail_server_in(conn_id: str) -> MailServer:
     sender = extra.get("from_email") or settings.get(options.SMTP_FROM)
     if connection.conn_type != "smtp" or not (connection.host and sender):
         raise Undelivered(f"The Connection {conn_id!r} must be of type smtp, with a host and the extra from_email.")
-    if extra.get("auth_type", "basic") != "basic":
-        raise Undelivered(f"The Connection {conn_id!r} logs in by {extra['auth_type']}. dq needs a password.")
-    encrypted = not extra.get("disable_ssl")
+    oauth = _oauth(connection)
+    encrypted = not _is_on(connection, "disable_ssl")
     return MailServer(
         connection.host,
         connection.port or (smtplib.SMTP_SSL_PORT if encrypted else smtplib.SMTP_PORT),
         sender,
-        connection.login or "",
+        connection.login or (parseaddr(sender)[1] if oauth else ""),
         connection.password or "",
         starts_encrypted=encrypted,
-        starttls=not extra.get("disable_tls"),
+        starttls=not _is_on(connection, "disable_tls"),
+        oauth=oauth,
     )
+
+
+def _oauth(connection: ConnectionInfo) -> str | OAuthClient | None:
+    extra = connection.extra
+    way = extra.get("auth_type") or "basic"
+    if way == "basic":
+        return None
+    if way != "oauth2":
+        raise Undelivered(f"The Connection {connection.conn_id!r} has the auth_type {way!r}. Write basic or oauth2.")
+    if token := extra.get("access_token"):
+        return str(token)
+    if not (extra.get("client_id") and extra.get("client_secret")):
+        needs = "the extra access_token, or client_id and client_secret"
+        raise Undelivered(f"The Connection {connection.conn_id!r} logs in by OAuth2, which needs {needs}.")
+    tenant = quote(str(extra.get("tenant_id") or "common"), safe="")
+    return OAuthClient(
+        extra.get("token_url") or f"https://login.microsoftonline.com/{tenant}/oauth2/v2.0/token",
+        extra["client_id"],
+        extra["client_secret"],
+        extra.get("scope") or _EXCHANGE_SCOPE,
+    )
+
+
+def _is_on(connection: ConnectionInfo, name: str) -> bool:
+    """On a worker, Airflow hands over a URI's extras as text, and the text "false" must not count as true."""
+    try:
+        return options.flag(str(connection.extra.get(name) or False))
+    except ValueError as wanted:
+        raise Undelivered(f"The extra {name} of the Connection {connection.conn_id!r} must be {wanted}.") from None
 
 
 def _find(conn_id: str) -> ConnectionInfo:
@@ -102,9 +134,17 @@ def _url(connection: ConnectionInfo, secret: str) -> str:
 def _request(connection: ConnectionInfo) -> dict[str, Any]:
     extra = connection.extra
     proxies = extra.get("proxies") or extra.get("proxy")
+    if isinstance(proxies, str) and proxies.startswith("{"):
+        proxies = json.loads(proxies)
     request = {"proxies": {"all": proxies} if isinstance(proxies, str) else proxies}
     if connection.conn_type in _SCHEMES:
-        headers = {name: str(value) for name, value in extra.items() if name not in _HTTP_SETTINGS}
+        headers = {name: _as_text(value) for name, value in extra.items() if name not in _HTTP_SETTINGS}
         verify = extra.get("verify", extra.get("verify_ssl"))
+        # Any other text is the path of a private authority.
+        verify = {"true": True, "false": False}.get(str(verify).lower(), verify)
         request |= {"headers": headers or None, "verify": verify, "cert": extra.get("cert")}
     return {name: value for name, value in request.items() if value is not None}
+
+
+def _as_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value)

@@ -29,11 +29,18 @@ for _name in ("urllib3.connection", "urllib3.connectionpool"):
 
 def post(url: str, payload: dict[str, Any], headers: Mapping[str, str] | None = None, **request: Any) -> str:
     """The body of the answer. `request` goes to `requests`."""
+    body = json.dumps(payload, ensure_ascii=False).encode()
+    return _post(url, data=body, headers={**(headers or {}), "Content-Type": "application/json"}, **request)
+
+
+def post_form(url: str, fields: Mapping[str, str]) -> str:
+    return _post(url, data=fields)
+
+
+def _post(url: str, **request: Any) -> str:
     try:
         response = requests.post(
             url,
-            data=json.dumps(payload, ensure_ascii=False).encode(),
-            headers={**(headers or {}), "Content-Type": "application/json"},
             timeout=TIMEOUT_S,
             # A followed redirect turns the POST into a GET, whose 200 would look like a delivery.
             allow_redirects=False,

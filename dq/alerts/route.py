@@ -17,6 +17,16 @@ _TEAMS_HOSTS = (".webhook.office.com", ".logic.azure.com", ".api.powerplatform.c
 
 
 @dataclass(frozen=True)
+class OAuthClient:
+    """An application that gets its tokens with the client credentials grant."""
+
+    token_url: str
+    client_id: str
+    client_secret: str = field(repr=False)
+    scope: str
+
+
+@dataclass(frozen=True)
 class MailServer:
     host: str
     port: int
@@ -26,6 +36,8 @@ class MailServer:
     starts_encrypted: bool = False
     starttls: bool = False
     """Whether to use STARTTLS even when there is no login."""
+    oauth: str | OAuthClient | None = field(default=None, repr=False)
+    """In place of the password: an access token, or the client that gets one."""
 
 
 @dataclass(frozen=True)

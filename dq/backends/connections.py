@@ -145,8 +145,17 @@ def _uri_parts(uri: str) -> dict[str, Any]:
         "login": unquote(parts.username or ""),
         "password": unquote(parts.password or ""),
         "schema": unquote(parts.path[1:]),
-        "extra": query.get("__extra__", query),
+        "extra": query.get("__extra__", {name: _decoded(text) for name, text in query.items()}),
     }
+
+
+def _decoded(text: str) -> Any:
+    """Airflow reads a URI's extras as JSON. A number stays text here, since it may be a name or a secret."""
+    try:
+        value = json.loads(text)
+    except ValueError:
+        return text
+    return text if type(value) in (int, float) else value
 
 
 def _info(conn_id: str, parts: dict[str, Any]) -> ConnectionInfo:

@@ -1,4 +1,4 @@
-"""All that backends and files need from Airflow: Connections, object storage, templates and log masking.
+"""All that the lower layers need from Airflow: Connections, object storage, templates, log masking and metrics.
 
 Importing this module imports nothing of Airflow's. Each function imports what it needs, on Airflow 2.11 or 3.
 """
@@ -63,6 +63,13 @@ def mask_secret(secret: str) -> None:
     if "airflow.settings" in sys.modules:
         with _supervisor_lock:
             first_available("mask_secret", "airflow.sdk.log", "airflow.utils.log.secrets_masker")(secret)
+
+
+def stats() -> Any:
+    """Airflow's sender of metrics, if Airflow is in this process, else None."""
+    if "airflow.settings" not in sys.modules:
+        return None
+    return first_available("Stats", "airflow.sdk.observability.stats", "airflow.stats")
 
 
 def on_worker() -> bool:

@@ -130,6 +130,12 @@ ALERT_WEBHOOK = Option("alert_webhook", str, "", "The route for owners that `ale
 ALERT_QUIET_HOURS = Option(
     "alert_quiet_hours", amount, "24", "Hours in which the same failure is not sent again; 0 sends every one."
 )
+OVERDUE_GRACE_MINUTES = Option(
+    "overdue_grace_minutes",
+    integer(0, 525_600),
+    "60",
+    "Minutes that a DAG may be later than usual, and not be overdue.",
+)
 BASE_URL = Option("base_url", url_prefix, "", "Address of Airflow's UI, for the links in alerts and Asset events.")
 SMTP_HOST = Option("smtp_host", str, "", "Mail server for `mailto:` routes.")
 SMTP_PORT = Option("smtp_port", integer(1, 65535), "587", "The mail server's port.")

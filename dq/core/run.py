@@ -32,6 +32,12 @@ class RunContext:
     partition_key: str | None = None
     partition_date: datetime | None = None
     """In the timetable's zone. It stands in for the logical date, which a partitioned run lacks."""
+    on_schedule: bool = False
+    """Whether the task runs at the times of its DAG's schedule. Only then are the next two set."""
+    started_at: datetime | None = None
+    """When the DAG run started."""
+    next_run_at: datetime | None = None
+    """The first scheduled time after that; None once the schedule has ended."""
 
     @property
     def interval(self) -> tuple[datetime, datetime] | None:

@@ -14,8 +14,8 @@ STALE_AFTER = timedelta(days=7)
 
 def lateness(summary: ContractSummary) -> tuple[Literal["overdue", "stale"], str] | None:
     """The state of a contract whose verdict is too old, and why."""
-    if summary.due_at and now() > summary.due_at:
-        return "overdue", f"By its usual pace, a run was due by {summary.due_at:%Y-%m-%d %H:%M} UTC."
-    if not summary.due_at and (age := now() - summary.last_executed_at) > STALE_AFTER:
+    if summary.expected and now() > summary.expected.due_at:
+        return "overdue", summary.expected.reason
+    if not summary.expected and (age := now() - summary.last_executed_at) > STALE_AFTER:
         return "stale", f"Its verdict is {age.days} days old."
     return None

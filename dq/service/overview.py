@@ -104,6 +104,7 @@ def _with_caveats(
         state=min([summary.status, *(state for state, _ in caveats)], key=_WORST_FIRST.index),
         reason=" ".join(reason for _, reason in caveats) or None,
         pass_rate=summary.pass_rate,
+        due_at=summary.due_at,
     )
 
 

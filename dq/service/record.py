@@ -1,4 +1,4 @@
-"""After the verdict: flag anomalies, store the run, and alert. None of it may fail the run."""
+"""After the verdict: flag anomalies, store the run, send its metrics, and alert. None of it may fail the run."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from dq.core.run import RunContext
 from dq.core.secrets import redact
 from dq.core.sensitive import not_masking
 from dq.metrics.baselines import find_anomalies, still_learning
+from dq.service import metrics
 from dq.store import retention, spool
 from dq.store.engines import StoreRefused, StoreUnavailable
 from dq.store.history import earlier_runs
@@ -43,6 +44,8 @@ def record(report: Report, run: RunContext) -> Report:
         with _logged("Old results were not pruned"):
             if days := settings.get(options.RESULTS_RETENTION_DAYS):
                 retention.prune_if_due(days)
+    with _logged("The metrics were not sent"):
+        metrics.emit(report, run)
     with _logged("The alert was not sent"):
         from dq.alerts.outbox import alert
 

@@ -28,7 +28,7 @@ STATUS_RANK = sa.case({status: rank for rank, status in enumerate(STATUSES)}, va
 # A table or scope that is no longer checked stops counting, once every check has run this long after it was due.
 LAPSE = timedelta(days=7)
 _OF_STANDING = (
-    *("number", "status", "executed_at", "due_at", "data_time", "contract_version", "series"),
+    *("number", "status", "executed_at", "due_at", "data_time", "contract_version"),
     *("dag_id", "run_id", "task_id", "map_index", "attempt", "target", "selection", "scope"),
 )
 
@@ -46,7 +46,6 @@ def refresh(connection: Connection, contract_id: str) -> None:
         connection.execute(summaries.delete().where(summaries.c.contract_id == contract_id))
         return
     headline = max(standing, key=lambda run: (STATUSES.index(run.status), not run.selection, run.executed_at))
-    _keep_pace(connection, headline, standing)
     points = sa.select(runs.c.report_id, runs.c.executed_at, runs.c.status, runs.c.selection).where(own)
     latest = connection.execute(points.order_by(runs.c.executed_at.desc()).limit(HISTORY_LENGTH)).all()
     problems = sa.select(results.c.check_name).where(results.c.run == headline.number, results.c.status != "pass")
@@ -60,14 +59,6 @@ def refresh(connection: Connection, contract_id: str) -> None:
         "history": [[id, at.isoformat(), status, bool(selection)] for id, at, status, selection in reversed(latest)],
     }
     upsert(connection, summaries, summary)
-
-
-def _keep_pace(connection: Connection, headline: Any, standing: Sequence[Any]) -> None:
-    """An old slice that failed does not make the contract overdue while its task goes on writing others."""
-    if Coverage.from_columns(headline.target, headline.selection, headline.scope).slice:
-        due_at = max((run.due_at for run in standing if run.series == headline.series and run.due_at), default=None)
-        if due_at != headline.due_at:
-            connection.execute(runs.update().where(runs.c.number == headline.number).values(due_at=due_at))
 
 
 def _still_standing(connection: Connection, contract_id: str) -> Sequence[Any]:

@@ -2,23 +2,16 @@
 
 from __future__ import annotations
 
-from datetime import datetime, timedelta
-from itertools import pairwise
-
 import sqlalchemy as sa
 from sqlalchemy.engine import Connection
 
 from dq.core.report import Report
 from dq.core.run import RunContext, in_utc
-from dq.store import current_state, holding
+from dq.store import current_state, expected_runs, holding
 from dq.store.database import writing
 from dq.store.report_rows import as_rows
 from dq.store.statements import insert_if_absent, insert_many, insert_one
 from dq.store.tables import checksums, results, runs
-
-_GAPS_REMEMBERED = 60
-_MIN_GAPS = 3
-_MIN_GRACE = timedelta(hours=1)
 
 
 def save(report: Report, run: RunContext, learning: str | None = None) -> bool:
@@ -34,7 +27,7 @@ def save(report: Report, run: RunContext, learning: str | None = None) -> bool:
             connection.execute(runs.delete().where(runs.c.number == earlier.number))
         attempt = max(run.try_number, earlier.attempt + 1 if earlier else 1)
         row, result_rows = as_rows(report, run, attempt)
-        row["due_at"] = _next_due(connection, row["series"], report.executed_at) if run.dag_id else None
+        row["due_at"] = expected_runs.expect_next(connection, report, run)
         _retire_failed_tries(connection, report, run)
         number = insert_one(connection, runs, row | {"learning": learning})
         insert_many(connection, results, [result | {"run": number} for result in result_rows])
@@ -54,16 +47,3 @@ def _retire_failed_tries(connection: Connection, report: Report, run: RunContext
         same = task | {"contract_id": report.contract_id, "standing": True, "status": "error"}
         earlier = runs.update().where(runs.c.attempt < run.try_number, *(runs.c[name] == same[name] for name in same))
         connection.execute(earlier.values(standing=False))
-
-
-def _next_due(connection: Connection, series: str, executed_at: datetime) -> datetime | None:
-    """When the next run will be overdue. It goes by the gaps between logical dates, so a backfill has no effect."""
-    by_hand = runs.c.run_id.startswith("manual__", autoescape=True)
-    latest = sa.select(runs.c.data_time).where(runs.c.series == series, ~by_hand).order_by(runs.c.data_time.desc())
-    times = connection.execute(latest.limit(_GAPS_REMEMBERED)).scalars().all()
-    gaps = sorted(later - sooner for later, sooner in pairwise(times))
-    if len(gaps) < _MIN_GAPS:
-        return None
-    # The second longest allows for weekends off, but not for one outage.
-    usual = timedelta(seconds=gaps[-2])
-    return executed_at + usual + max(usual / 2, _MIN_GRACE)

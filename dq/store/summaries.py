@@ -12,6 +12,7 @@ import sqlalchemy as sa
 
 from dq.core.report import Status
 from dq.store.database import reading
+from dq.store.expected_runs import ExpectedRun, soonest
 from dq.store.tables import held_runs, runs, summaries
 
 # Few contracts run between two overviews, so this many parsed summaries are cached.
@@ -46,8 +47,8 @@ class ContractSummary:
     dag_id: str | None
     run_id: str | None
     last_executed_at: datetime
-    due_at: datetime | None
-    """When the next run is overdue; None outside a DAG, and until the pace is known."""
+    expected: ExpectedRun | None
+    """The run that is due first; None if no DAG has a schedule or a known pace."""
     status: Status
     partial: bool
     """Whether every standing run had a `select` or an `exclude`, so that some checks have no verdict."""
@@ -69,6 +70,10 @@ class ContractSummary:
         return hash(self.report_id)
 
     @property
+    def due_at(self) -> datetime | None:
+        return self.expected.due_at if self.expected else None
+
+    @property
     def pass_rate(self) -> float:
         return self.passed / self.total if self.total else 0.0
 
@@ -77,7 +82,7 @@ _OPEN_HELD = sa.select(sa.func.sum(held_runs.c.rows_open)).where(
     held_runs.c.contract_id == summaries.c.contract_id, held_runs.c.rows_open > 0
 )
 _OF_HEADLINE = (
-    *("contract_version", "contract_checksum", "dataset", "owner", "report_id", "dag_id", "run_id", "due_at"),
+    *("contract_version", "contract_checksum", "dataset", "owner", "report_id", "dag_id", "run_id"),
     *("status", "total", "passed", "warned", "failed", "errored"),
 )
 _OVERVIEW = sa.select(
@@ -97,14 +102,16 @@ def overview() -> list[ContractSummary]:
     """Every contract that has a run, by id. Callers share the summaries, and must not change their lists."""
     with reading() as connection:
         rows = connection.execute(_OVERVIEW).all()
-    return sorted((_summary(*row) for row in rows), key=lambda summary: summary.contract_id)
+        expected = soonest(connection)
+    found = (_summary(expected.get(row.contract_id), *row) for row in rows)
+    return sorted(found, key=lambda summary: summary.contract_id)
 
 
 @lru_cache(REMEMBERED)
-def _summary(*values: Any) -> ContractSummary:
+def _summary(expected: ExpectedRun | None, *values: Any) -> ContractSummary:
     row = dict(zip(_OVERVIEW.selected_columns.keys(), values, strict=True))
     row["problems"] = json.loads(row["problems"])
     row["sla"] = [SlaStatus(*pair) for pair in json.loads(row["sla"])]
     row["history"] = [RunPoint(id, datetime.fromisoformat(at), *rest) for id, at, *rest in json.loads(row["history"])]
     row["open_held"] = int(row["open_held"] or 0)
-    return ContractSummary(**row)
+    return ContractSummary(**row, expected=expected)

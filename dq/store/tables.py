@@ -13,7 +13,7 @@ from sqlalchemy import BigInteger, Boolean, Column, Index, Integer
 from dq.store.column_types import Json, Moment, Serial, Text
 
 SCHEMA = "dq"
-REVISION = "0003"
+REVISION = "0004"
 VERSION_TABLE = "store_version"
 
 metadata = sa.MetaData(schema=SCHEMA)
@@ -120,6 +120,22 @@ summaries = sa.Table(
     _required("anomaly_count", Integer),
     _required("problems", Json),
     _required("history", Json),
+)
+
+# One row for each DAG that is expected to check a contract again. It outlives the runs that are pruned.
+expected_runs = sa.Table(
+    "expected_runs",
+    metadata,
+    Column("contract_id", Text, primary_key=True),
+    Column("dag_id", Text, primary_key=True),
+    _required("due_at", Moment),
+    _required("by_schedule", Boolean),
+    _required("last_run_at", Moment),
+    _required("report_id", Text),
+    _required("contract_version", Integer),
+    Column("owner", Text),
+    # How long the latest DAG runs took to reach the contract.
+    _required("durations", Json),
 )
 
 # Held rows have no foreign key to `runs`, because open ones outlive it.

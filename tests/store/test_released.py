@@ -9,6 +9,8 @@ from dq.metrics.baselines import EarlierRun
 from dq.service.record import record
 from dq.store import registry
 from dq.store.audit import audit_trail
+from dq.store.database import reading
+from dq.store.expected_runs import soonest
 from dq.store.held import EVERYTHING, count_rows, find_held
 from dq.store.held_counts import offline_resolutions
 from dq.store.history import earlier_runs
@@ -24,9 +26,15 @@ def with_mark(dump):
     return pytest.param(dump, id=dump.stem, marks=[pytest.mark.postgres] if dump.stem.endswith("postgresql") else [])
 
 
+@pytest.fixture
+def more_sql():
+    return ""
+
+
 @pytest.fixture(params=[with_mark(dump) for dump in sorted(FOLDER.glob("[0-9]*.sql"))])
-def released(request, tmp_path, monkeypatch):
+def released(request, tmp_path, monkeypatch, more_sql):
     script = request.param.read_text(encoding="utf-8")
+    script += more_sql.format(schema="dq." if request.param.stem.endswith("postgresql") else "")
     if request.param.stem.endswith("postgresql"):
         run_sql(request.getfixturevalue("postgres_store"), script)
     else:
@@ -46,6 +54,14 @@ def test_everything_can_be_read(released):
     assert list(registry.texts_run("payments")[1]) == ["abc"]
     assert read_mark(MARK) == HighWater(42, 1)
     assert earlier_runs(report(), task(2))[0] == EarlierRun(2, 100, {"payments.id.notNull": 0.01})
+
+
+@pytest.mark.parametrize("more_sql", ["UPDATE {schema}runs SET due_at = executed_at;"])
+def test_a_dag_that_had_stopped_is_still_expected(released):
+    last = trends()[-1]
+    with reading() as connection:
+        [expected] = soonest(connection).values()
+    assert (expected.dag_id, expected.due_at, expected.report_id) == ("daily", last.executed_at, last.report_id)
 
 
 def test_work_goes_on_where_it_stopped(released):

@@ -1,5 +1,6 @@
 """Stand-ins on loopback for the services that alerts go to."""
 
+import base64
 import json
 import ssl
 import threading
@@ -8,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from email import message_from_bytes, policy
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl
 
 import trustme
 from aiosmtpd.controller import Controller
@@ -43,7 +45,9 @@ class Receiver:
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
                 body = self.rfile.read(int(self.headers["Content-Length"]))
-                request = Request(self.path, dict(self.headers), json.loads(body), len(body), time.monotonic())
+                is_form = "form" in self.headers["Content-Type"]
+                fields = dict(parse_qsl(body.decode())) if is_form else json.loads(body)
+                request = Request(self.path, dict(self.headers), fields, len(body), time.monotonic())
                 receiver.requests.append(request)
                 reply = receiver.replies.pop(0) if receiver.replies else receiver.usual
                 self.send_response(reply.status)
@@ -82,10 +86,19 @@ class Receiver:
 
 
 class Mailbox:
-    def __init__(self):
+    def __init__(self, login=None):
+        self.login = login
         self.port = free_port()
         self.authority = trustme.CA()
         self.mails, self.recipients, self.sessions = [], [], []
+
+    async def auth_XOAUTH2(self, server, arguments):
+        """Takes the login's password as its token."""
+        given = base64.b64decode(arguments[1]).decode()
+        accepted = given == "user={}\x01auth=Bearer {}\x01\x01".format(*self.login)
+        if not accepted:
+            await server.challenge_auth('{"status": "401"}')
+        return AuthResult(success=accepted, handled=False)
 
     async def handle_DATA(self, server, session, envelope):
         self.mails.append(message_from_bytes(envelope.content, policy=policy.default))
@@ -97,7 +110,7 @@ class Mailbox:
 @contextmanager
 def mail_server(login=None, implicit_tls=False):
     """With a login, a server that insists on TLS and then on that user and password."""
-    mailbox, arguments = Mailbox(), {}
+    mailbox, arguments = Mailbox(login), {}
     if login:
         context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
         mailbox.authority.issue_cert("127.0.0.1").configure_cert(context)

@@ -13,7 +13,8 @@ from urllib.parse import unquote
 from dq.alerts import http
 from dq.alerts.errors import Undelivered
 from dq.alerts.message import Message
-from dq.alerts.route import MailServer, Route
+from dq.alerts.oauth import access_token
+from dq.alerts.route import MailServer, OAuthClient, Route
 from dq.core import options, secrets, settings
 
 log = logging.getLogger(__name__)
@@ -39,7 +40,7 @@ def send(message: Message, route: Route) -> None:
     try:
         _hand_over(mail, server)
     except smtplib.SMTPAuthenticationError:
-        raise Undelivered("The mail server refused the login. Check the user and the password.") from None
+        raise Undelivered("The mail server refused the login. Check the user, and the password or token.") from None
     except smtplib.SMTPNotSupportedError:
         raise Undelivered("The mail server lacks STARTTLS or AUTH, which a login needs. Check the port.") from None
     except smtplib.SMTPRecipientsRefused as error:
@@ -70,7 +71,8 @@ def _configured_server() -> MailServer:
 
 
 def _hand_over(mail: EmailMessage, server: MailServer) -> None:
-    logs_in = bool(server.user and server.password)
+    token = access_token(server.oauth) if isinstance(server.oauth, OAuthClient) else server.oauth
+    logs_in = bool(server.user and (token or server.password))
     client: smtplib.SMTP
     if server.starts_encrypted:
         client = smtplib.SMTP_SSL(
@@ -81,7 +83,12 @@ def _hand_over(mail: EmailMessage, server: MailServer) -> None:
     with closing(client):
         if not server.starts_encrypted and (server.starttls or logs_in):
             client.starttls(context=ssl.create_default_context())
-        if logs_in:
+        if token:
+            client.ehlo_or_helo_if_needed()
+            login = f"user={server.user}\x01auth=Bearer {token}\x01\x01"
+            # A server that refuses the token sends a challenge, and gives its verdict after an empty answer.
+            client.auth("XOAUTH2", lambda challenge=None: "" if challenge else login)
+        elif logs_in:
             client.login(server.user, server.password)
         if refused := client.send_message(mail):
             log.warning("The mail server refused these recipients of an alert: %s", ", ".join(refused))
