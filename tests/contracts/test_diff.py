@@ -133,6 +133,45 @@ def test_a_change_whose_effect_is_unknown_breaks_only_a_blocking_rule():
     assert codes(rule("pattern", "pattern: a", "warning"), rule("pattern", "pattern: b", "warning")) == ["rule_changed"]
 
 
+def nested(field):
+    return columns(f"{A}, logicalType: object, properties: [{field}]")
+
+
+def metric(arguments):
+    return f"quality: [{{metric: invalidValues, property: a, arguments: {{{arguments}}}}}]"
+
+
+PERCENT = "failIfPercentGreaterThan: 5"
+DATE = f"{A}, logicalType: date"
+KEYS = "quality: [{rule: referentialIntegrity, params: {refDataset: u, refColumns: [x, y], columns: [%s]}}]"
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (rule("notNull", PERCENT), rule("notNull", f"{PERCENT}, where: b > 1")),
+        (nested("{name: b, required: true}"), nested("")),
+        (nested("{name: b, required: true}"), nested("{name: b, required: true, quality: [{rule: notNull}]}")),
+        (columns(f"{A}, classification: restricted"), columns(A)),
+        (nested("{name: b, tags: [pii]}, {name: c, tags: [pii]}"), nested("{name: b}, {name: c, tags: [pii]}")),
+        (columns(f"{DATE}, logicalTypeOptions: {{format: dd/MM/yyyy}}"), columns(DATE)),
+        (columns(DATE) + rule("type", "", "warning"), columns(DATE)),
+        (metric("validValues: [x], mustBe: 2"), metric("validValues: [x, y], mustBe: 2")),
+        (metric("validValues: [x], mustNotBe: 2"), metric("validValues: [x]")),
+        (metric("pattern: x, mustBeLessThan: 9"), metric("pattern: x, mustBeLessThan: 9, failIfGreaterThan: 1")),
+        (KEYS % "a, b", KEYS % "b, a"),
+        (rule("notNull", ""), columns(f"{A}, physicalName: b") + rule("notNull", "")),
+    ],
+)
+def test_a_change_that_looks_looser_may_break(old, new):
+    assert any(change.breaking for change in changes(old, new))
+
+
+def test_a_flag_that_goes_while_its_rule_stays_is_not_called_dropped():
+    old, new = (columns(column) + rule("unique", "") for column in (f"{A}, unique: true", A))
+    assert summary(changes(old, new)) == "no longer marked unique, but its unique check stays: a"
+
+
 def test_the_summary_starts_with_what_breaks():
     old = columns(A, "name: fax") + "quality: [{rule: rowCount, params: {mustBeGreaterThan: 1}}]"
     new = columns(A, "name: b") + "quality: [{rule: rowCount, params: {mustBeGreaterThan: 3}}]"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,13 +12,18 @@ from pydantic import BaseModel
 from dq.contracts.contract import Contract
 from dq.contracts.diff.strictness import Direction, can_fail, changed_parameters, parameters_of
 from dq.contracts.edit import to_odcs
+from dq.contracts.edit.pairing import paired
 from dq.contracts.model import Check, Dataset, Property
+from dq.contracts.parse.checks import lenient_check
 from dq.contracts.parse.notes import Entry
 from dq.contracts.parse.yaml_text import resolved
+from dq.rules.builtin.type import OfType
 from dq.sql.shape import SchemaChanges
 
 _RESTATED = {("integer", "number"), ("date", "timestamp"), ("timestamp", "date")}
 """From one type to another that every value of the first passes."""
+_ISO_BY_DEFAULT = ("date", "timestamp", "time")
+"""Without a format, text of these types must be in ISO format."""
 _CODES: dict[Direction, str] = {
     "tightened": "threshold_tightened",
     "narrowed": "values_narrowed",
@@ -75,8 +80,12 @@ def _dataset_changes(old: Dataset, new: Dataset) -> Iterator[Change]:
     before, after = (
         {column.name: column for column in (*dataset.properties, *dataset.fields)} for dataset in (old, new)
     )
+    checked = {name for check in old.checks for name in check.columns}
+    enforced = {(check.rule_name, check.columns) for check in new.checks if can_fail(check)}
     for name in before | after:
-        yield from _column_changes(name, before.get(name), after.get(name))
+        if name not in before and name in checked and after[name].column != name:
+            yield _change("column_renamed", f"{name} -> {after[name].column}", breaking=True)
+        yield from _column_changes(name, before.get(name), after.get(name), enforced)
     flags = {rule: flag for flag, rule, *_ in _FLAGS}
 
     def reported_as_flag(check: Check) -> bool:
@@ -85,7 +94,7 @@ def _dataset_changes(old: Dataset, new: Dataset) -> Iterator[Change]:
         was, now = (getattr(side.get(check.column), flags[check.rule_name], False) for side in (before, after))
         return was != now
 
-    for was, now in _paired(old.checks, new.checks):
+    for was, now in _paired(_with_type_checks(old, new), _with_type_checks(new, old)):
         if was and now:
             yield from _check_changes(was, now)
         elif was and not reported_as_flag(was):
@@ -109,7 +118,10 @@ def _added(check: Check) -> Change:
     return _change(code, _label(check), breaking=True, words=f"blocking {words} added")
 
 
-def _column_changes(name: str, old: Property | None, new: Property | None) -> Iterator[Change]:
+def _column_changes(
+    name: str, old: Property | None, new: Property | None, enforced: set[tuple[str, tuple[str, ...]]]
+) -> Iterator[Change]:
+    """`enforced` has the rule and the columns of each check that can fail the new version."""
     if new is None:
         yield _change("column_removed", name, breaking=True)
         return
@@ -124,31 +136,40 @@ def _column_changes(name: str, old: Property | None, new: Property | None) -> It
         yield _change("type_changed" if breaking else "type_restated", types, breaking=breaking)
     if old.format != new.format:
         formats = f"{name} {old.format or 'any'} -> {new.format or 'any'}"
-        yield _change("format_changed", formats, breaking=new.format is not None)
+        yield _change("format_changed", formats, breaking=new.format is not None or new.logical_type in _ISO_BY_DEFAULT)
     if old.sensitive and not new.sensitive:
         yield _change("no_longer_sensitive", name, breaking=True)
-    for flag, _, set_code, cleared_code in _FLAGS:
-        if getattr(old, flag) != (now_set := getattr(new, flag)):
+    for flag, rule, set_code, cleared_code in _FLAGS:
+        if getattr(old, flag) == (now_set := getattr(new, flag)):
+            continue
+        if not now_set and (rule, (name,)) in enforced:
+            yield _change("metadata_changed", name, words=f"no longer marked {flag}, but its {rule} check stays")
+        else:
             yield _change(set_code if now_set else cleared_code, name, breaking=now_set)
 
 
 def _paired(old: Sequence[Check], new: Sequence[Check]) -> Iterator[tuple[Check | None, Check | None]]:
     """Pair the checks of one rule and column: equal ones first, then by label, then by their SQL or in order."""
-    pairing_keys: list[Callable[[Check], object]] = [
-        lambda check: (parameters_of(check), check.severity()),
-        lambda check: check.params.get("name"),
-        lambda check: check.params.get("expression") or check.params.get("query"),
-    ]
-    unpaired, partners = dict(enumerate(old)), {}
-    for pairing_key in pairing_keys:
-        waiting: defaultdict[str, list[int]] = defaultdict(list)
-        for index, check in reversed(unpaired.items()):
-            waiting[repr((_subject(check), pairing_key(check)))].append(index)
-        for index, check in enumerate(new):
-            if index not in partners and (found := waiting[repr((_subject(check), pairing_key(check)))]):
-                partners[index] = unpaired.pop(found.pop())
-    yield from ((partners.get(index), check) for index, check in enumerate(new))
-    yield from ((check, None) for check in unpaired.values())
+    return paired(
+        old,
+        new,
+        lambda check: (_subject(check), parameters_of(check), check.severity()),
+        lambda check: (_subject(check), check.params.get("name")),
+        lambda check: (_subject(check), check.params.get("expression") or check.params.get("query")),
+    )
+
+
+def _with_type_checks(dataset: Dataset, other: Dataset) -> list[Check]:
+    """Its checks, and the implied type checks that a stated rule replaces in the other version."""
+    mine, theirs = ({c.column for c in side.checks if isinstance(c.rule, OfType)} for side in (dataset, other))
+    replaced = theirs - mine
+    implied = (
+        lenient_check(dataset.name, OfType, {"logicalType": each.logical_type, "format": each.format}, name)
+        for each in (*dataset.properties, *dataset.fields)
+        for name in replaced & {each.name, each.column}
+        if each.logical_type or each.format
+    )
+    return [*dataset.checks, *implied]
 
 
 def _subject(check: Check) -> object:

@@ -9,8 +9,10 @@ from typing import Any, Literal, NamedTuple
 
 from dq.contracts.model import Check
 from dq.contracts.parse.yaml_text import resolved
-from dq.rules.base import Rule
+from dq.rules.base import RowRule, Rule
+from dq.rules.builtin.not_null import Required
 from dq.rules.clock import span
+from dq.rules.operators import Operators
 from dq.rules.params import to_instant
 from dq.rules.roles import TOLERANCES, Role
 
@@ -46,6 +48,11 @@ def can_fail(check: Check) -> bool:
 
 def changed_parameters(old: Check, new: Check) -> Iterator[tuple[str, Direction, str]]:
     """Each parameter that differs, what that does, and how it differs."""
+    if new.rule and old.columns != new.columns and not new.rule.compares_keys:
+        # In another order, the columns are compared with other columns.
+        yield "columns", "unknown", f"{_shown(old.columns)} -> {_shown(new.columns)}"
+    if isinstance(old.rule, Required) and not isinstance(new.rule, Required):
+        yield "scope", "tightened", "objects that are not NULL -> all rows"
     before, after = parameters_of(old), parameters_of(new)
     for name in before | after:
         was, now = before.get(name), after.get(name)
@@ -64,14 +71,19 @@ def changed_parameters(old: Check, new: Check) -> Iterator[tuple[str, Direction,
         elif role in (Role.ALLOWED_VALUES, Role.REJECTED_VALUES) and was is not None and now is not None:
             moved = {"removed": _lacking(was, now), "added": _lacking(now, was)}
             narrowed = moved["removed" if role is Role.ALLOWED_VALUES else "added"]
+            widened: Direction = "unknown" if _may_fail_on_fewer(new.rule) else "harmless"
             if detail := ", ".join(f"{word} {_shown(values)}" for word, values in moved.items() if values):
-                yield name, "narrowed" if narrowed else "harmless", detail
+                yield name, "narrowed" if narrowed else widened, detail
         elif was == now:
             continue
+        elif role in TOLERANCES and _uses_operators(old.rule) != _uses_operators(new.rule):
+            yield name, "unknown", shown
         elif role in TOLERANCES:
             now_fails = can_fail(new) and not can_fail(old) and old.severity() == new.severity()
             tightened = now_fails or _tolerated(name, role, new) < _tolerated(name, role, old)
             yield name, "tightened" if tightened else "harmless", shown
+        elif role in (*_LOWER, *_UPPER, Role.EXTRA_TEST) and _falls_back_on_default_bounds(old.rule, new.rule):
+            yield name, _bound_direction(Role.RANGE, old.rule, new.rule), shown
         elif role in _LOWER | _UPPER:
             yield name, _bound_direction(role, old.rule, new.rule), shown
         else:
@@ -83,12 +95,35 @@ def _is_harmless(rule: Rule, name: str, was: Any, now: Any) -> bool:
         case Role.LABEL:
             return True
         case Role.ROW_FILTER:
-            return was is None
+            return was is None and not _may_fail_on_fewer(rule) and not _fails_on_a_share(rule)
         case Role.EXTRA_TEST | Role.ALLOWED_VALUES:
-            return now is None
+            is_operator = name in {field.alias for field in Operators.model_fields.values()}
+            return now is None and (is_operator or not _may_fail_on_fewer(rule))
         case Role.LENIENT_BY_DEFAULT:
             return any(field.alias == name and field.default == now for field in type(rule).model_fields.values())
     return False
+
+
+def _uses_operators(rule: Rule) -> bool:
+    """A tolerance, where there is one, decides in their place."""
+    return isinstance(rule, Operators) and rule.has_operator and not rule.tolerates_bad_rows
+
+
+def _may_fail_on_fewer(rule: Rule) -> bool:
+    """Whether it can pass with some number of bad rows, and fail with a smaller one."""
+    if not (isinstance(rule, RowRule) and isinstance(rule, Operators) and _uses_operators(rule)):
+        return False
+    return not rule.allows(0) or rule.must_not_be is not None or rule.must_not_be_between is not None
+
+
+def _fails_on_a_share(rule: Rule) -> bool:
+    """Leaving good rows out raises the share of bad ones."""
+    parameters = rule.effective_parameters()
+    return "failIfPercentGreaterThan" in parameters or (_uses_operators(rule) and parameters.get("unit") == "percent")
+
+
+def _falls_back_on_default_bounds(old: Rule, new: Rule) -> bool:
+    return bool(new.implied_bounds()) and not old.implied_bounds()
 
 
 def _tolerated(name: str, role: Role, check: Check) -> Decimal:
