@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from dq.airflow.tasks.sql.raw_sql import run_raw_sql as run_raw_sql
     from dq.airflow.tasks.sql.transform import transform as transform
     from dq.airflow.tasks.sql.transform import transform_file as transform_file
+    from dq.airflow.watchdog import watchdog as watchdog
     from dq.backends.executors import register_executor as register_executor
     from dq.contracts.contract import Contract as Contract
     from dq.core.errors import CheckError as CheckError
@@ -55,6 +56,7 @@ _HOMES = {
     "dbt_models": "dq.airflow.dbt.tasks",
     "publish": "dq.airflow.publish",
     "staging": "dq.airflow.guards.staging",
+    "watchdog": "dq.airflow.watchdog",
     "append": "dq.airflow.tasks.append",
     "cleanup": "dq.airflow.tasks.cleanup",
     "dataframe": "dq.airflow.tasks.dataframe",

@@ -8,7 +8,8 @@ from datetime import datetime, timedelta
 
 from pydantic import BaseModel, ConfigDict
 
-from dq.alerts.message import Audience, Trouble, audience_of, broken
+from dq.alerts.message import Audience, Trouble, broken
+from dq.alerts.notices import Notice
 from dq.core.report import Report, Result, Status
 from dq.core.run import RunContext
 
@@ -60,6 +61,8 @@ class Failure(BaseModel):
     announced_at: datetime | None = None
     approved: bool = False
     """Whether its batch was published after all. Nobody is then waiting for that very batch to be fixed."""
+    only_held: bool = False
+    """Whether quarantine took its rows out, and it alerts as a notice and not as a failure."""
 
 
 class Incident(BaseModel):
@@ -68,12 +71,14 @@ class Incident(BaseModel):
     """Who was alerted, and so gets a recovery message once no failure is left."""
     runs: list[tuple[str, str]] = []
     """The DAG runs that have had their alert."""
+    notices: dict[Notice, Incident] = {}
+    """The same again for warnings, breached SLAs and held rows, where they have a route of their own."""
 
     @property
     def checks(self) -> list[str]:
         return sorted({failure.check for failure in self.failures})
 
-    def note(self, report: Report, run: RunContext, moment: datetime) -> None:
+    def note(self, report: Report, run: RunContext, moment: datetime, *, only_held: bool = False) -> None:
         """Drop the failures that the report shows as fixed, and add its own."""
         source = ReportOrigin.of(report, run)
         statuses = {result.check_name: _status(result) for result in report.results}
@@ -100,14 +105,15 @@ class Incident(BaseModel):
         self.failures = list(filter(still_open, self.failures))
         for result in failing(report):
             trouble: Trouble = "error" if result.status == "error" else "fail"
-            failure = Failure(check=result.check_name, trouble=trouble, source=source, seen_at=moment)
+            failure = Failure(
+                check=result.check_name, trouble=trouble, source=source, seen_at=moment, only_held=only_held
+            )
             failure.announced_at, failure.approved = announced.get((failure.check, trouble)), bool(report.approval)
             self.failures.append(failure)
 
-    def announce(self, report: Report, run: RunContext, moment: datetime, quiet: timedelta) -> bool:
+    def announce(self, report: Report, run: RunContext, moment: datetime, quiet: timedelta, audience: Audience) -> bool:
         """Call it after `note`. Returns whether to send an alert, and if so records it as sent."""
         source = ReportOrigin.of(report, run)
-        audience = audience_of(report)
         named = {result.check_name for result in broken(report)}
         own = [f for f in self.failures if f.source == source and f.seen_at == moment and f.check in named]
         dag_run = (run.dag_id, run.run_id) if run.dag_id and run.run_id else None
@@ -119,6 +125,13 @@ class Incident(BaseModel):
         self.told = list(dict.fromkeys([*self.told, audience]))
         self.runs = [*self.runs, dag_run][-_MAX_RUNS:] if dag_run else self.runs
         return True
+
+    def take_recovered(self) -> list[Audience]:
+        """Those who were told, once nothing that they were told of is left. They then count as not told."""
+        if not all(failure.only_held for failure in self.failures):
+            return []
+        told, self.told, self.runs = self.told, [], []
+        return told
 
     def absorb(self, later: Incident) -> None:
         """Merge in the incident that was kept while the store was down.
@@ -133,6 +146,8 @@ class Incident(BaseModel):
         ] + later.failures
         self.told = list(dict.fromkeys(self.told + later.told))
         self.runs = list(dict.fromkeys(self.runs + later.runs))[-_MAX_RUNS:]
+        for notice, state in later.notices.items():
+            self.notices.setdefault(notice, Incident()).absorb(state)
 
 
 def failing(report: Report) -> list[Result]:
@@ -140,9 +155,9 @@ def failing(report: Report) -> list[Result]:
     return [result for result in report.results if _status(result) in ("fail", "error")]
 
 
-def without_silenced(report: Report) -> Report:
-    """The report as an alert tells it: without the muted checks, and without the failures that were approved."""
-    heard = [r for r in report.results if not (r.muted or (report.approval and r.status == "fail"))]
+def without_silenced(report: Report, *, only_held: bool = False) -> Report:
+    """The report as an alert tells it: without the muted checks, and the failures that were approved or only held."""
+    heard = [r for r in report.results if not (r.muted or ((report.approval or only_held) and r.status == "fail"))]
     return replace(report, results=heard)
 
 

@@ -12,18 +12,24 @@ from pydantic import BaseModel, ConfigDict
 from dq.core import links, options, settings
 from dq.core.render import observed
 from dq.core.report import Report, Result
-from dq.core.run import RunContext
+from dq.core.run import RunContext, now
 from dq.core.secrets import redact
+from dq.store.expected_runs import ExpectedRun
 
-Trouble = Literal["fail", "error"]
+Trouble = Literal["fail", "error", "overdue", "held", "warn", "sla"]
 
 _MAX_FINDINGS = 5
 # With five findings, this keeps the longest message inside every service's limit.
 _LONGEST_FIELD = 160
+_RECOVERIES = {
+    "held": "No rows were held.",
+    "warn": "The checks that warned pass again.",
+    "sla": "The SLAs are met again.",
+}
 
 
 class Audience(BaseModel):
-    """Who a message is for: the contract's owner, and whether their `fail` or their `error` route is used."""
+    """Who a message is for: the contract's owner, and which of their routes is used."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -50,6 +56,8 @@ class Message(BaseModel):
     findings: list[Finding]
     rows_held: int
     links: dict[str, str]
+    notes: list[str] = []
+    """In place of findings, in a message that is not about a run."""
 
     @classmethod
     def about(cls, report: Report, run: RunContext, audience: Audience) -> Message:
@@ -62,7 +70,7 @@ class Message(BaseModel):
             contract_id=report.contract_id,
             ref=_field(report.contract),
             report_id=report.id,
-            dedupe_key=_dedupe_key(report.contract_id),
+            dedupe_key=_dedupe_key(report.contract_id, audience.trouble),
             dag_id=run.dag_id,
             run_id=run.run_id,
             at=report.executed_at,
@@ -72,20 +80,58 @@ class Message(BaseModel):
             links={title: address for title, address in addresses.items() if address},
         )
 
+    @classmethod
+    def about_late(cls, late: ExpectedRun) -> Message:
+        addresses = {"Contract": links.contract_link(late.contract_id), "DAG": links.dag_link(late.dag_id)}
+        last_run = f"It last checked the contract at {late.last_run_at:%Y-%m-%d %H:%M} UTC."
+        way_out = f"If the DAG is gone for good: dq alerts forget {late.dag_id}"
+        return cls(
+            kind="failure",
+            audience=Audience(owner=late.owner, trouble="overdue"),
+            contract_id=late.contract_id,
+            ref=_field(f"{late.contract_id}@v{late.contract_version}"),
+            report_id=late.report_id,
+            dedupe_key=_dedupe_key(late.contract_id, "overdue"),
+            dag_id=late.dag_id,
+            run_id=None,
+            at=now(),
+            count=0,
+            findings=[],
+            rows_held=0,
+            links={title: address for title, address in addresses.items() if address},
+            notes=[late.reason, last_run, way_out],
+        )
+
+    @property
+    def is_notice(self) -> bool:
+        """Whether it is about a run that went on."""
+        return self.audience.trouble in ("held", "warn", "sla")
+
     @property
     def title(self) -> str:
-        verdict = "recovered" if self.kind == "recovery" else _counted(self.count, "failure")
-        place = f" — {_field(self.dag_id)}/{_field(self.run_id or '')}" if self.dag_id else ""
-        return f"DQ {verdict} — {self.ref}{place}"
+        verdicts = {
+            "overdue": "overdue",
+            "held": f"{_counted(self.rows_held, 'row')} held",
+            "warn": _counted(self.count, "warning"),
+            "sla": f"{_counted(self.count, 'SLA')} breached",
+        }
+        verdict = verdicts.get(self.audience.trouble, _counted(self.count, "failure"))
+        place = "/".join(_field(part) for part in (self.dag_id, self.run_id) if part)
+        return " — ".join(filter(None, (f"DQ {'recovered' if self.kind == 'recovery' else verdict}", self.ref, place)))
 
     @property
     def headline(self) -> str:
-        return f"{':large_green_circle:' if self.kind == 'recovery' else ':red_circle:'} {self.title}"
+        colour = "large_green" if self.kind == "recovery" else "large_yellow" if self.is_notice else "red"
+        return f":{colour}_circle: {self.title}"
 
     @property
     def details(self) -> list[str]:
+        if self.notes:
+            return [_field(note, 3 * _LONGEST_FIELD) for note in self.notes]
         if self.kind == "recovery":
-            return ["The checks that failed pass again."]
+            if self.rows_held and self.audience.trouble not in ("warn", "sla"):
+                return [f"The run went on, with {_counted(self.rows_held, 'row')} held."]
+            return [_RECOVERIES.get(self.audience.trouble, "The checks that failed pass again.")]
         lines = [f"{finding.check}: {finding.detail}" for finding in self.findings]
         return lines + ([f"{_counted(self.rows_held, 'row')} held in quarantine"] if self.rows_held else [])
 
@@ -117,10 +163,14 @@ def _finding(result: Result) -> Finding:
     return Finding(check=_field(result.check_name).replace("`", "'"), detail=detail)
 
 
-def _dedupe_key(contract_id: str) -> str:
-    """The same for all of a contract's alerts, but different for two deployments that page one service."""
+def _dedupe_key(contract_id: str, trouble: Trouble) -> str:
+    """The same for all of a contract's failures and errors, but different for two deployments that page one service.
+
+    Each other trouble has its own, so that an open warning swallows no failure, and a recovery closes only its own.
+    """
+    suffix = "" if trouble in ("fail", "error") else f"-{trouble}"
     digest = hashlib.sha256(repr((settings.get(options.BASE_URL), contract_id)).encode()).hexdigest()
-    return f"dq-{re.sub(r'[^A-Za-z0-9_]', '-', contract_id)[:100]}-{digest[:12]}"
+    return f"dq-{re.sub(r'[^A-Za-z0-9_]', '-', contract_id)[:100]}-{digest[:12]}{suffix}"
 
 
 def _field(text: str, longest: int = _LONGEST_FIELD) -> str:

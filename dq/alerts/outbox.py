@@ -13,12 +13,15 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from dq.alerts import history
+from sqlalchemy.engine import Connection
+
+from dq.alerts import history, notices
+from dq.alerts.announcing import messages_for
 from dq.alerts.errors import Undelivered
-from dq.alerts.incident import Incident, failing, without_silenced
-from dq.alerts.message import Audience, Message, audience_of, broken
-from dq.alerts.route_lookup import address_for, any_routes
-from dq.core import options, settings
+from dq.alerts.incident import Incident, failing
+from dq.alerts.message import Message
+from dq.alerts.route_lookup import any_routes, one_for_each_route
+from dq.core import settings
 from dq.core.errors import DqError, SettingsError, StoreError
 from dq.core.report import Report
 from dq.core.run import RunContext, now
@@ -44,6 +47,11 @@ def alert(report: Report, run: RunContext) -> None:
         log.warning("Alerting for %s stopped: %s", report.contract, cause)
 
 
+def queue(connection: Connection, message: Message, moment: datetime) -> None:
+    about = message.contract_id, message.report_id, message.dag_id, message.run_id
+    stored_alerts.add(connection, Alert(uuid.uuid4().hex, *about, message.kind, message.model_dump_json(), moment))
+
+
 def undelivered() -> list[Alert]:
     _merge_fallback_store()
     with reading() as connection:
@@ -67,12 +75,12 @@ def _alert(report: Report, run: RunContext) -> None:
             _deliver(dsn, urgent={report.contract_id} if queued else set(), seconds=_MAX_SECONDS_A_RUN)
         return
     # Neither store works, so repeats cannot be detected. A repeated alert is better than none.
-    for message in _messages_for(Incident(), report, run, now()):
+    for message in messages_for(Incident(), report, run, now()):
         _send(message)
 
 
 def _queue_messages(dsn: str | None, report: Report, run: RunContext) -> bool:
-    if not failing(report):
+    if not (failing(report) or notices.routed(report)):
         with reading(dsn) as connection:
             if stored_alerts.incident(connection, report.contract_id) is None:
                 return False
@@ -80,14 +88,11 @@ def _queue_messages(dsn: str | None, report: Report, run: RunContext) -> bool:
         incident = _incident(stored_alerts.locked_incident(connection, report.contract_id))
         moment = now()
         acknowledged = history.is_acknowledged(connection, report.contract_id)
-        messages = _messages_for(incident, report, run, moment, acknowledged=acknowledged)
+        messages = messages_for(incident, report, run, moment, acknowledged=acknowledged)
         history.note_run(connection, incident, report, run, moment)
         for message in messages:
-            about = report.contract_id, report.id, run.dag_id, run.run_id
-            stored_alerts.add(
-                connection, Alert(uuid.uuid4().hex, *about, message.kind, message.model_dump_json(), moment)
-            )
-        if incident.failures:
+            queue(connection, message, moment)
+        if incident.failures or incident.notices:
             stored_alerts.keep_incident(connection, report.contract_id, incident.model_dump_json(), moment)
         else:
             stored_alerts.drop_incident(connection, report.contract_id)
@@ -96,39 +101,6 @@ def _queue_messages(dsn: str | None, report: Report, run: RunContext) -> bool:
 
 def _incident(state: str | None) -> Incident:
     return Incident.model_validate_json(state or "{}")
-
-
-def _messages_for(
-    incident: Incident, report: Report, run: RunContext, moment: datetime, *, acknowledged: bool = False
-) -> list[Message]:
-    incident.note(report, run, moment)
-    report = without_silenced(report)
-    if broken(report):
-        quiet = timedelta.max if acknowledged else _quiet_period()
-        audiences = _one_for_each_route([audience_of(report)])
-        audiences = audiences if audiences and incident.announce(report, run, moment, quiet) else []
-    else:
-        audiences = [] if incident.failures else _one_for_each_route(incident.told)
-    return [Message.about(report, run, audience) for audience in audiences]
-
-
-def _one_for_each_route(audiences: list[Audience]) -> list[Audience]:
-    try:
-        by_address = {address_for(audience): audience for audience in audiences}
-    except Undelivered:
-        # The messages wait until the option is fixed.
-        return audiences
-    return [audience for address, audience in by_address.items() if address]
-
-
-def _quiet_period() -> timedelta:
-    try:
-        return timedelta(hours=settings.get(options.ALERT_QUIET_HOURS))
-    except SettingsError as error:
-        log.warning("%s Until then every failure is sent.", error)
-        return timedelta(0)
-    except OverflowError:
-        return timedelta.max
 
 
 def _deliver(dsn: str | None, *, urgent: set[str], seconds: float) -> None:
@@ -154,7 +126,7 @@ def _deliver(dsn: str | None, *, urgent: set[str], seconds: float) -> None:
 
 def _must_follow(message: Message, earlier: Message) -> bool:
     audiences = list({message.audience, earlier.audience})
-    return message.contract_id == earlier.contract_id and len(_one_for_each_route(audiences)) <= 1
+    return message.contract_id == earlier.contract_id and len(one_for_each_route(audiences)) <= 1
 
 
 def _is_due(alert: Alert, urgent: bool) -> bool:
@@ -214,7 +186,7 @@ def _merge(states: dict[str, str], alerts: list[Alert], recorded: list[incidents
         for contract_id in sorted({*states, *(a.contract_id for a in alerts), *(i.contract_id for i in recorded)}):
             incident = _incident(stored_alerts.locked_incident(connection, contract_id))
             incident.absorb(_incident(states.get(contract_id)))
-            if incident.failures:
+            if incident.failures or incident.notices:
                 stored_alerts.keep_incident(connection, contract_id, incident.model_dump_json(), now())
         for stored in recorded:
             incidents.absorb(connection, stored)

@@ -14,6 +14,14 @@ def report_link(report: Report) -> str | None:
     return _under_base(f"/dq/app/contracts/{quote(report.contract_id, safe='')}/runs/{report.id}")
 
 
+def contract_link(contract_id: str) -> str | None:
+    return _under_base(f"/dq/app/contracts/{quote(contract_id, safe='')}")
+
+
+def dag_link(dag_id: str) -> str | None:
+    return _under_base(f"/dags/{quote(dag_id, safe='')}")
+
+
 def dag_run_link(run: RunContext) -> str | None:
     if not (run.dag_id and run.run_id):
         return None

@@ -54,6 +54,14 @@ def amount(text: str) -> float:
     return float(text)
 
 
+def count_or_share(text: str) -> str:
+    share = text.removesuffix("%").strip()
+    is_share = text.endswith("%") and share.replace(".", "", 1).isdecimal() and float(share) <= 100
+    if not (text.isdecimal() or is_share):
+        raise ValueError("a count such as 10, or a share such as 0.5%")
+    return text
+
+
 def url_prefix(text: str) -> str:
     return text.rstrip("/")
 
@@ -124,11 +132,21 @@ RESULTS_RETENTION_DAYS = Option("results_retention_days", integer(0), "0", "Days
 
 # Alerts
 ALERT_ROUTES = Option(
-    "alert_routes", str, "", 'JSON from owner to a route, or to `{"fail": route, "error": route}`.', sensitive=True
+    "alert_routes",
+    str,
+    "",
+    "JSON from an owner, or `*`, to a route, or to routes for `fail`, `error`, `overdue`, `held`, `warn` and `sla`.",
+    sensitive=True,
 )
 ALERT_WEBHOOK = Option("alert_webhook", str, "", "The route for owners that `alert_routes` lacks.", sensitive=True)
 ALERT_QUIET_HOURS = Option(
     "alert_quiet_hours", amount, "24", "Hours in which the same failure is not sent again; 0 sends every one."
+)
+ALERT_IF_HELD_OVER = Option(
+    "alert_if_held_over",
+    count_or_share,
+    "0",
+    "Held rows up to this count, or percentage, alert as a warning.",
 )
 OVERDUE_GRACE_MINUTES = Option(
     "overdue_grace_minutes",

@@ -1,4 +1,4 @@
-"""A recorded run's figures, sent through Airflow's own metrics to StatsD or OpenTelemetry."""
+"""Each recorded run's figures, and the watchdog's, sent through Airflow's own metrics to StatsD or OpenTelemetry."""
 
 from __future__ import annotations
 
@@ -29,3 +29,9 @@ def emit(report: Report, run: RunContext) -> None:
         for name, count in counts.items():
             stats.incr(f"{prefix}.{name}", count, tags=own_tags)
         stats.timing(f"{prefix}.duration", timedelta(milliseconds=report.duration_ms), tags=own_tags)
+
+
+def emit_watched(contracts_overdue: int, alerts_waiting: int) -> None:
+    if stats := airflow_bridge.stats():
+        stats.gauge("dq.contracts_overdue", contracts_overdue)
+        stats.gauge("dq.alerts_waiting", alerts_waiting)

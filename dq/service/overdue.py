@@ -14,7 +14,7 @@ STALE_AFTER = timedelta(days=7)
 
 def lateness(summary: ContractSummary) -> tuple[Literal["overdue", "stale"], str] | None:
     """The state of a contract whose verdict is too old, and why."""
-    if summary.expected and now() > summary.expected.due_at:
+    if summary.expected and summary.expected.is_late:
         return "overdue", summary.expected.reason
     if not summary.expected and (age := now() - summary.last_executed_at) > STALE_AFTER:
         return "stale", f"Its verdict is {age.days} days old."

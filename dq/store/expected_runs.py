@@ -14,7 +14,7 @@ from sqlalchemy.engine import Connection
 from dq.core import options, settings
 from dq.core.errors import SettingsError
 from dq.core.report import Report
-from dq.core.run import RunContext, in_utc
+from dq.core.run import RunContext, in_utc, now
 from dq.store.database import writing
 from dq.store.identity import series_of
 from dq.store.statements import add_audit_entry, equal_to, upsert
@@ -42,16 +42,25 @@ class ExpectedRun:
     owner: str | None
 
     @property
+    def is_late(self) -> bool:
+        return now() > self.due_at
+
+    @property
     def reason(self) -> str:
         basis = "its schedule" if self.by_schedule else "its usual pace"
         return f"By {basis}, a run of the DAG {self.dag_id} was due by {self.due_at:%Y-%m-%d %H:%M} UTC."
 
 
+def next_runs(connection: Connection, contract_id: str | None = None) -> list[ExpectedRun]:
+    """The soonest first."""
+    columns = (expected_runs.c[field.name] for field in fields(ExpectedRun))
+    query = sa.select(*columns).where(*equal_to((expected_runs.c.contract_id, contract_id)))
+    return [ExpectedRun(*row) for row in connection.execute(query.order_by("due_at", "dag_id"))]
+
+
 def soonest(connection: Connection) -> dict[str, ExpectedRun]:
     """For each contract, the run that is due first."""
-    columns = (expected_runs.c[field.name] for field in fields(ExpectedRun))
-    rows = connection.execute(sa.select(*columns).order_by(expected_runs.c.due_at.desc(), expected_runs.c.dag_id))
-    return {row.contract_id: ExpectedRun(*row) for row in rows}
+    return {expected.contract_id: expected for expected in reversed(next_runs(connection))}
 
 
 def expect_next(connection: Connection, report: Report, run: RunContext) -> datetime | None:

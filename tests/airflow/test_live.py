@@ -4,6 +4,8 @@ import json
 import os
 import shutil
 import signal
+import socket
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 import pytest
@@ -11,8 +13,11 @@ import requests
 
 from dq.core.run import now
 from dq.demo.batches import write_batch
+from dq.store.database import reading
+from dq.store.expected_runs import soonest
 from tests.support.airflow import ROOT, LiveAirflow, wait_for
 from tests.support.postgres import PASSWORD, run_sql
+from tests.support.receivers import Receiver
 
 SLOW_DAGS = """
 import os
@@ -42,6 +47,32 @@ with DAG("by_url"):
     made = dq.transform(lambda: "SELECT 7 AS n", task_id="make")(output_table=dq.Table(conn_id=os.environ["DWH_URL"]))
     dq.transform(lambda made: "SELECT * FROM {{ made }}", task_id="copy")(made, output_table=dq.Table("by_url"))
 """
+WATCHED = """
+from datetime import timedelta
+from airflow.sdk import DAG
+import dq
+
+with DAG("pulse", schedule=timedelta(seconds=15), is_paused_upon_creation=True, max_active_runs=1):
+    dq.check("source", dq.Contract.load(__file__.replace("watched.py", "pulse.v1.yaml")))
+
+with DAG("watchdog"):
+    dq.watchdog()
+"""
+PULSE = "{id: pulse, version: 1, owner: oncall, dataset: source, quality: [{rule: notNull, property: payment_id}]}"
+
+
+@pytest.fixture(scope="module")
+def pager():
+    with Receiver() as receiver:
+        yield receiver
+
+
+@pytest.fixture(scope="module")
+def statsd():
+    with socket.socket(type=socket.SOCK_DGRAM) as listener:
+        listener.bind(("127.0.0.1", 0))
+        listener.setblocking(False)
+        yield listener
 
 
 @pytest.fixture(scope="module")
@@ -54,21 +85,30 @@ def dsn(postgres_server):
 
 
 @pytest.fixture(scope="module")
-def airflow(tmp_path_factory, dsn):
+def airflow(tmp_path_factory, dsn, pager, statsd):
     folder = tmp_path_factory.mktemp("live")
     (folder / "slow.py").write_text(SLOW_DAGS)
     (folder / "by_url.py").write_text(BY_URL)
+    (folder / "watched.py").write_text(WATCHED)
+    (folder / "pulse.v1.yaml").write_text(PULSE)
     examples = [ROOT / "example_dags" / name for name in ("payments_producer.py", "payments_consumer.py", "refunds.py")]
     environment = {
         "DQ_CONTRACTS_DIR": str(ROOT / "contracts"),
         "DQ_DEFAULT_BACKEND": "warehouse",
         "DWH_URL": dsn,
+        "DQ_ALERT_ROUTES": json.dumps({"oncall": {"overdue": pager.url}}),
+        "DQ_OVERDUE_GRACE_MINUTES": "0",
+        "no_proxy": "127.0.0.1",
+        "AIRFLOW__METRICS__STATSD_ON": "True",
+        "AIRFLOW__METRICS__STATSD_HOST": "127.0.0.1",
+        "AIRFLOW__METRICS__STATSD_PORT": str(statsd.getsockname()[1]),
+        "AIRFLOW__METRICS__METRICS_ALLOW_LIST": r"^dq\.contract(\.pulse|s_)",
         "AIRFLOW__OPENLINEAGE__TRANSPORT": json.dumps(
             {"type": "file", "log_file_path": str(folder / "events"), "append": True}
         ),
         "AIRFLOW__OPENLINEAGE__EXECUTION_TIMEOUT": "120",
     }
-    with LiveAirflow(folder / "home", dags=[*examples, *folder.glob("*.py")], env=environment) as live:
+    with LiveAirflow(folder / "home", dags=[*examples, *folder.glob("*.*")], env=environment) as live:
         parts = urlsplit(dsn)
         address = {"host": parts.hostname, "port": parts.port, "schema": parts.path[1:], "login": parts.username}
         live.api(
@@ -153,6 +193,33 @@ def test_a_days_dag_is_backfilled_cleared_and_corrected(airflow, dsn):
 
     first.write_text("".join(line for line in first.read_text().splitlines(keepends=True) if "R2" not in line))
     assert (clear_first_day(), rows()) == ("success", [("R1",), ("R3",), ("R4",), ("R5",)])
+
+
+def test_a_dag_that_is_stopped_gets_the_overdue_alert_and_its_runs_reach_statsd(airflow, pager, statsd):
+    def states():
+        return {run["state"] for run in airflow.api("GET", "/dags/pulse/dagRuns")["dag_runs"]}
+
+    def tasks_under_way():
+        return airflow.api("GET", "/dags/pulse/dagRuns/~/taskInstances?state=queued&state=running")["total_entries"]
+
+    def is_late():
+        with reading(f"sqlite:///{airflow.home}/dq/results.db") as connection:
+            return soonest(connection)["pulse"].is_late
+
+    airflow.api("PATCH", "/dags/pulse", {"is_paused": False})
+    wait_for("a scheduled run", lambda: states() & {"success", "failed"})
+    airflow.api("PATCH", "/dags/pulse", {"is_paused": True})
+    wait_for("the missed run", lambda: not tasks_under_way() and is_late())
+    assert airflow.run("watchdog").state == "success"
+    [text] = pager.texts
+    assert text.startswith(":red_circle: DQ overdue — pulse@v1 — pulse\nBy its schedule, a run of the DAG pulse")
+
+    packets = set()
+    with suppress(BlockingIOError):
+        while True:
+            packets.add(statsd.recv(1024).decode().removeprefix("airflow.dq."))
+    assert {"contract.pulse.checks.pass:1|c", "contract.pulse.rows_held:0|c", "contracts_overdue:1|g"} <= packets
+    assert any(packet.startswith("contract.pulse.duration:") and packet.endswith("|ms") for packet in packets)
 
 
 def sleepers(dsn):

@@ -43,7 +43,7 @@ def test_both_options_are_read_again_at_each_alert(receiver, route, home):
 
 @pytest.mark.parametrize(
     ("routes", "cause"),
-    [("{'a': 'PLANTED'}", "not JSON"), ('["PLANTED"]', "must map"), ('{"a": {"warn": "PLANTED"}}', "must map")],
+    [("{'a': 'PLANTED'}", "not JSON"), ('["PLANTED"]', "must map"), ('{"a": {"warning": "PLANTED"}}', "must map")],
 )
 def test_broken_routes_fall_back_and_say_so(monkeypatch, route, caplog, routes, cause):
     monkeypatch.setenv("DQ_ALERT_ROUTES", routes)

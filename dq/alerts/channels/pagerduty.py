@@ -12,6 +12,7 @@ from dq.core import options, settings
 _API = "https://events.pagerduty.com"
 _PATH = "/v2/enqueue"
 _LONGEST_SUMMARY = 1024
+_SEVERITIES = {"fail": "critical", "error": "error", "overdue": "error"}
 
 
 def send(message: Message, route: Route) -> None:
@@ -21,7 +22,7 @@ def send(message: Message, route: Route) -> None:
         event["payload"] = {
             "summary": message.text[:_LONGEST_SUMMARY],
             "source": "airflow-dq",
-            "severity": "error" if message.audience.trouble == "error" else "critical",
+            "severity": _SEVERITIES.get(message.audience.trouble, "warning"),
             "timestamp": message.at.isoformat(),
             "component": message.ref,
             "custom_details": {"failures": message.count, "rows_held": message.rows_held, "checks": message.details},

@@ -14,7 +14,7 @@ _CONNECTOR_FAULT = "Microsoft Teams endpoint returned HTTP error"
 
 
 def send(message: Message, route: Route) -> None:
-    colour = "Good" if message.kind == "recovery" else "Attention"
+    colour = "Good" if message.kind == "recovery" else "Warning" if message.is_notice else "Attention"
     card = {
         "$schema": "http://adaptivecards.io/schemas/adaptive-card.json",
         "type": "AdaptiveCard",
