@@ -18,6 +18,7 @@ from dq.checks.schema_check import schema_check_name, unmeasured_schema
 from dq.checks.selection import chosen_checks, excluded_type_checks, with_unchecked
 from dq.checks.table_run import TableRun
 from dq.checks.type_checks import possible_names, with_type_checks
+from dq.contracts import folder
 from dq.contracts.model import Check, Dataset
 from dq.core.errors import BackendError, FileError
 from dq.core.names import TableName
@@ -160,6 +161,7 @@ def _blank_report(backend: Backend | None, request: CheckRequest, table: Resolve
         skipped=[*contract.skipped, *(Skipped(d.name, f"Only {own.name} was given to check.") for d in left_out)],
         owner=contract.owner,
         contract_checksum=contract.checksum,
+        from_contracts_folder=bool(contract.path and folder.contains(contract.path)),
         backend=backend.description if backend else "",
         table=table.reported_as,
         scope=request.options.where,

@@ -8,6 +8,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from dq.backends.base.session import Session
+from dq.checks.bad_rows_sql import may_depend_on_zone, with_sql, without_sql
 from dq.checks.executor import Executor
 from dq.checks.masking import is_masked, marked_in, may_give_away, sensitive_columns
 from dq.checks.path_guards import PathGuards
@@ -172,11 +173,7 @@ class TableRun:
             if result and result.rows_failed and source is not None:
                 size = min(limit, result.rows_failed)
                 sample_requests[result.check_name] = SampleRequest(source, size, pending.duplicates(self.sensitive))
-                if pending.probe.lists_values and any(is_masked(field, self.sensitive) for field in pending.fields):
-                    continue
-                query = self.subject.select([exp.Star()], source) if isinstance(source, BadRows) else source
-                self.queries[result.check_name] = query
-                self._results[result.check_name] = replace(result, sql=self.subject.dialect.render(query))
+                self._results[result.check_name] = self._with_query(result, pending, source, session)
         if limit and sample_requests:
             steps.debug("sample rows")
             Sampler(session, self.subject, self.sensitive, self._sensitive_anywhere).fetch(
@@ -184,6 +181,15 @@ class TableRun:
             )
         for name, sample_request in sample_requests.items():
             self._results[name] = replace(self._results[name], sample=sample_request.rows)
+
+    def _with_query(self, result: Result, pending: Pending, source: BadRows | Sql, session: Session) -> Result:
+        if pending.probe.lists_values and any(is_masked(field, self.sensitive) for field in pending.fields):
+            return without_sql(result, "The query would list values of a sensitive column.")
+        query = self.subject.select([exp.Star()], source) if isinstance(source, BadRows) else source
+        self.queries[result.check_name] = query
+        is_written = self.subject.where or (pending.check.rule and any(pending.check.rule.written_sql()))
+        needs_utc = is_written or may_depend_on_zone(query, self.subject.relation)
+        return with_sql(replace(result, sql_setup=session.utc_statement if needs_utc else None), query, session)
 
 
 def _holds_any_bad_row(rule: Rule, severity: Severity) -> bool:

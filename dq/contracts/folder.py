@@ -47,6 +47,12 @@ def is_id(text: str) -> bool:
     return bool(_ID.fullmatch(text)) and len(text.encode()) <= 200
 
 
+def contains(path: Path) -> bool:
+    """Whether a ref leads to this file."""
+    file, place = ContractFile.at(path), path.absolute().parent
+    return bool(file and place.name == file.id and place.parent.resolve() == folder().resolve())
+
+
 def checked_id(id: str) -> str:
     """The id, if it is safe as a folder's name."""
     if not is_id(id):

@@ -75,6 +75,10 @@ class Result:
     """A query that finds the bad rows."""
     duration_ms: int = 0
     muted: Muted | None = None
+    sql_setup: str | None = None
+    """The statement to run before `sql`, if its rows may depend on the session's time zone."""
+    sql_note: str | None = None
+    """When `sql` gives other rows than the check saw, or why there is none."""
 
 
 @dataclass(frozen=True)
@@ -151,6 +155,7 @@ class Report:
         good_table: The table that has the rows that passed, without those that failed; None if there is none.
         refused_table: The table that the batch was kept in when it was refused; None if it was not.
         approval: Who had the batch published although it failed, when and why; None if nobody did.
+        from_contracts_folder: Whether the contract's file was in the contracts folder; None if that was not noted.
     """
 
     contract_id: str
@@ -181,6 +186,7 @@ class Report:
     good_table: TableRef | None = None
     refused_table: TableRef | None = None
     approval: Approval | None = None
+    from_contracts_folder: bool | None = None
 
     @property
     def contract(self) -> str:

@@ -30,6 +30,7 @@ _LOG_OF_MAX_ROWS = math.log(2**63)
 @dataclass(frozen=True)
 class EarlierRun:
     days_ago: int
+    """Negative for a later day, which only a backfilled run is compared with."""
     row_count: int
     failure_rates: Mapping[str, float] = field(default_factory=dict)
     """By check: the share of rows that failed, where any did."""
@@ -53,7 +54,7 @@ def still_learning(history: Sequence[EarlierRun]) -> str | None:
     if len(history) < DAYS_TO_LEARN:
         return f"still learning: {len(history)} of {DAYS_TO_LEARN} earlier days"
     ages = [run.days_ago for run in history]
-    if min(ages) > max(ages) - min(ages):
+    if min(map(abs, ages)) > max(ages) - min(ages):
         return f"still learning: the last run was {min(ages)} days earlier"
     same = sum(run.days_ago % 7 == 0 for run in history)
     # Monthly runs rarely share a weekday, so they are compared without regard to it.
@@ -67,7 +68,7 @@ def usual_row_count(
 ) -> Usual:
     """Works on logarithms, where growth is a line and a weekend's dip the same step at any size."""
     week = 7 if _knows_weekdays(history) else 1
-    points = sorted((run.days_ago, math.log1p(run.row_count)) for run in history)
+    points = sorted(((run.days_ago, math.log1p(run.row_count)) for run in history), key=lambda point: abs(point[0]))
     pairs = [(b - a, y - x) for (a, x), (b, y) in combinations(points, 2) if a != b and (b - a) % week == 0]
     slope = median(rise / days for days, rise in pairs)
     weekdays: dict[int, list[float]] = {}

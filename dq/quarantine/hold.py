@@ -9,11 +9,12 @@ from functools import cached_property
 
 from sqlglot import exp
 
+from dq.checks.bad_rows_sql import with_sql
 from dq.checks.request import CheckRequest
 from dq.checks.samples import as_row, shown
 from dq.core import options, settings
 from dq.core.names import TableName
-from dq.core.report import HeldRows, Report
+from dq.core.report import HeldRows, Report, Result
 from dq.quarantine.column_types import as_type_of
 from dq.quarantine.earlier_tries import earlier_tries
 from dq.quarantine.failed_checks import FAILED_CHECKS, broke
@@ -236,11 +237,12 @@ class Hold:
         if self.rows is None:
             return report
 
-        def query(check: str) -> str:
-            return self._stage.session.dialect.render(self.table.select([exp.Star()], self._of_run, broke(check)))
+        def on_held_rows(result: Result) -> Result:
+            query = self.table.select([exp.Star()], self._of_run, broke(result.check_name))
+            note = "It reads the rows that this run held, with any fixes made to them since."
+            return with_sql(replace(result, sql_setup=None), query, self._stage.session, note)
 
-        results = [replace(r, sql=query(r.check_name)) if r.status == "fail" else r for r in report.results]
-        return replace(report, results=results)
+        return replace(report, results=[on_held_rows(r) if r.status == "fail" else r for r in report.results])
 
     def _is_held_again(self, rows: Relation) -> Sql:
         own = in_run(self._report_id, build.column(CONTENT_ID, self.table.name.name))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import uuid
 from dataclasses import replace
 
+from dq.checks.bad_rows_sql import without_sql
 from dq.core.errors import BackendError
 from dq.core.names import TableName
 from dq.core.report import Report
@@ -17,6 +18,7 @@ from dq.writes.quarantine_schema import name_for
 from dq.writes.stage import Stage
 
 _DIGITS = 6
+_WHILE_KEPT = "It reads the refused batch, which is dropped once this run is published or the next batch is refused."
 
 
 class RefusedBatch:
@@ -44,9 +46,12 @@ class RefusedBatch:
                 writer.drop(earlier)
             writer.keep_as(pending.batch.table.name, self.name, self._stage.destination)
         except BackendError as error:
-            return replace(report, notes=[*report.notes, f"The refused batch could not be kept: {error}"])
+            results = [without_sql(r, "The refused batch was not kept.") if r.sql else r for r in report.results]
+            return replace(
+                report, results=results, notes=[*report.notes, f"The refused batch could not be kept: {error}"]
+            )
         note = f"{self._stage.destination} is as it was. The refused batch is in {self.name}."
-        return batch.with_queries_on(self.name, replace(report, notes=[*report.notes, note]))
+        return batch.with_queries_on(self.name, replace(report, notes=[*report.notes, note]), _WHILE_KEPT)
 
     def drop(self) -> None:
         self._stage.writer.drop(self.name)

@@ -8,6 +8,8 @@ from itertools import islice
 
 from sqlglot import exp
 
+from dq.backends.base.writer import is_scratch
+from dq.checks.bad_rows_sql import tables_in, with_sql, without_sql
 from dq.checks.request import CheckRequest, Evaluation, History, ResolvedTable, no_history
 from dq.checks.row_hints import RowHint, standing_at
 from dq.checks.runner import run_contract
@@ -83,22 +85,33 @@ class StagedBatch:
             self._put_back(table)
         self._moved.clear()
 
-    def with_queries_on(self, table: TableName, report: Report) -> Report:
+    def with_queries_on(self, table: TableName, report: Report, note: str | None = None) -> Report:
         """The staging table is about to go, so each result's `sql` is written for the table that has its rows."""
-        staging, render = self._batch.table.name, self._stage.session.dialect.render
+        staging = self._batch.table.name
 
         def moved(node: Sql) -> Sql:
             if isinstance(node, exp.Table) and node.name == staging.name:
                 return exp.Table(**node.args | {part: build.table(table).args[part] for part in _NAME_PARTS})
             return node
 
-        results = [
-            replace(result, sql=render(self._queries[result.check_name].transform(moved)))
-            if result.sql and result.check_name in self._queries
-            else result
-            for result in report.results
-        ]
-        return replace(report, results=results)
+        def rewritten(result: Result) -> Result:
+            query = self._queries.get(result.check_name)
+            if not result.sql or query is None or staging.name not in (read.name for read in tables_in(query)):
+                return result
+            query = (self._as_published(query) if report.published else query).transform(moved)
+            if any(map(is_scratch, tables_in(query))):
+                return without_sql(result, "The check read tables that lasted only as long as the write.")
+            return with_sql(result, query, self._stage.session, note)
+
+        return replace(report, results=list(map(rewritten, report.results)))
+
+    def _as_published(self, query: Sql) -> Sql:
+        """The target now has the batch and the rows beside it, which must not count twice, and no raw column."""
+        table = self._batch.table
+        raw = {column.name for column in self._batch.raw}
+        no_rows = build.select([column.sql for column in table.columns], build.table(table.name), build.never())
+        query = query.transform(lambda node: no_rows.copy() if node == self._table.existing else node)
+        return query.transform(lambda node: exp.Null() if isinstance(node, exp.Column) and node.name in raw else node)
 
     def _move_by_hints(
         self, subject: Subject, bad_rows: Mapping[str, BadRows], hints: Mapping[str, RowHint]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from dq.checks.bad_rows_sql import without_sql
 from dq.checks.request import CheckRequest, ResolvedTable
 from dq.checks.runner import evaluate
 from dq.core.errors import CheckError, ContractViolation, UsageError
@@ -30,7 +31,9 @@ class StoredRowsCheck:
         # The checks have let these rows through once, so only what the triggers made worse counts.
         planned = {result.check_name: result for result in self._check(rows.planned, rows).results}
         self._worse = {
-            result.check_name: replace(result, sql=None)
+            result.check_name: without_sql(
+                result, "The check read the rows as triggers left them, in a table that is gone."
+            )
             for result in stored.problems
             if _is_worse(result, planned.get(result.check_name))
         }

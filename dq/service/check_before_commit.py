@@ -49,6 +49,9 @@ class _Verdict:
     def recorded(self, *, committed: bool) -> Report:
         """Raises if the report stops the run."""
         report = replace(self.report, published=committed, notes=[*self.report.notes, *self.check.notes])
+        if not committed:
+            note = "The write was rolled back, so it finds none of that write's rows."
+            report = replace(report, results=[replace(r, sql_note=note) if r.sql else r for r in report.results])
         with masking_for(self.check.contract):
             report = conclude(report, None, self.check.options, self.check.run, "in_transaction").report
         if self.incremental and self.check.options.record and report.status != "fail":

@@ -104,7 +104,7 @@ class CheckedWrite:
         """Drop the batch that an earlier try was refused, and say where the held rows are."""
         self._refused.drop()
         report = self._hold.described(self._with_column_changes(report), self._batch.sensitive)
-        report = self._batch.with_queries_on(self._about, report)
+        report = self._batch.with_queries_on(self._about, report, self._note_on_queries(report))
         if note := self._pending.attempt.note:
             report = replace(report, notes=[*report.notes, note])
         return report if self._copy_of else self._hold.with_queries_on_held_rows(report)
@@ -115,6 +115,19 @@ class CheckedWrite:
         if self._copy_of:
             return self._batch.with_queries_on(self._copy_of, report)
         return self._refused.keep(self._pending, self._batch, report)
+
+    def _note_on_queries(self, report: Report) -> str | None:
+        """How the published table differs from the batch that was checked."""
+        differences = []
+        if not self._pending.mode.replaces_table:
+            differences.append("has the rows of other writes too")
+        if report.rows_held and not self._copy_of:
+            differences.append("lacks the rows that this run held")
+        if not differences:
+            return None
+        return (
+            f"It reads {self._about.name} as it is now, which {' and '.join(differences)}, so it may find other rows."
+        )
 
     def _with_column_changes(self, report: Report) -> Report:
         return replace(report, notes=[*report.notes, *(change.message for change in self._pending.column_changes)])

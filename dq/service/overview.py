@@ -13,13 +13,15 @@ from typing import Literal, get_args
 from pydantic import ConfigDict, with_config
 
 from dq.contracts import folder
-from dq.contracts.contract import load_file
+from dq.contracts.contract import load_file, load_newest_valid
 from dq.contracts.parse.resolution import context_of
+from dq.contracts.parse.salvage import stated_owner
 from dq.core import limits
 from dq.core.errors import ContractError
 from dq.core.report import Status
 from dq.core.secrets import redact
 from dq.service.overdue import lateness
+from dq.service.overview_reasons import causes_of_errors, deleted_files
 from dq.store import summaries
 
 State = Literal["error", "fail", "broken", "overdue", "stale", "never_run", "warn", "pass"]
@@ -45,6 +47,7 @@ class ContractOverview:
     report_id: str | None = None
     dag_id: str | None = None
     run_id: str | None = None
+    map_index: int = -1
     last_executed_at: datetime | None = None
     due_at: datetime | None = None
     total: int = 0
@@ -79,7 +82,11 @@ def contract_overviews() -> list[ContractOverview]:
     ran = {summary.contract_id: summary for summary in summaries.overview()}
     newest = {file.id: file for file in folder.all_files()}
     ids = sorted(id for id in ran | newest if id in ran or not _read(newest[id], _stamp(newest[id].path)).is_abstract)
-    return [_has_run(ran[id], newest.get(id)) if id in ran else _never_run(newest[id]) for id in ids]
+    errors, deleted = causes_of_errors(ran.values()), deleted_files(ran.values(), newest)
+    return [
+        _has_run(ran[id], newest.get(id), errors.get(id), deleted.get(id)) if id in ran else _never_run(newest[id])
+        for id in ids
+    ]
 
 
 def _never_run(file: folder.ContractFile) -> ContractOverview:
@@ -89,8 +96,13 @@ def _never_run(file: folder.ContractFile) -> ContractOverview:
     return ContractOverview(file.id, file.version, file.version, state, reason, reading.dataset, reading.owner)
 
 
-def _has_run(summary: summaries.ContractSummary, file: folder.ContractFile | None) -> ContractOverview:
-    caveats = [*(_caveats_of_file(summary, file) if file else ()), *_caveats_of_run(summary)]
+def _has_run(
+    summary: summaries.ContractSummary, file: folder.ContractFile | None, error: str | None, deleted: str | None
+) -> ContractOverview:
+    caveats: list[tuple[State, str]] = [("error", error)] if error else []
+    caveats += [("stale", deleted)] if deleted else []
+    # The file's come last, since they may run to many lines.
+    caveats += [*_caveats_of_run(summary), *(_caveats_of_file(summary, file) if file else ())]
     return _with_caveats(summary, file.version if file else None, *caveats)
 
 
@@ -167,7 +179,11 @@ def _read(file: folder.ContractFile, _stamp: Hashable) -> _FileSummary:
     try:
         contract = load_file(file)
     except ContractError as error:
-        return _FileSummary(problem=redact(str(error)))
+        # The folder's path would fill the line, and is the same for all.
+        problem = redact(str(error).replace(str(file.path), file.path.name))
+        earlier = load_newest_valid(file.id)
+        owner = stated_owner(folder.read_text(file.path)) or (earlier.owner if earlier else None)
+        return _FileSummary(earlier.dataset if earlier else None, owner, problem)
     return _FileSummary(
         contract.dataset, contract.owner, None, contract.checksum, contract.is_abstract, bool(contract.bases)
     )

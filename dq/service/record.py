@@ -16,6 +16,7 @@ from dq.core.secrets import redact
 from dq.core.sensitive import not_masking
 from dq.metrics.baselines import find_anomalies, still_learning
 from dq.service import metrics
+from dq.service.backfills import judge_waiting_days
 from dq.store import retention, spool
 from dq.store.engines import StoreRefused, StoreUnavailable
 from dq.store.history import earlier_runs
@@ -41,6 +42,8 @@ def record(report: Report, run: RunContext) -> Report:
     except Exception as error:
         _keep_for_later(report, run, error)
     else:
+        with _logged("The backfilled runs were not compared with each other"):
+            report = judge_waiting_days(report, run)
         with _logged("Old results were not pruned"):
             if days := settings.get(options.RESULTS_RETENTION_DAYS):
                 retention.prune_if_due(days)
@@ -61,6 +64,7 @@ def record_spooled(max_reports: int | None = None) -> int:
             report, run = spool.read(path)
             report, learning = _compared(report, run)
             stored += save(report, run, learning)
+            judge_waiting_days(report, run)
             path.unlink(missing_ok=True)
         except (StoreUnavailable, StoreRefused):
             raise

@@ -7,6 +7,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 
+from dq.checks.bad_rows_sql import NOT_A_TABLE, without_sql
 from dq.checks.masking import marked_in
 from dq.contracts.contract import Contract, load_newest_valid, load_ref
 from dq.core.errors import ContractError
@@ -30,7 +31,8 @@ class MaskedAsNow:
         marked, _ = self._since(under)
         # An incremental run's scope has a value of its column.
         scope = only_known_words(report.scope, marked) if report.scope and _mentions(report.scope, marked) else None
-        return replace(report, results=[self.result(under, r) for r in report.results], scope=scope or report.scope)
+        results = [self.result(under, _with_sql_note(result, report)) for result in report.results]
+        return replace(report, results=results, scope=scope or report.scope)
 
     def result(self, under: RanUnder, result: Result) -> Result:
         marked, ran = self._since(under)
@@ -49,12 +51,13 @@ class MaskedAsNow:
         elif groups != result.failed_groups:
             observed = f"{observed.partition(_GROUPS_NAMED)[0]}{_GROUPS_NAMED}: {MASK}{')' * result.row_level}"
         hides_rows = hides_figures and bool(result.rule)
+        if _mentions(result.sql or "", marked):
+            result = without_sql(result, "The query names a column that has since been marked sensitive.")
         return replace(
             result,
             observed_value=observed,
             sample=[_masked(row, row.keys() if hides_rows else marked) for row in result.sample],
             failed_groups=groups,
-            sql=None if _mentions(result.sql or "", marked) else result.sql,
         )
 
     def _since(self, under: RanUnder) -> tuple[frozenset[str], Contract | None]:
@@ -68,6 +71,15 @@ class MaskedAsNow:
             marked -= marked_in(ran) if ran else frozenset()
             self._contracts[under] = (marked | {RAW_LINE} if marked else marked), ran
         return self._contracts[under]
+
+
+def _with_sql_note(result: Result, report: Report) -> Result:
+    """Release 0.1.0 stored SQL for frames and files too, and no notes."""
+    if not result.sql or result.sql_note:
+        return result
+    if report.table is None and result.dataset == report.dataset:
+        return without_sql(result, NOT_A_TABLE)
+    return replace(result, sql_note="Run it in UTC. It reads a table that may have changed or gone since this run.")
 
 
 def _query_may_read(result: Result, ran: Contract | None, marked: Collection[str]) -> bool:

@@ -25,6 +25,7 @@ from dq.store.tables import results, runs, summaries
 HISTORY_LENGTH = 14
 PROBLEMS_NAMED = 3
 STATUS_RANK = sa.case({status: rank for rank, status in enumerate(STATUSES)}, value=results.c.status)
+PARTIAL_PASS = (runs.c.selection != "") & (runs.c.status == "pass")
 # A table or scope that is no longer checked stops counting, once every check has run this long after it was due.
 LAPSE = timedelta(days=7)
 _OF_STANDING = (
@@ -46,8 +47,6 @@ def refresh(connection: Connection, contract_id: str) -> None:
         connection.execute(summaries.delete().where(summaries.c.contract_id == contract_id))
         return
     headline = max(standing, key=lambda run: (STATUSES.index(run.status), not run.selection, run.executed_at))
-    points = sa.select(runs.c.report_id, runs.c.executed_at, runs.c.status, runs.c.selection).where(own)
-    latest = connection.execute(points.order_by(runs.c.executed_at.desc()).limit(HISTORY_LENGTH)).all()
     problems = sa.select(results.c.check_name).where(results.c.run == headline.number, results.c.status != "pass")
     worst = problems.order_by(STATUS_RANK.desc(), results.c.result_id).limit(PROBLEMS_NAMED)
     summary = {
@@ -56,9 +55,20 @@ def refresh(connection: Connection, contract_id: str) -> None:
         "partial": all(run.selection for run in standing),
         "anomaly_count": connection.execute(sa.select(sa.func.sum(runs.c.anomaly_count)).where(own)).scalar(),
         "problems": connection.execute(worst).scalars().all(),
-        "history": [[id, at.isoformat(), status, bool(selection)] for id, at, status, selection in reversed(latest)],
+        "history": _history(connection, contract_id),
     }
     upsert(connection, summaries, summary)
+
+
+def _history(connection: Connection, contract_id: str) -> list[list[object]]:
+    """Oldest first. Partial passes do not count towards its length, so that a frequent gate crowds no failure out."""
+    names = ("report_id", "executed_at", "status", "selection", "data_time", "map_index")
+    points = sa.select(*(runs.c[name] for name in names)).where(runs.c.contract_id == contract_id)
+    points = points.order_by(runs.c.executed_at.desc()).limit(HISTORY_LENGTH)
+    latest = connection.execute(points).all()
+    if any(run.selection for run in latest):
+        latest = [*latest, *(run for run in connection.execute(points.where(~PARTIAL_PASS)) if run not in latest)]
+    return [[id, at.isoformat(), status, bool(some), *rest] for id, at, status, some, *rest in reversed(latest)]
 
 
 def _still_standing(connection: Connection, contract_id: str) -> Sequence[Any]:
@@ -79,7 +89,7 @@ def _still_standing(connection: Connection, contract_id: str) -> Sequence[Any]:
             # Its rows stay bad or missing, whatever other days do, until that very slice is written again.
             ended = any(wider.includes(covered) for wider in of_slice[covered.slice])
         else:
-            ended = any(wider.includes(covered) and _follows(newer, run) for (wider, _), newer in later.items())
+            ended = any(wider.includes(covered) and follows(newer, run) for (wider, _), newer in later.items())
             ended = ended or bool(newest_full and newest_full - (run.due_at or run.executed_at) > LAPSE)
         of_slice[covered.slice].append(covered)
         # A try that broke before it knew its write has another id than the later try that takes its place.
@@ -96,7 +106,7 @@ def _still_standing(connection: Connection, contract_id: str) -> Sequence[Any]:
     return standing
 
 
-def _follows(newer: Any, run: Any) -> bool:
+def follows(newer: Any, run: Any) -> bool:
     """Whether `newer` can replace `run`. Another task of its DAG run, or a backfill, checked a different batch."""
     if not run.dag_id or newer.dag_id != run.dag_id:
         return True

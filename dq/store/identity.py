@@ -6,6 +6,7 @@ import hashlib
 import json
 import re
 from dataclasses import dataclass
+from datetime import datetime, timezone
 
 from dq.core.report import Report
 from dq.core.run import RunContext, in_utc
@@ -86,6 +87,10 @@ def series_of(report: Report, run: RunContext) -> str:
 def data_time(report: Report, run: RunContext) -> int:
     """The time that the data is for, so that a backfilled Sunday is compared with Sundays."""
     return int(in_utc(run.data_date or report.as_of).timestamp())
+
+
+def as_moment(stored_data_time: int) -> datetime:
+    return datetime.fromtimestamp(stored_data_time, timezone.utc)
 
 
 def _selection(report: Report) -> str:

@@ -12,7 +12,7 @@ from dq.core.run import RunContext
 from dq.metrics.baselines import failure_rates
 from dq.store.identity import Coverage, data_time, series_of
 
-_RESULT_DETAILS = ("rule", "columns", "row_level", "failed_groups", "sql", "muted")
+_RESULT_DETAILS = ("rule", "columns", "row_level", "failed_groups", "sql", "sql_setup", "sql_note", "muted")
 _RESULT_COLUMNS = (
     *("check_name", "status", "dataset", "dimension", "severity"),
     *("observed_value", "expected", "rows_scanned", "rows_failed", "duration_ms"),

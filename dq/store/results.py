@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy.engine import Connection
 
 from dq.core.report import Result, Status
 from dq.store.database import reading
+from dq.store.identity import as_moment
 from dq.store.paging import Page, among, as_dicts, window
 from dq.store.runs import RanUnder, as_result
 from dq.store.statements import equal_to
@@ -59,6 +61,11 @@ class CheckPoint:
     expected: str | None
     rows_scanned: int | None
     rows_failed: int | None
+    run_id: str | None
+    map_index: int
+    data_time: datetime
+    partial: bool
+    """Whether `select` or `exclude` left other checks out of the run."""
 
 
 def find_results(
@@ -108,15 +115,25 @@ def check_history(
     contract_id: str, check_name: str, *, version: int | None = None, limit: int = 60, shown: Shown | None = None
 ) -> list[CheckPoint]:
     """One check in the latest runs that had it, oldest first."""
-    query = (
-        _stored_results(with_alerts=False)
-        .where(runs.c.contract_id == contract_id, results.c.check_name == check_name)
-        .where(*equal_to((runs.c.contract_version, version)))
-        .order_by(runs.c.executed_at.desc())
-    )
+    own = [runs.c.contract_id == contract_id, results.c.check_name == check_name]
+    own += equal_to((runs.c.contract_version, version))
     with reading() as connection:
-        rows = [_as_shown(row, shown) for row in as_dicts(connection.execute(query.limit(limit)))]
-    return [CheckPoint(*(row[name] for name in CheckPoint.__annotations__)) for row in reversed(rows)]
+        return check_points(connection, own, [runs.c.executed_at.desc()], limit, 0, shown)[::-1]
+
+
+def check_points(
+    connection: Connection, where: Sequence[Any], order: Sequence[Any], limit: int, offset: int, shown: Shown | None
+) -> list[CheckPoint]:
+    """`where` and `order` may use the columns of `runs` and of `results`."""
+    query = _stored_results(with_alerts=False).add_columns(runs.c.map_index, runs.c.data_time, runs.c.selection)
+    points = []
+    for stored in as_dicts(connection.execute(query.where(*where).order_by(*order).limit(limit).offset(offset))):
+        row = _as_shown(stored, shown) | {
+            "data_time": as_moment(stored["data_time"]),
+            "partial": bool(stored["selection"]),
+        }
+        points.append(CheckPoint(*(row[name] for name in CheckPoint.__annotations__)))
+    return points
 
 
 def _as_shown(row: dict[str, Any], shown: Shown | None) -> dict[str, Any]:

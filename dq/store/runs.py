@@ -5,14 +5,15 @@ from __future__ import annotations
 import json
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 import sqlalchemy as sa
 from sqlalchemy.engine import Connection, RowMapping
 
 from dq.core.report import Anomaly, Report, Result, Status
-from dq.store.current_state import STATUS_RANK
+from dq.store.current_state import PARTIAL_PASS, STATUS_RANK
 from dq.store.database import reading
+from dq.store.identity import as_moment
 from dq.store.paging import among, as_dicts
 from dq.store.statements import equal_to
 from dq.store.tables import results, runs
@@ -47,6 +48,22 @@ class RunSummary:
     """The `replace_where` of a write that replaced only part of its table."""
     logical_date: datetime | None
     partition_key: str | None
+    data_time: datetime
+    """The time that its data is for: its logical date, else its partition's date, else its `as_of`."""
+
+
+@dataclass(frozen=True)
+class Listing:
+    """Which of the latest runs to list."""
+
+    offset: int = 0
+    """How many of the very latest to pass over."""
+    by: Literal["executed_at", "data_time"] = "executed_at"
+    partial_passes: bool = True
+    """False leaves out passes of only some checks, unless all the runs are partial."""
+
+
+_LATEST = Listing()
 
 
 @dataclass(frozen=True)
@@ -80,19 +97,28 @@ class Grid:
     runs: list[RunSummary]
     checks: list[GridRow]
     total_checks: int
+    total_runs: int
+    partial_passes: int
+    """How many runs `Listing.partial_passes` leaves out when it is false."""
 
 
 _DERIVED = {"anomalous": runs.c.anomaly_count > 0, "partial": runs.c.selection != ""}
 _IN_DETAILS = ("slice", "logical_date", "partition_key")
 _IN_COLUMNS = [name for name in RunSummary.__annotations__ if name not in _IN_DETAILS]
 _SUMMARY = [*(_DERIVED[name].label(name) if name in _DERIVED else runs.c[name] for name in _IN_COLUMNS), runs.c.details]
-_RESULT = [column for column in results.c if column.name in (*Result.__annotations__, "sample_json", "details")]
+OF_RESULT = [column for column in results.c if column.name in (*Result.__annotations__, "sample_json", "details")]
 
 
-def trends(contract_id: str | None = None, *, version: int | None = None, limit: int = 60) -> list[RunSummary]:
+def trends(
+    contract_id: str | None = None, *, version: int | None = None, limit: int = 60, listing: Listing = _LATEST
+) -> list[RunSummary]:
     """The latest runs, oldest first."""
     with reading() as connection:
-        return list(_latest(connection, contract_id, version, limit).values())
+        return list(
+            _latest(
+                connection, _listed(connection, contract_id, version, listing.partial_passes), limit, listing
+            ).values()
+        )
 
 
 def find_run(report_id: str) -> StoredRun | None:
@@ -101,16 +127,20 @@ def find_run(report_id: str) -> StoredRun | None:
         run = connection.execute(sa.select(*_SUMMARY, *rest).where(runs.c.report_id == report_id)).first()
         if not run:
             return None
-        own = sa.select(*_RESULT).where(results.c.run == run.number).order_by(results.c.result_id)
+        own = sa.select(*OF_RESULT).where(results.c.run == run.number).order_by(results.c.result_id)
         found = [as_result(row) for row in as_dicts(connection.execute(own))]
     report = Report.from_dict({**run.details, **run._mapping, "id": report_id, "results": found})
     return StoredRun(_as_summary(run._mapping), report, run.learning)
 
 
-def grid(contract_id: str, *, version: int | None = None, limit: int = 30, max_checks: int = 200) -> Grid:
+def grid(
+    contract_id: str, *, version: int | None = None, limit: int = 30, max_checks: int = 200, listing: Listing = _LATEST
+) -> Grid:
     """The latest runs, oldest first, by their checks. The worst checks come first, so a cut drops passes."""
     with reading() as connection:
-        latest = _latest(connection, contract_id, version, limit)
+        every_run, telling = (_listed(connection, contract_id, version, too) for too in (True, False))
+        latest = _latest(connection, every_run if listing.partial_passes else telling, limit, listing)
+        in_all, in_telling = _count(connection, every_run), _count(connection, telling)
         names = _worst_first(connection, latest)
         chosen = among(results.c.run, list(latest)), results.c.check_name.in_(names[:max_checks])
         cells = sa.select(results.c.check_name, results.c.run, results.c.status, results.c.result_id).where(*chosen)
@@ -127,7 +157,9 @@ def grid(contract_id: str, *, version: int | None = None, limit: int = 30, max_c
         for name, by_run in statuses.items()
         if name in dimensions
     ]
-    return Grid(list(latest.values()), rows, len(names))
+    return Grid(
+        list(latest.values()), rows, len(names), in_all if listing.partial_passes else in_telling, in_all - in_telling
+    )
 
 
 def _worst_first(connection: Connection, of_runs: dict[int, RunSummary]) -> list[str]:
@@ -141,20 +173,32 @@ def _worst_first(connection: Connection, of_runs: dict[int, RunSummary]) -> list
     return list(dict.fromkeys([*ranked, *by_name]))
 
 
-def _latest(connection: Connection, contract_id: str | None, version: int | None, limit: int) -> dict[int, RunSummary]:
-    query = (
-        sa.select(runs.c.number, *_SUMMARY)
-        .where(*equal_to((runs.c.contract_id, contract_id), (runs.c.contract_version, version)))
-        .order_by(runs.c.executed_at.desc(), runs.c.number.desc())
-    )
-    return {
-        row["number"]: _as_summary(row) for row in reversed(connection.execute(query.limit(limit)).mappings().all())
-    }
+def _listed(
+    connection: Connection, contract_id: str | None, version: int | None, partial_passes: bool
+) -> sa.Select[Any]:
+    """A query for the runs' numbers."""
+    own = equal_to((runs.c.contract_id, contract_id), (runs.c.contract_version, version))
+    numbers = sa.select(runs.c.number).where(*own)
+    if not partial_passes and connection.execute(numbers.where(runs.c.selection == "").limit(1)).first():
+        return numbers.where(~PARTIAL_PASS)
+    return numbers
+
+
+def _count(connection: Connection, numbers: sa.Select[Any]) -> int:
+    return connection.execute(numbers.with_only_columns(sa.func.count(runs.c.number))).scalar_one()
+
+
+def _latest(connection: Connection, numbers: sa.Select[Any], limit: int, listing: Listing) -> dict[int, RunSummary]:
+    order = [runs.c[name] for name in dict.fromkeys((listing.by, "executed_at", "number"))]
+    page = numbers.order_by(*(column.desc() for column in order)).limit(limit).offset(listing.offset)
+    query = sa.select(runs.c.number, *_SUMMARY).where(runs.c.number.in_(page.correlate(None))).order_by(*order)
+    return {row["number"]: _as_summary(row) for row in connection.execute(query).mappings().all()}
 
 
 def _as_summary(row: RowMapping) -> RunSummary:
     values = {name: row[name] for name in _IN_COLUMNS} | {name: row["details"].get(name) for name in _IN_DETAILS}
     values["logical_date"] = values["logical_date"] and datetime.fromisoformat(values["logical_date"])
+    values["data_time"] = as_moment(row["data_time"])
     values["anomalies"] = [Anomaly(**anomaly) for anomaly in row["anomalies"]]
     return RunSummary(**values)
 

@@ -13,6 +13,7 @@ import sqlalchemy as sa
 from dq.core.report import Status
 from dq.store.database import reading
 from dq.store.expected_runs import ExpectedRun, soonest
+from dq.store.identity import as_moment
 from dq.store.tables import held_runs, runs, summaries
 
 # Few contracts run between two overviews, so this many parsed summaries are cached.
@@ -26,6 +27,8 @@ class RunPoint:
     executed_at: datetime
     status: Status
     partial: bool
+    data_time: datetime
+    map_index: int
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,7 @@ class ContractSummary:
     report_id: str
     dag_id: str | None
     run_id: str | None
+    map_index: int
     last_executed_at: datetime
     expected: ExpectedRun | None
     """The run that is due first; None if no DAG has a schedule or a known pace."""
@@ -83,7 +87,7 @@ _OPEN_HELD = sa.select(sa.func.sum(held_runs.c.rows_open)).where(
 )
 _OF_HEADLINE = (
     *("contract_version", "contract_checksum", "dataset", "owner", "report_id", "dag_id", "run_id"),
-    *("status", "total", "passed", "warned", "failed", "errored"),
+    *("map_index", "status", "total", "passed", "warned", "failed", "errored"),
 )
 _OVERVIEW = sa.select(
     *(summaries.c[name] for name in ("contract_id", "partial", "anomaly_count")),
@@ -112,6 +116,12 @@ def _summary(expected: ExpectedRun | None, *values: Any) -> ContractSummary:
     row = dict(zip(_OVERVIEW.selected_columns.keys(), values, strict=True))
     row["problems"] = json.loads(row["problems"])
     row["sla"] = [SlaStatus(*pair) for pair in json.loads(row["sla"])]
-    row["history"] = [RunPoint(id, datetime.fromisoformat(at), *rest) for id, at, *rest in json.loads(row["history"])]
+    row["history"] = [_point(*stored) for stored in json.loads(row["history"])]
     row["open_held"] = int(row["open_held"] or 0)
     return ContractSummary(**row, expected=expected)
+
+
+def _point(id: str, at: str, status: Status, partial: bool, data_time: int | None = None, index: int = -1) -> RunPoint:
+    """Release 0.1.0 stored only the first four."""
+    executed_at = datetime.fromisoformat(at)
+    return RunPoint(id, executed_at, status, partial, executed_at if data_time is None else as_moment(data_time), index)

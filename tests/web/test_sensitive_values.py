@@ -236,7 +236,8 @@ def test_old_runs_are_masked_once_a_column_is_marked(duck, api, save_contract, v
         dq.check(None, "t", backend=duck.url, on_fail="warn")
     stored = api.get("results").json()
     paths = ["results", f"runs/{stored[0]['report_id']}"]
-    paths += [f"checks/history?contract=t&check={result['check_name']}" for result in stored]
+    for route in ("history", "runs"):
+        paths += [f"checks/{route}?contract=t&check={result['check_name']}" for result in stored]
     assert sum(bool(leaks(api.get(path).text)) for path in paths) == 5
 
     marked = contract_of(*rules, columns=COLUMNS, dataset="s.t").text

@@ -45,6 +45,10 @@ class DriverSession(DbApiSession):
         """The server's own time-out, which stops a statement even if this process is killed. 0 means none."""
         return math.ceil(self.timeout_s) + _GRACE_S if self.timeout_s else 0
 
+    @property
+    def utc_statement(self) -> str | None:
+        return self.zone_statement and self.zone_statement.format(self.dialect.render(build.text(self.utc_name)))
+
     def begin(self) -> None:
         if not self.writes:
             self.use_utc()

@@ -171,6 +171,11 @@ class Session(ABC):
         self._set_zone(None)
         self._uses_utc = True
 
+    @property
+    def utc_statement(self) -> str | None:
+        """What a person runs in a session of their own to read times as a check does. None if sessions have no zone."""
+        return None
+
     def own_zone_is_utc(self) -> bool:
         return self._own_zone in UTC_NAMES
 

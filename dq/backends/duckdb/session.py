@@ -115,6 +115,10 @@ class DuckDBSession(Session):
             session.begin({})
             yield session
 
+    @property
+    def utc_statement(self) -> str:
+        return "SET TimeZone = 'UTC'"
+
     def _current_zone(self) -> str:
         return str(self.query("SELECT current_setting('TimeZone')").rows[0][0])
 

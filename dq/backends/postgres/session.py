@@ -261,6 +261,10 @@ class PostgresSession(DbApiSession):
             return "SAVEPOINT dq_nested", "RELEASE dq_nested", "ROLLBACK TO dq_nested; RELEASE dq_nested"
         return super()._transaction_statements()
 
+    @property
+    def utc_statement(self) -> str:
+        return "SET TIME ZONE 'UTC'"
+
     def _current_zone(self) -> str:
         return str(self.connection.get_parameter_status("TimeZone"))
 

@@ -129,6 +129,10 @@ class SparkSession(Session):
 
         return self.watched(read_columns)
 
+    @property
+    def utc_statement(self) -> str:
+        return "SET TIME ZONE 'UTC'"
+
     def cancel(self) -> None:
         if self._is_connect:
             self._spark.interruptTag(self._tag)

@@ -57,7 +57,7 @@ def parse_document(document: Entry, source: str) -> ParsedDocument:
     id = reading.text(document, "id", "name")
     if id is None:
         reading.refuse("The contract has no `id`. Add one, such as `id: payments`.", document)
-    version, owner = _version(reading, document, custom), _owner(reading, document, custom)
+    version, owner = _version(reading, document, custom), read_owner(reading, document, custom)
     dataset = reading.text(document, "dataset") or reading.text(custom, "dataset")
     datasets = _datasets(reading, document, dataset, id or "")
     if sum(len(dataset.checks) for dataset in datasets) > limits.CONTRACT_CHECKS:
@@ -105,7 +105,7 @@ def _version(reading: Reading, document: Entry, custom: Entry) -> int:
     return 1 if major is None else major
 
 
-def _owner(reading: Reading, document: Entry, custom: Entry) -> str | None:
+def read_owner(reading: Reading, document: Entry, custom: Entry) -> str | None:
     team: Any = document.get("team")
     members = team.get("members") if isinstance(team, dict) else team
     owners = (

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from fastapi import HTTPException, Query, Request, Response
+from fastapi import Depends, HTTPException, Query, Request, Response
 from pydantic import AfterValidator, TypeAdapter, with_config
 
 from dq.core.limits import CONTRACT_CHECKS
@@ -17,7 +17,9 @@ from dq.service.overview import ContractOverview, contract_overviews
 from dq.service.stored_results import MaskedAsNow
 from dq.store import results as stored_results
 from dq.store import runs, summaries
+from dq.store.check_runs import CheckRuns, check_runs
 from dq.store.paging import Page
+from dq.store.related_runs import OtherRun, related_runs
 from dq.web import limits
 from dq.web.host import host_of
 from dq.web.limits import Offset, PageSize
@@ -37,6 +39,15 @@ def _in_utc(moment: datetime) -> datetime:
 
 
 Moment = Annotated[datetime, AfterValidator(_in_utc)]
+
+
+async def _listing(
+    offset: Offset = 0, by: Literal["executed_at", "data_time"] = "executed_at", partial_passes: bool = True
+) -> runs.Listing:
+    return runs.Listing(offset, by, partial_passes)
+
+
+Listing = Annotated[runs.Listing, Depends(_listing)]
 
 
 @with_config(Answer.model_config)
@@ -59,6 +70,9 @@ class RunDetail(runs.RunSummary):
     learning: str | None
     notes: list[str]
     held_by_check: dict[str, int]
+    later_run: OtherRun | None
+    table_seen_again_at: datetime | None
+    failed_siblings: tuple[OtherRun, ...]
 
 
 # Writing out a thousand histories costs as much as the rest of an overview.
@@ -101,10 +115,10 @@ def results(
 
 
 @router.get("/trends")
-def trends(contract: str | None = None, limit: PageSize = 60) -> list[runs.RunSummary]:
+def trends(listing: Listing, contract: str | None = None, limit: PageSize = 60) -> list[runs.RunSummary]:
     """The latest runs, oldest first."""
     contract_id, version = id_and_version(contract)
-    return runs.trends(contract_id, version=version, limit=limit)
+    return runs.trends(contract_id, version=version, limit=limit, listing=listing)
 
 
 @router.get("/runs/{report_id}")
@@ -116,7 +130,8 @@ def run(report_id: str, request: Request) -> RunDetail:
     summary = stored.summary
     report = MaskedAsNow().report(stored.report)
     task = RunContext(summary.dag_id, summary.run_id, summary.task_id, summary.map_index)
-    known: dict[str, Any] = vars(report) | vars(summary) | {"learning": stored.learning}
+    known: dict[str, Any] = vars(report) | vars(summary) | vars(related_runs(report_id))
+    known["learning"] = stored.learning
     known["results"] = sorted(report.results, key=lambda result: -STATUSES.index(result.status))
     known["task_url"] = host_of(request).task_url(request, task)
     known["held_by_check"] = {held.check_name: held.total for held in report.held}
@@ -126,12 +141,30 @@ def run(report_id: str, request: Request) -> RunDetail:
 @router.get("/grid")
 def grid(
     contract: str,
+    listing: Listing,
     limit: Annotated[int, Query(ge=0, le=limits.GRID_RUNS)] = 30,
     checks: Annotated[int, Query(ge=0, le=CONTRACT_CHECKS)] = 200,
 ) -> runs.Grid:
     """The latest runs by their checks, those that did worst first."""
     contract_id, version = id_and_version(contract)
-    return runs.grid(contract_id or "", version=version, limit=limit, max_checks=checks)
+    return runs.grid(contract_id or "", version=version, limit=limit, max_checks=checks, listing=listing)
+
+
+@router.get("/checks/runs")
+def runs_of_check(
+    contract: str, check: str, limit: PageSize = 60, offset: Offset = 0, partial_passes: bool = True
+) -> CheckRuns:
+    """One check in all the runs that had it, newest first by the time of their data, and since when it fails."""
+    contract_id, version = id_and_version(contract)
+    return check_runs(
+        contract_id or "",
+        check,
+        version=version,
+        limit=limit,
+        offset=offset,
+        partial_passes=partial_passes,
+        shown=MaskedAsNow().result,
+    )
 
 
 @router.get("/checks/history")

@@ -1,4 +1,4 @@
-import { useQuery } from "@tanstack/react-query";
+import { keepPreviousData, useQuery } from "@tanstack/react-query";
 
 import { answer, api, exactAnswer } from "./client";
 import type { Run } from "./types";
@@ -12,10 +12,20 @@ const ALL_CHECKS = 30_000;
 /** Twice what the charts draw, since a DAG with a gate makes two runs each time. */
 const TREND_RUNS = 120;
 
+/** A server that has stopped answering must not look like one with nothing new to say. */
+const PATIENCE_MS = 25_000;
+
+/** Which runs a view lists. They are in the order of their logical dates, so a backfill falls into its place. */
+export interface Listing {
+  offset?: number;
+  partial_passes?: boolean;
+}
+
 export function useOverview() {
   return useQuery({
     queryKey: ["overview"],
-    queryFn: () => answer(api.GET("/api/overview", { params: { query: { all: true } } })),
+    queryFn: () =>
+      answer(api.GET("/api/overview", { params: { query: { all: true } }, signal: AbortSignal.timeout(PATIENCE_MS) })),
     ...LIVE,
   });
 }
@@ -24,7 +34,7 @@ const fetchRun = (report_id: string) =>
   exactAnswer<Run>(api.GET("/api/runs/{report_id}", { params: { path: { report_id } }, parseAs: "text" }));
 
 export function useRun(id: string) {
-  return useQuery({ queryKey: ["run", id], queryFn: () => fetchRun(id) });
+  return useQuery({ queryKey: ["run", id], queryFn: () => fetchRun(id), ...LIVE });
 }
 
 /** Where the contract's table was when it last ran. */
@@ -33,25 +43,30 @@ export async function fetchLastBackend(contract: string) {
   return run && (await fetchRun(run.report_id)).table?.backend;
 }
 
-export function useGrid(contract: string, limit: number) {
+export function useGrid(contract: string, limit: number, listing: Listing) {
+  const query = { contract, limit, checks: ALL_CHECKS, by: "data_time", ...listing } as const;
   return useQuery({
-    queryKey: ["grid", contract, limit],
-    queryFn: () => answer(api.GET("/api/grid", { params: { query: { contract, limit, checks: ALL_CHECKS } } })),
+    queryKey: ["grid", query],
+    queryFn: () => answer(api.GET("/api/grid", { params: { query } })),
+    placeholderData: keepPreviousData,
     ...LIVE,
   });
 }
 
-export function useTrend(contract: string) {
+export function useTrend(contract: string, listing: Listing = {}) {
+  const query = { contract, limit: TREND_RUNS, by: "data_time", offset: 0, partial_passes: true, ...listing } as const;
   return useQuery({
-    queryKey: ["trend", contract],
-    queryFn: () => answer(api.GET("/api/trends", { params: { query: { contract, limit: TREND_RUNS } } })),
+    queryKey: ["trend", query],
+    queryFn: () => answer(api.GET("/api/trends", { params: { query } })),
     ...LIVE,
   });
 }
 
-export function useCheckHistory(contract: string, check: string) {
+export function useCheckRuns(contract: string, check: string, limit: number, listing: Listing) {
+  const query = { contract, check, limit, ...listing };
   return useQuery({
-    queryKey: ["check", contract, check],
-    queryFn: () => answer(api.GET("/api/checks/history", { params: { query: { contract, check } } })),
+    queryKey: ["check", query],
+    queryFn: () => answer(api.GET("/api/checks/runs", { params: { query } })),
+    placeholderData: keepPreviousData,
   });
 }

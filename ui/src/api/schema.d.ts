@@ -164,6 +164,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/checks/runs": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Runs Of Check
+         * @description One check in all the runs that had it, newest first by the time of their data, and since when it fails.
+         */
+        get: operations["runs_of_check"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/checks/history": {
         parameters: {
             query?: never;
@@ -675,6 +695,27 @@ export interface components {
             rows_scanned: number | null;
             /** Rows Failed */
             rows_failed: number | null;
+            /** Run Id */
+            run_id: string | null;
+            /** Map Index */
+            map_index: number;
+            /**
+             * Data Time
+             * Format: date-time
+             */
+            data_time: string;
+            /** Partial */
+            partial: boolean;
+        };
+        /** CheckRuns */
+        CheckRuns: {
+            /** Items */
+            items: components["schemas"]["CheckPoint"][];
+            /** Total */
+            total: number;
+            /** Partial Passes */
+            partial_passes: number;
+            streak: components["schemas"]["Streak"] | null;
         };
         /** ContractOverview */
         ContractOverview: {
@@ -703,6 +744,11 @@ export interface components {
             dag_id: string | null;
             /** Run Id */
             run_id: string | null;
+            /**
+             * Map Index
+             * @default -1
+             */
+            map_index: number;
             /** Last Executed At */
             last_executed_at: string | null;
             /** Due At */
@@ -927,6 +973,10 @@ export interface components {
             checks: components["schemas"]["GridRow"][];
             /** Total Checks */
             total_checks: number;
+            /** Total Runs */
+            total_runs: number;
+            /** Partial Passes */
+            partial_passes: number;
         };
         /** GridRow */
         GridRow: {
@@ -1118,6 +1168,23 @@ export interface components {
             /** Airflow Url */
             airflow_url: string | null;
         };
+        /**
+         * Muted
+         * @description The mute that a check ran under. It sends no alert.
+         */
+        Muted: {
+            /** Until */
+            until: string;
+            /** By */
+            by: string;
+            /** Reason */
+            reason: string;
+            /**
+             * Let Through
+             * @default false
+             */
+            let_through: boolean;
+        };
         /** NewValues */
         NewValues: {
             /** Ids */
@@ -1152,6 +1219,23 @@ export interface components {
             values: {
                 [key: string]: string | null;
             };
+        };
+        /** OtherRun */
+        OtherRun: {
+            /** Report Id */
+            report_id: string;
+            /**
+             * Executed At
+             * Format: date-time
+             */
+            executed_at: string;
+            /**
+             * Status
+             * @enum {string}
+             */
+            status: "pass" | "warn" | "fail" | "error";
+            /** Map Index */
+            map_index: number;
         };
         /** Page */
         Page_AuditEntry_: {
@@ -1352,6 +1436,11 @@ export interface components {
              * @default 0
              */
             duration_ms: number;
+            muted: components["schemas"]["Muted"] | null;
+            /** Sql Setup */
+            sql_setup: string | null;
+            /** Sql Note */
+            sql_note: string | null;
         };
         /** RowsToRelease */
         RowsToRelease: {
@@ -1465,6 +1554,11 @@ export interface components {
             logical_date: string | null;
             /** Partition Key */
             partition_key: string | null;
+            /**
+             * Data Time
+             * Format: date-time
+             */
+            data_time: string;
             /** Owner */
             owner: string | null;
             /** Backend */
@@ -1498,6 +1592,11 @@ export interface components {
             held_by_check: {
                 [key: string]: number;
             };
+            later_run: components["schemas"]["OtherRun"] | null;
+            /** Table Seen Again At */
+            table_seen_again_at: string | null;
+            /** Failed Siblings */
+            failed_siblings: components["schemas"]["OtherRun"][];
         };
         /** RunPoint */
         RunPoint: {
@@ -1515,6 +1614,13 @@ export interface components {
             status: "pass" | "warn" | "fail" | "error";
             /** Partial */
             partial: boolean;
+            /**
+             * Data Time
+             * Format: date-time
+             */
+            data_time: string;
+            /** Map Index */
+            map_index: number;
         };
         /** RunSummary */
         RunSummary: {
@@ -1574,6 +1680,11 @@ export interface components {
             logical_date: string | null;
             /** Partition Key */
             partition_key: string | null;
+            /**
+             * Data Time
+             * Format: date-time
+             */
+            data_time: string;
         };
         /** SaveRequest */
         SaveRequest: {
@@ -1711,6 +1822,17 @@ export interface components {
             attempt: number;
             /** Alerted */
             alerted: boolean;
+        };
+        /**
+         * Streak
+         * @description The runs in a row in which a check did not pass, up to one that nothing has replaced.
+         */
+        Streak: {
+            first: components["schemas"]["CheckPoint"];
+            /** Runs */
+            runs: number;
+            /** Follows A Pass */
+            follows_a_pass: boolean;
         };
         /** TableColumn */
         TableColumn: {
@@ -1986,6 +2108,9 @@ export interface operations {
             query?: {
                 contract?: string | null;
                 limit?: number;
+                offset?: number;
+                by?: "executed_at" | "data_time";
+                partial_passes?: boolean;
             };
             header?: never;
             path?: never;
@@ -2068,6 +2193,9 @@ export interface operations {
                 contract: string;
                 limit?: number;
                 checks?: number;
+                offset?: number;
+                by?: "executed_at" | "data_time";
+                partial_passes?: boolean;
             };
             header?: never;
             path?: never;
@@ -2082,6 +2210,50 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Grid"];
+                };
+            };
+            /** @description Service Unavailable */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    runs_of_check: {
+        parameters: {
+            query: {
+                contract: string;
+                check: string;
+                limit?: number;
+                offset?: number;
+                partial_passes?: boolean;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["CheckRuns"];
                 };
             };
             /** @description Service Unavailable */

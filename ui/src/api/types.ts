@@ -11,7 +11,8 @@ export type RunSummary = Got<"/api/trends">[number];
 export type Run = Got<"/api/runs/{report_id}">;
 export type Result = Run["results"][number];
 export type Grid = Got<"/api/grid">;
-export type CheckPoint = Got<"/api/checks/history">[number];
+export type CheckRuns = Got<"/api/checks/runs">;
+export type CheckPoint = CheckRuns["items"][number];
 
 export type HeldPage = Got<"/api/quarantine">;
 export type HeldRow = HeldPage["items"][number];

@@ -1,14 +1,13 @@
 import { Flex } from "@chakra-ui/react";
 import { Link } from "react-router";
 
-import { shortMoment } from "../lib/format";
 import { paths } from "../lib/paths";
-import type { Status } from "../lib/states";
+import { type DatedRun, runLabel } from "../lib/runs";
 import { StatusMark } from "./StatusMark";
 
 interface Props {
   contract: string;
-  runs: { report_id: string; executed_at: string; status: Status }[];
+  runs: (DatedRun & { report_id: string })[];
   /** The run to highlight. */
   current?: string;
   size?: number;
@@ -18,14 +17,14 @@ interface Props {
 export function RunStrip({ contract, runs, current, size = 14 }: Props) {
   return (
     <Flex gap="2px" css={{ "& [aria-current]": { outline: "2px solid {colors.fg}", rounded: "sm", mx: "2px" } }}>
-      {runs.map(({ report_id, executed_at, status }) => (
+      {runs.map((run) => (
         <Link
-          key={report_id}
-          to={paths.run(contract, report_id)}
+          key={run.report_id}
+          to={paths.run(contract, run.report_id)}
           tabIndex={-1}
-          aria-current={report_id === current || undefined}
+          aria-current={run.report_id === current || undefined}
         >
-          <StatusMark state={status} of={shortMoment(executed_at)} size={size} />
+          <StatusMark state={run.status} of={runLabel(run)} partial={run.partial} size={size} />
         </Link>
       ))}
     </Flex>

@@ -2,7 +2,9 @@ import { toJson } from "./exactJson";
 
 const numbers = new Intl.NumberFormat("en");
 const compactNumbers = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
-const moments = new Intl.DateTimeFormat("en", { dateStyle: "medium", timeStyle: "long", hourCycle: "h23" });
+const IN_FULL = { dateStyle: "medium", timeStyle: "long", hourCycle: "h23" } as const;
+const moments = new Intl.DateTimeFormat("en", IN_FULL);
+const momentsInUtc = new Intl.DateTimeFormat("en", { ...IN_FULL, timeZone: "UTC" });
 const shortMoments = new Intl.DateTimeFormat("en", {
   month: "short",
   day: "numeric",
@@ -11,6 +13,7 @@ const shortMoments = new Intl.DateTimeFormat("en", {
   hourCycle: "h23",
 });
 const days = new Intl.DateTimeFormat("en", { month: "short", day: "numeric" });
+const daysInUtc = new Intl.DateTimeFormat("en", { month: "short", day: "numeric", timeZone: "UTC" });
 const relative = new Intl.RelativeTimeFormat("en");
 
 export const count = (value: number) => numbers.format(value);
@@ -19,6 +22,13 @@ export const plural = (value: number, noun: string) => `${count(value)} ${noun}$
 export const moment = (iso: string) => moments.format(new Date(iso));
 export const shortMoment = (iso: string) => shortMoments.format(new Date(iso));
 export const day = (iso: string) => days.format(new Date(iso));
+
+// A daily DAG's logical date. West of Greenwich, the browser's zone would put it on the day before its `ds`.
+const isUtcMidnight = (iso: string) => Date.parse(iso) % 86_400_000 === 0;
+export const dataDay = (iso: string) => (isUtcMidnight(iso) ? daysInUtc : days).format(new Date(iso));
+export const dataMoment = (iso: string) => (isUtcMidnight(iso) ? `${dataDay(iso)}, 00:00 UTC` : shortMoment(iso));
+export const logicalDate = (iso: string) => (isUtcMidnight(iso) ? momentsInUtc : moments).format(new Date(iso));
+
 export const duration = (ms: number) => (ms < 1000 ? `${ms} ms` : `${(ms / 1000).toFixed(1)} s`);
 
 /** Never rounds to 100% or 0%, so that one failure among thousands still shows. */

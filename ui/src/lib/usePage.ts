@@ -9,16 +9,16 @@ export interface Page {
   reveal: (index: number) => void;
 }
 
-/** The page that the address names; with `total` known, no further than the last. */
-export function usePage(size: number, total = Infinity): Page {
+/** The page that the address names; with `total` known, no further than the last. A second list has another `name`. */
+export function usePage(size: number, total = Infinity, name = "page"): Page {
   const url = useUrlState();
-  const number = Math.max(1, Math.min(parseInt(url.get("page")) || 1, Math.ceil(total / size)));
+  const number = Math.max(1, Math.min(parseInt(url.get(name)) || 1, Math.ceil(total / size)));
   return {
     number,
     size,
     offset: (number - 1) * size,
-    go: (page) => url.set({ page }),
-    reveal: (index) => url.set({ page: Math.floor(index / size) + 1 }, { replace: true }),
+    go: (page) => url.set({ page: url.get("page"), [name]: page }),
+    reveal: (index) => url.set({ [name]: Math.floor(index / size) + 1 }, { replace: true }),
   };
 }
 

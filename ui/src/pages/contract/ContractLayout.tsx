@@ -1,3 +1,4 @@
+import { Badge } from "@chakra-ui/react";
 import { ChartLine, GitCompare, ListChecks, PackageX, Pencil } from "lucide-react";
 import { Outlet, useMatch, useParams } from "react-router";
 
@@ -12,7 +13,7 @@ import { paths } from "../../lib/paths";
 import { useContract } from "./useContract";
 
 export function ContractLayout() {
-  const { id, contract } = useContract();
+  const { id, contract, error } = useContract();
   const { can_write } = useMe();
   const { reportId } = useParams();
   const onVersions = useMatch("/contracts/:id/versions") !== null;
@@ -26,7 +27,15 @@ export function ContractLayout() {
     <>
       <PageHeader
         title={id}
-        badge={contract && <StatusBadge state={contract.state} size="md" title="The contract's state now" />}
+        badge={
+          error ? (
+            <Badge size="md" rounded="full">
+              Unknown
+            </Badge>
+          ) : (
+            contract && <StatusBadge state={contract.state} size="md" title="The contract's state now" />
+          )
+        }
         hint={
           [contract?.dataset && `Dataset ${contract.dataset}`, contract?.owner && `Owner ${contract.owner}`]
             .filter(Boolean)
@@ -44,6 +53,11 @@ export function ContractLayout() {
           </LinkButton>
         )}
       </PageHeader>
+      {error && (
+        <Notice status="error" title="The contract's state now is unknown">
+          {error.message}
+        </Notice>
+      )}
       {contract?.reason && contract.state !== "never_run" && (
         <Notice status={contract.state === "broken" ? "error" : "warning"}>{contract.reason}</Notice>
       )}

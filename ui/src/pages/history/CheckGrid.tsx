@@ -7,8 +7,9 @@ import { Pager } from "../../components/Pager";
 import { Panel } from "../../components/Panel";
 import { SearchBox } from "../../components/SearchBox";
 import { StatusMark } from "../../components/StatusMark";
-import { matches, shortMoment } from "../../lib/format";
+import { matches } from "../../lib/format";
 import { paths } from "../../lib/paths";
+import { runLabel } from "../../lib/runs";
 import { stateRank } from "../../lib/states";
 import { usePageOf } from "../../lib/usePage";
 import { useUrlState } from "../../lib/useUrlState";
@@ -65,7 +66,7 @@ export function CheckGrid({ contract, grid }: { contract: string; grid: Grid }) 
     .filter((check) => matches(url.get("q"), check.check_name, check.dimension))
     .sort((a, b) => now(a) - now(b) || troubles(b) - troubles(a));
   const [checks, page] = usePageOf(found, 30);
-  const runs = grid.runs.map((run) => ({ id: run.report_id, at: shortMoment(run.executed_at) }));
+  const runs = grid.runs.map((run) => ({ id: run.report_id, at: runLabel(run), partial: run.partial }));
   return (
     <Panel title="Checks by run" hint="The newest run is on the right." actions={<SearchBox label="Search checks" />}>
       <Table.ScrollArea ref={showEnd}>
@@ -88,11 +89,11 @@ export function CheckGrid({ contract, grid }: { contract: string; grid: Grid }) 
                     <Dotted name={check} />
                   </Link>
                 </th>
-                {runs.map(({ id, at }, index) => (
+                {runs.map(({ id, at, partial }, index) => (
                   <td key={id}>
                     {statuses[index] ? (
                       <Link to={paths.run(contract, id, check)} tabIndex={-1}>
-                        <StatusMark state={statuses[index]} of={at} />
+                        <StatusMark state={statuses[index]} of={at} partial={partial} />
                       </Link>
                     ) : (
                       <span role="img" aria-label="Not in this run" title="Not in this run">

@@ -1,22 +1,23 @@
-import { Code, Grid } from "@chakra-ui/react";
+import { Box, Code, Grid } from "@chakra-ui/react";
 import { CircleDashed, Compass } from "lucide-react";
 
 import { useGrid, useRun, useTrend } from "../../api/history";
-import type { Grid as RunGrid, RunSummary } from "../../api/types";
+import type { RunSummary } from "../../api/types";
 import { LinkButton } from "../../components/AppLink";
 import { Dimensions } from "../../components/Dimensions";
 import { Empty } from "../../components/Empty";
 import { Loaded } from "../../components/Loaded";
+import { Pager } from "../../components/Pager";
 import { Panel } from "../../components/Panel";
-import { Tick } from "../../components/Tick";
-import { plural } from "../../lib/format";
 import { paths } from "../../lib/paths";
-import { latestWhole, telling } from "../../lib/runs";
+import { latestWhole } from "../../lib/runs";
+import { usePage } from "../../lib/usePage";
 import { useUrlState } from "../../lib/useUrlState";
 import { useContract } from "../contract/useContract";
 import { CheckGrid } from "./CheckGrid";
 import { CheckHistory } from "./CheckHistory";
 import { ChecksChart } from "./ChecksChart";
+import { PartialPasses } from "./PartialPasses";
 import { RowsChart } from "./RowsChart";
 
 const CHART_RUNS = 60;
@@ -26,58 +27,55 @@ export function HistoryPage() {
   const { id } = useContract();
   return (
     <Loaded query={useTrend(id)} what="the runs">
-      {(runs) => (runs.length ? <History id={id} all={runs} /> : <NoRuns />)}
+      {(runs) => (runs.length ? <History key={id} id={id} newest={runs} /> : <NoRuns />)}
     </Loaded>
   );
 }
 
-function History({ id, all }: { id: string; all: RunSummary[] }) {
+function History({ id, newest }: { id: string; newest: RunSummary[] }) {
   const url = useUrlState();
   const check = url.get("check");
-  const latest = useRun((latestWhole(all) as RunSummary).report_id);
-  const leftOut = all.length - telling(all).length;
-  const showAll = url.get("runs") === "all";
-  const shown = (runs: RunSummary[]) => (showAll ? runs : telling(runs));
-  const runs = shown(all).slice(-CHART_RUNS);
-  const grid = useGrid(id, leftOut && !showAll ? 2 * GRID_RUNS : GRID_RUNS);
+  const latest = useRun((latestWhole(newest) as RunSummary).report_id);
+  const page = usePage(GRID_RUNS, Infinity, "older");
+  const listing = { offset: page.offset, partial_passes: url.get("runs") === "all" };
+  const trend = useTrend(id, listing);
+  const grid = useGrid(id, GRID_RUNS, listing);
+  const partialPasses = grid.data?.partial_passes ?? 0;
   return (
     <>
-      {leftOut > 0 && (
-        <Tick
-          label={`Show ${plural(leftOut, "run")} in which only some checks were selected, and passed`}
-          showLabel
-          checked={showAll}
-          onChange={(to) => url.set({ runs: to ? "all" : null })}
-        />
+      {partialPasses > 0 && <PartialPasses count={partialPasses} />}
+      <Loaded query={trend} what="these runs">
+        {(runs) => (
+          <Grid templateColumns={{ base: "1fr", lg: "1fr 1fr" }} gap="4">
+            <ChecksChart runs={runs.slice(-CHART_RUNS)} />
+            <RowsChart runs={runs.slice(-CHART_RUNS)} />
+          </Grid>
+        )}
+      </Loaded>
+      {grid.data && grid.data.total_runs > GRID_RUNS && (
+        <Box as="section" aria-label="Older runs" mt="-3">
+          <Pager page={page} total={grid.data.total_runs} of="runs, from the newest" />
+        </Box>
       )}
-      <Grid templateColumns={{ base: "1fr", lg: "1fr 1fr" }} gap="4">
-        <ChecksChart runs={runs} />
-        <RowsChart runs={runs} />
-      </Grid>
-      <Panel title="By dimension" hint={leftOut ? "In the latest run of all the checks" : "In the latest run"}>
+      <Panel title="By dimension" hint={partialPasses ? "In the latest run of all the checks" : "In the latest run"}>
         <Loaded query={latest} what="the latest run">
           {(run) => <Dimensions checks={run.results} />}
         </Loaded>
       </Panel>
       <Loaded query={grid} what="the checks">
-        {(found) => <CheckGrid contract={id} grid={narrowedTo(shown(found.runs).slice(-GRID_RUNS), found)} />}
+        {(found) => <CheckGrid contract={id} grid={found} />}
       </Loaded>
       {check && (
         <CheckHistory
+          key={check}
           contract={id}
           check={check}
           rowLevel={latest.data?.results.some((result) => result.check_name === check && result.row_level)}
-          onClose={() => url.set({ check: null, page: url.get("page") })}
+          onClose={() => url.set({ check: null, history: null, page: url.get("page") })}
         />
       )}
     </>
   );
-}
-
-function narrowedTo(runs: RunSummary[], grid: RunGrid): RunGrid {
-  const kept = grid.runs.map((run) => runs.includes(run));
-  const checks = grid.checks.map((check) => ({ ...check, statuses: check.statuses.filter((_, at) => kept[at]) }));
-  return { ...grid, runs, checks };
 }
 
 function NoRuns() {

@@ -4,6 +4,7 @@ import type { RunSummary } from "../../api/types";
 import { AnomalyBadge } from "../../components/AnomalyBadge";
 import { StatusBadge } from "../../components/StatusBadge";
 import { count, plural, shortMoment } from "../../lib/format";
+import { runLabel } from "../../lib/runs";
 
 export function RunTooltip({ run }: { run: RunSummary | undefined }) {
   if (!run) return null;
@@ -23,9 +24,13 @@ export function RunTooltip({ run }: { run: RunSummary | undefined }) {
         <StatusBadge state={run.status} />
         {run.anomalous && <AnomalyBadge />}
         <Text fontWeight="medium">
-          {shortMoment(run.executed_at)} · v{run.contract_version}
+          {runLabel(run)} · v{run.contract_version}
         </Text>
       </HStack>
+      <Text color="fg.muted" overflowWrap="anywhere">
+        Ran {shortMoment(run.executed_at)}
+        {run.run_id && ` in ${run.run_id}`}
+      </Text>
       <Text>
         {count(run.passed)} passed, {count(run.warned)} warned, {count(run.failed)} failed, {count(run.errored)} in
         error

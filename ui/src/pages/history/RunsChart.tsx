@@ -5,7 +5,7 @@ import { CartesianGrid, ComposedChart, ReferenceDot, Tooltip, XAxis, YAxis } fro
 
 import type { RunSummary } from "../../api/types";
 import { Panel } from "../../components/Panel";
-import { compact, day, shortMoment } from "../../lib/format";
+import { compact, dataDay, dataMoment } from "../../lib/format";
 import { paths } from "../../lib/paths";
 import { colourOf } from "../../lib/states";
 import { RunTooltip } from "./RunTooltip";
@@ -38,9 +38,9 @@ function Diamond({ cx = 0, cy = 0 }: { cx?: number; cy?: number }) {
 /** A chart with a step for each run and a diamond on each anomaly. A click opens the run. */
 export function RunsChart({ title, runs, height, legend, children }: Props) {
   const navigate = useNavigate();
-  const moments = new Map(runs.map((run) => [run.report_id, run.executed_at]));
-  const times = runs.map((run) => Date.parse(run.executed_at));
-  const tick = Math.max(...times) - Math.min(...times) > 5 * DAY_MS ? day : shortMoment;
+  const moments = new Map(runs.map((run) => [run.report_id, run.data_time]));
+  const times = runs.map((run) => Date.parse(run.data_time));
+  const tick = Math.max(...times) - Math.min(...times) > 5 * DAY_MS ? dataDay : dataMoment;
   return (
     <Panel
       title={title}

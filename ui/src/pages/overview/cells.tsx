@@ -23,10 +23,7 @@ const isOutdated = ({ state }: ContractOverview) => state === "overdue" || state
 export const Nothing = () => <Span color="fg.muted">–</Span>;
 
 export function Name({ contract }: Props) {
-  const { contract_id: id, report_id, reason, problems, state, open_held } = contract;
-  const why = [problems.map((check) => withinDataset(check, contract.dataset)).join(", "), reason]
-    .filter(Boolean)
-    .join(" · ");
+  const { contract_id: id, report_id, state, open_held } = contract;
   return (
     <>
       <HStack wrap="wrap" rowGap="0.5">
@@ -44,10 +41,32 @@ export function Name({ contract }: Props) {
           </AppLink>
         )}
       </HStack>
-      <Text color="fg.muted" textStyle="xs" lineClamp="2" overflowWrap="anywhere" title={why}>
-        {why || (contract.dataset !== id && contract.dataset)}
-      </Text>
+      <Why contract={contract} />
     </>
+  );
+}
+
+/** The reason comes first and whole. Whatever is left out is counted. */
+function Why({ contract }: Props) {
+  const { contract_id: id, dataset, reason, problems, map_index, warned, failed, errored } = contract;
+  const [firstLine, ...otherLines] = reason?.split("\n") ?? [];
+  const unnamed = warned + failed + errored - problems.length;
+  const checks = [
+    map_index >= 0 && `Map index ${map_index}:`,
+    problems.map((check) => withinDataset(check, dataset)).join(", "),
+    unnamed > 0 && `+${count(unnamed)}`,
+  ];
+  return (
+    <Box color="fg.muted" textStyle="xs" overflowWrap="anywhere">
+      {reason && (
+        <Text title={reason}>
+          {firstLine}
+          {otherLines.length > 0 && ` +${plural(otherLines.length, "more line")}`}
+        </Text>
+      )}
+      {problems.length > 0 && <Text>{checks.filter(Boolean).join(" ")}</Text>}
+      {!reason && !problems.length && dataset !== id && dataset}
+    </Box>
   );
 }
 

@@ -3,14 +3,14 @@ import { History, PackageX } from "lucide-react";
 
 import type { Result, Run } from "../../api/types";
 import { AppLink } from "../../components/AppLink";
-import { CodeText } from "../../components/CodeText";
 import { Facts } from "../../components/Facts";
 import { SampleTable } from "../../components/SampleTable";
 import { observed, plural, sentence } from "../../lib/format";
 import { paths } from "../../lib/paths";
+import { BadRowsSql } from "./BadRowsSql";
 
 export function ProblemDetails({ run, result }: { run: Run; result: Result }) {
-  const { check_name: check, sample, failed_groups, sql } = result;
+  const { check_name: check, sample, failed_groups } = result;
   const held = run.held_by_check[check];
   return (
     <Stack gap="3" px="4" pb="4">
@@ -40,7 +40,7 @@ export function ProblemDetails({ run, result }: { run: Run; result: Result }) {
       {sample?.length ? (
         <SampleTable label="Bad rows" rows={sample} total={result.rows_failed} offending={result.columns} />
       ) : null}
-      {sql && <CodeText title="SQL that finds the bad rows" language="SQL" text={sql} />}
+      <BadRowsSql run={run} result={result} />
     </Stack>
   );
 }

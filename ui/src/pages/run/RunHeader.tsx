@@ -3,7 +3,7 @@ import { Box, Flex, Heading, HStack, Stack, Text } from "@chakra-ui/react";
 import type { Run } from "../../api/types";
 import { Facts } from "../../components/Facts";
 import { StatusMark } from "../../components/StatusMark";
-import { ago, count, duration, moment, plural } from "../../lib/format";
+import { ago, count, duration, logicalDate, moment, plural } from "../../lib/format";
 import { RunSwitcher } from "./RunSwitcher";
 import { TaskLink } from "./TaskLink";
 
@@ -35,7 +35,7 @@ export function RunHeader({ run }: { run: Run }) {
     <Stack as="section" aria-label="Run" borderWidth="1px" rounded="lg" p="4" gap="3">
       <Flex justify="space-between" align="center" gap="3" wrap="wrap">
         <HStack gap="3">
-          <StatusMark state={run.status} size={32} />
+          <StatusMark state={run.status} size={32} partial={run.partial} />
           <Box>
             <Heading size="md">{verdict(run)}</Heading>
             <Box color="fg.muted" textStyle="xs">
@@ -53,7 +53,9 @@ export function RunHeader({ run }: { run: Run }) {
           Protection: run.protection && WHEN_CHECKED[run.protection],
           "Good rows": good && [good.catalog, good.schema, good.name].filter(Boolean).join("."),
           Slice: run.slice,
-          "Logical date": run.logical_date && moment(run.logical_date),
+          "Logical date": run.logical_date && logicalDate(run.logical_date),
+          "Run id": run.run_id,
+          "Map index": run.map_index >= 0 && String(run.map_index),
           Partition: run.partition_key,
           Scope: run.scope,
           "Only these checks": run.select.join(", "),

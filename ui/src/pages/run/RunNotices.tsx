@@ -1,27 +1,35 @@
 import type { Run } from "../../api/types";
 import { LinkButton } from "../../components/AppLink";
 import { Notice } from "../../components/Notice";
-import { ago } from "../../lib/format";
+import { ago, count } from "../../lib/format";
 import { paths } from "../../lib/paths";
-import { telling } from "../../lib/runs";
 import { STATES } from "../../lib/states";
-import { useContract } from "../contract/useContract";
+
+const SIBLINGS_NAMED = 10;
 
 export function RunNotices({ run }: { run: Run }) {
-  const { id, contract } = useContract();
-  const latest = contract && telling(contract.history).at(-1);
+  const { later_run: later, failed_siblings: siblings } = run;
+  const [firstSibling] = siblings;
+  const named = siblings.slice(0, SIBLINGS_NAMED).map(({ map_index }) => map_index);
+  const open = (reportId: string, label: string) => (
+    <LinkButton to={paths.run(run.contract_id, reportId)} size="2xs">
+      {label}
+    </LinkButton>
+  );
   return (
     <>
-      {latest && Date.parse(latest.executed_at) > Date.parse(run.executed_at) && (
-        <Notice
-          status="info"
-          action={
-            <LinkButton to={paths.run(id, latest.report_id)} size="2xs">
-              Open the latest run
-            </LinkButton>
-          }
-        >
-          The contract has run again since. Its latest run, {ago(latest.executed_at)}: {STATES[latest.status].label}.
+      {later && (
+        <Notice status="info" action={open(later.report_id, "Open the latest run")}>
+          The contract has run again since. Its latest run
+          {later.map_index >= 0 && ` at map index ${later.map_index}`}, {ago(later.executed_at)}:{" "}
+          {STATES[later.status].label}.
+        </Notice>
+      )}
+      {firstSibling && (
+        <Notice status="warning" action={open(firstSibling.report_id, `Open index ${firstSibling.map_index}`)}>
+          This is map index {run.map_index}. In the same DAG run, {named.length > 1 ? "indexes" : "index"}{" "}
+          {named.join(", ")}
+          {siblings.length > named.length && ` and ${count(siblings.length - named.length)} more`} did not pass.
         </Notice>
       )}
       {run.anomalies.length > 0 && (

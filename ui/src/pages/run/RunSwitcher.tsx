@@ -7,14 +7,11 @@ import type { Run, RunSummary } from "../../api/types";
 import { LinkButton } from "../../components/AppLink";
 import { RunStrip } from "../../components/RunStrip";
 import { paths } from "../../lib/paths";
-import { telling } from "../../lib/runs";
 
 const STRIP_LENGTH = 14;
 
 export function RunSwitcher({ run }: { run: Run }) {
-  const { data: all = [] } = useTrend(run.contract_id);
-  const others = telling(all);
-  const runs = all.filter((each) => others.includes(each) || each.report_id === run.report_id);
+  const { data: runs = [] } = useTrend(run.contract_id, { partial_passes: run.partial && run.status === "pass" });
   const at = runs.findIndex(({ report_id }) => report_id === run.report_id);
   if (at < 0 || runs.length < 2) return null;
   const end = Math.min(runs.length, Math.max(at + STRIP_LENGTH / 2, STRIP_LENGTH));
