@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Hashable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import lru_cache
@@ -179,11 +180,17 @@ def _read(file: folder.ContractFile, _stamp: Hashable) -> _FileSummary:
     try:
         contract = load_file(file)
     except ContractError as error:
-        # The folder's path would fill the line, and is the same for all.
-        problem = redact(str(error).replace(str(file.path), file.path.name))
-        earlier = load_newest_valid(file.id)
-        owner = stated_owner(folder.read_text(file.path)) or (earlier.owner if earlier else None)
-        return _FileSummary(earlier.dataset if earlier else None, owner, problem)
+        return _of_broken(file, error)
     return _FileSummary(
         contract.dataset, contract.owner, None, contract.checksum, contract.is_abstract, bool(contract.bases)
     )
+
+
+def _of_broken(file: folder.ContractFile, error: ContractError) -> _FileSummary:
+    # The folder's path would fill the line, and is the same for all.
+    problem = redact(str(error).replace(str(file.path), file.path.name).replace(f"{file.path.parents[1]}/", ""))
+    earlier = load_newest_valid(file.id)
+    dataset, owner = (earlier.dataset, earlier.owner) if earlier else (None, None)
+    with suppress(ContractError):
+        owner = stated_owner(folder.read_text(file.path)) or owner
+    return _FileSummary(dataset, owner, problem)
