@@ -85,6 +85,7 @@ def sizes():
             ("one condition or query", f"{limits.SQL_CHARACTERS:,} characters"),
             ("a number in a rule", f"{limits.NUMBER_DIGITS} digits"),
             ("groups of one `groupBy`", f"{limits.GROUPS:,}"),
+            ("categories of a column whose shares `drift` records", f"{limits.CATEGORIES:,}"),
             ("distinct keys that `referentialIntegrity` looks up on another connection", f"{limits.REMOTE_KEYS:,}"),
             ("a sample's cell", f"{limits.SAMPLE_CELL_CHARACTERS:,} characters; a longer one is cut and ends in …"),
         ],

@@ -16,6 +16,7 @@ from dq.core.airflow_bridge import already_imported, first_available
 if TYPE_CHECKING:
     from airflow.sdk import Asset as Asset
     from airflow.sdk import BaseOperator as BaseOperator
+    from airflow.sdk import BaseOperatorLink as BaseOperatorLink
     from airflow.sdk import Context as Context
     from airflow.sdk import TaskGroup as TaskGroup
     from airflow.sdk import XComArg as XComArg
@@ -31,6 +32,7 @@ _HOMES = {
     "Asset": ("airflow.sdk", "airflow.datasets:Dataset"),
     "AssetAlias": ("airflow.sdk",),
     "BaseOperator": ("airflow.sdk", "airflow.models.baseoperator"),
+    "BaseOperatorLink": ("airflow.sdk", "airflow.models.baseoperatorlink"),
     "Context": ("airflow.sdk", "airflow.utils.context"),
     "DagBag": ("airflow.dag_processing.dagbag", "airflow.models.dagbag"),
     "DecoratedOperator": ("airflow.sdk.bases.decorator", "airflow.decorators.base"),

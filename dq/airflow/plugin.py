@@ -5,30 +5,28 @@ from __future__ import annotations
 from functools import cached_property
 from importlib import import_module
 from typing import Any
-from urllib.parse import urlsplit
 
-from airflow.configuration import conf
 from airflow.plugins_manager import AirflowPlugin
 
 from dq.airflow import compat
+from dq.airflow.results_link import TASK_TAB, TITLE, ResultsLink, server_root
 
-TITLE = "Data Quality"
-
-
-def _dashboard(section: str) -> str:
-    """The dashboard's path, under the prefix that the section's `base_url` gives the server."""
-    return f"{urlsplit(conf.get(section, 'base_url', fallback='') or '').path.rstrip('/')}/dq/app/"
+_DASHBOARD = f"{server_root()}dq/app/"
+# In the path, because some releases fill these in unescaped, and in a query a run id's `+` would be a space.
+_DAG_RUN = _DASHBOARD + "dags/{DAG_ID}/runs/{RUN_ID}"
+_TASK_INSTANCE = _DAG_RUN + "/tasks/{TASK_ID}/{MAP_INDEX}"
 
 
 class DqPlugin(AirflowPlugin):
     name = "airflow_dq"
+    global_operator_extra_links = [ResultsLink()]  # noqa: RUF012
 
     @classmethod
     def on_load(cls, *args: Any, **kwargs: Any) -> None:
         compat.allow_in_xcom()
 
     if compat.is_airflow_2():
-        appbuilder_menu_items = [{"name": TITLE, "href": _dashboard("webserver")}]
+        appbuilder_menu_items = [{"name": TITLE, "href": _DASHBOARD}]
 
         @cached_property
         def flask_blueprints(self) -> list[Any]:  # type: ignore[override]
@@ -38,7 +36,9 @@ class DqPlugin(AirflowPlugin):
 
     else:
         external_views = [
-            {"name": TITLE, "href": _dashboard("api"), "url_route": "dq", "destination": "nav", "nav_top_level": True}
+            {"name": TITLE, "href": _DASHBOARD, "url_route": "dq", "destination": "nav", "nav_top_level": True},
+            {"name": TITLE, "href": _DAG_RUN, "url_route": "dq-run", "destination": "dag_run"},
+            {"name": TITLE, "href": _TASK_INSTANCE, "url_route": TASK_TAB, "destination": "task_instance"},
         ]
 
         @cached_property

@@ -129,6 +129,8 @@ def _answer(statement: Statement, session: Session) -> list[tuple[object, ...]]:
     rows = session.query(statement.sql(), max_rows=2 if first.function == "only" else None).rows
     if first.function == "only" and (len(rows) != 1 or len(rows[0]) != 1):
         raise Unmeasurable(f"The query must give one value, but gave {'several' if rows else 'no row'}.")
+    if first.function == "rows":
+        return [(rows,)]
     if len(rows) > limits.GROUPS:
         raise Unmeasurable(f"groupBy gives more than the limit of {limits.GROUPS:,} groups. Group by fewer columns.")
     return rows

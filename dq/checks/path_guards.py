@@ -101,7 +101,7 @@ class PathGuards:
         if is_declared or not paths.has_free_key(member, self._dialect):
             return
         # Text outside the rule's `where` need not be JSON.
-        scope = subject.scope(rule.where if column.kind == "text" else None, new_only=rule.level == "row")
+        scope = subject.scope(rule.where if column.kind == "text" else None, new_only=rule.level != "table")
         value = member.sql if member.json is None else member.json
         yield _Key(
             member.name,
@@ -121,7 +121,7 @@ class PathGuards:
         return in_any_element([read], condition, self._dialect)
 
     def _scope(self, rule: Rule) -> Sql | None:
-        return self._subject.scope(rule.where, new_only=rule.level == "row")
+        return self._subject.scope(rule.where, new_only=rule.level != "table")
 
     def _counted(self, name: Hashable, condition: Callable[[], Sql], scope: Sql | None) -> Slot:
         if name not in self._conditions:

@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from dq.checks import row_hints
 from dq.core import limits, options, settings
-from dq.rules.measures import BadRows, KeyLookup, Measure
+from dq.rules.measures import Aggregate, BadRows, KeyLookup, Measure
 from dq.rules.subject import Subject
 from dq.sql import build
 from dq.sql.build import Sql
@@ -18,6 +18,7 @@ from dq.sql.dialect import Dialect
 from dq.sql.nested import has_subquery
 
 _MAX_EXAMPLES = 100
+_WHOLE_QUERIES = ("only", "rows")
 _FUNCTIONS: dict[str, type[exp.Sum | exp.Min | exp.Max]] = {"sum": exp.Sum, "min": exp.Min, "max": exp.Max}
 
 
@@ -62,7 +63,7 @@ class Statement:
         measures = [slot.measure for slot in self.slots]
         first, dialect = measures[0], self.subject.dialect
         source = self.subject.source if first.source is None else first.source
-        if first.function == "only":
+        if first.function in _WHOLE_QUERIES:
             return source
         if first.examples:
             total = exp.Window(this=_aggregate(first.function, first.value), over="OVER")
@@ -121,13 +122,15 @@ class Plan:
 
 
 def _needs_own_statement(measure: Measure) -> bool:
-    if measure.alone or measure.examples or measure.function == "only" or isinstance(measure.when, KeyLookup):
+    if measure.alone or measure.examples or measure.function in _WHOLE_QUERIES or isinstance(measure.when, KeyLookup):
         return True
     # In WHERE a subquery becomes a join; inside an aggregate it would run once for each row.
     return any(part is not None and has_subquery(part) for part in (measure.when, measure.scope))
 
 
-def _aggregate(function: str, value: Sql | None) -> Sql:
+def _aggregate(function: str | Aggregate, value: Sql | None) -> Sql:
+    if not isinstance(function, str):
+        return function(value)
     if function == "count":
         return build.count_rows() if value is None else exp.Count(this=value, big_int=True)
     return _FUNCTIONS[function](this=value)

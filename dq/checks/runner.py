@@ -95,6 +95,7 @@ def _evaluate(session: Session, request: CheckRequest, table: ResolvedTable, his
                 continue
             results += run.results(home, with_schema=selection.with_schema)
         report.skipped.extend([*run.skipped, *excluded_type_checks(request, selection.dataset, subject)])
+        report.column_metrics.extend(subject.column_metrics)
         report.notes.extend(note for note in _row_security_notes(subject) if note not in report.notes)
         queries |= run.queries if home is session else {}
         if selection.dataset is request.own_dataset:
@@ -224,6 +225,7 @@ def _subject(
         given=own.given,
         target_schema=target_schema,
         history=lambda: history(replace(report, dataset=dataset.name, table=place), request.run),
+        gathers_history=dataset is request.own_dataset,
         remote=remote.find,
         untrusted=request.untrusted,
         hands_rows_on=own.given is not None or request.options.on_fail == "quarantine",

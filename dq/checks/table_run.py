@@ -53,6 +53,7 @@ class TableRun:
         self.sensitive = sensitive_columns(dataset, subject.relation).union(
             column.name for column in subject.relation.columns if column.name.casefold() in request.also_sensitive
         )
+        subject.sensitive = self.sensitive
         self._sensitive_anywhere = marked_in(request.contract) | request.also_sensitive
         self._sensitive_anywhere |= {name.casefold() for name in self.sensitive}
         self.plan = Plan(subject)

@@ -10,6 +10,8 @@ CONTRACT_BASES = 32
 SQL_CHARACTERS = 100_000
 NUMBER_DIGITS = 400
 GROUPS = 100_000
+CATEGORIES = 300
+"""Values of a column whose shares `drift` records."""
 REMOTE_KEYS = 100_000
 """Distinct keys that `referentialIntegrity` looks up on another connection."""
 SAMPLE_CELL_CHARACTERS = 1_000

@@ -10,6 +10,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any, Literal
 
 from dq.core import render
+from dq.core.column_metrics import ColumnMetrics
 from dq.core.run import now
 
 if TYPE_CHECKING:
@@ -156,6 +157,7 @@ class Report:
         refused_table: The table that the batch was kept in when it was refused; None if it was not.
         approval: Who had the batch published although it failed, when and why; None if nobody did.
         from_contracts_folder: Whether the contract's file was in the contracts folder; None if that was not noted.
+        column_metrics: The figures that `drift` rules recorded, each with its usual range once that is known.
     """
 
     contract_id: str
@@ -187,6 +189,7 @@ class Report:
     refused_table: TableRef | None = None
     approval: Approval | None = None
     from_contracts_folder: bool | None = None
+    column_metrics: list[ColumnMetrics] = field(default_factory=list)
 
     @property
     def contract(self) -> str:

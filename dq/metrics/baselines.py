@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from itertools import combinations, pairwise
 from statistics import median
 
+from dq.core.column_metrics import ColumnMetrics
 from dq.core.report import Anomaly, Report, Result
 
 DAYS_REMEMBERED = 56
@@ -26,6 +27,9 @@ _MAX_RISEN_RATES = 10
 _MEDIAN_TO_DEVIATION = 1.4826
 _LOG_OF_MAX_ROWS = math.log(2**63)
 
+Point = tuple[int, float]
+"""How many days ago, and the value then."""
+
 
 @dataclass(frozen=True)
 class EarlierRun:
@@ -34,6 +38,7 @@ class EarlierRun:
     row_count: int
     failure_rates: Mapping[str, float] = field(default_factory=dict)
     """By check: the share of rows that failed, where any did."""
+    columns: Sequence[ColumnMetrics] = ()
 
 
 @dataclass(frozen=True)
@@ -51,38 +56,56 @@ class Usual:
 
 def still_learning(history: Sequence[EarlierRun]) -> str | None:
     """Why the history is too short to find anomalies, or None if it is long enough."""
-    if len(history) < DAYS_TO_LEARN:
-        return f"still learning: {len(history)} of {DAYS_TO_LEARN} earlier days"
-    ages = [run.days_ago for run in history]
+    return too_few_days([run.days_ago for run in history])
+
+
+def too_few_days(ages: Sequence[int]) -> str | None:
+    """As `still_learning`, given how many days ago each run was."""
+    if len(ages) < DAYS_TO_LEARN:
+        return f"still learning: {len(ages)} of {DAYS_TO_LEARN} earlier days"
     if min(map(abs, ages)) > max(ages) - min(ages):
         return f"still learning: the last run was {min(ages)} days earlier"
-    same = sum(run.days_ago % 7 == 0 for run in history)
+    same = sum(age % 7 == 0 for age in ages)
     # Monthly runs rarely share a weekday, so they are compared without regard to it.
-    if same < _MIN_RUNS_ON_WEEKDAY and _knows_weekdays(history):
+    if same < _MIN_RUNS_ON_WEEKDAY and _knows_weekdays(ages):
         return f"still learning: {same} of {_MIN_RUNS_ON_WEEKDAY} earlier runs on this weekday"
     return None
+
+
+def centre_and_noise(points: Sequence[Point]) -> tuple[float, float]:
+    """The value to expect today, and the standard deviation around it."""
+    points = sorted(points, key=lambda point: abs(point[0]))
+    week = 7 if _knows_weekdays([ago for ago, _ in points]) else 1
+    by_weekday: dict[int, list[Point]] = {}
+    for point in points:
+        by_weekday.setdefault(point[0] % week, []).append(point)
+    pairs = [(b - a, y - x) for same in by_weekday.values() for (a, x), (b, y) in combinations(same, 2) if a != b]
+    slope = median(rise / days for days, rise in pairs)
+    levels = {day: median(value - slope * ago for ago, value in same) for day, same in by_weekday.items()}
+    # The latest days set the level, so that a lasting change becomes the norm within a week.
+    shift = median(value - slope * ago - levels[ago % week] for ago, value in points[:_LATEST_FOR_LEVEL])
+    # Differences between equal weekdays measure the noise. Residuals of so few points would understate it.
+    noise = _MEDIAN_TO_DEVIATION * median(abs(rise - slope * days) for days, rise in pairs) / math.sqrt(2)
+    return levels[0] + shift, noise
+
+
+def reach(sigma: float, points: Sequence[Point]) -> float:
+    """How many deviations are usual. A short history gives less certain estimates, so it gets a wider range."""
+    return sigma * (1 + 6 / len(points))
 
 
 def usual_row_count(
     history: Sequence[EarlierRun], sigma: float = SIGMA, min_change_percent: float = MIN_CHANGE_PERCENT
 ) -> Usual:
+    return usual_count([(run.days_ago, run.row_count) for run in history], sigma, min_change_percent)
+
+
+def usual_count(counts: Sequence[Point], sigma: float, min_change_percent: float) -> Usual:
     """Works on logarithms, where growth is a line and a weekend's dip the same step at any size."""
-    week = 7 if _knows_weekdays(history) else 1
-    points = sorted(((run.days_ago, math.log1p(run.row_count)) for run in history), key=lambda point: abs(point[0]))
-    pairs = [(b - a, y - x) for (a, x), (b, y) in combinations(points, 2) if a != b and (b - a) % week == 0]
-    slope = median(rise / days for days, rise in pairs)
-    weekdays: dict[int, list[float]] = {}
-    for ago, value in points:
-        weekdays.setdefault(ago % week, []).append(value - slope * ago)
-    levels = {weekday: median(values) for weekday, values in weekdays.items()}
-    # The latest days set the level, so that a lasting change becomes the norm within a week.
-    shift = median(value - slope * ago - levels[ago % week] for ago, value in points[:_LATEST_FOR_LEVEL])
-    centre = min(levels[0] + shift, _LOG_OF_MAX_ROWS)
-    # Differences between equal weekdays measure the noise. Residuals of so few points would understate it.
-    noise = _MEDIAN_TO_DEVIATION * median(abs(rise - slope * days) for days, rise in pairs) / math.sqrt(2)
+    centre, noise = centre_and_noise([(ago, math.log1p(count)) for ago, count in counts])
+    centre = min(centre, _LOG_OF_MAX_ROWS)
     expected = max(math.expm1(centre), 0.0)
-    # A short history gives less certain estimates, so it gets a wider range.
-    width = min(sigma * noise * (1 + 6 / len(points)), _LOG_OF_MAX_ROWS)
+    width = min(reach(sigma, counts) * noise, _LOG_OF_MAX_ROWS)
     # Small counts vary by chance alone, even if so far they have not.
     min_change = max(
         min_change_percent / 100 * expected, min(2 * math.sqrt(expected), 0.45 * expected), 1.0 if expected < 1 else 0.0
@@ -136,6 +159,6 @@ def in_words(rows: int, usual: Usual) -> str:
     return f"{rows:,} rows, where {math.ceil(usual.low):,} to {math.floor(usual.high):,} are usual"
 
 
-def _knows_weekdays(history: Sequence[EarlierRun]) -> bool:
+def _knows_weekdays(ages: Sequence[int]) -> bool:
     """Whether runs come often enough to meet their weekday again."""
-    return median(b - a for a, b in pairwise(sorted(run.days_ago for run in history))) <= 14
+    return median(b - a for a, b in pairwise(sorted(ages))) <= 14

@@ -23,6 +23,8 @@ from dq.sql.fields import TableField
 Comparison = type[exp.LT | exp.LTE | exp.GT | exp.GTE]
 
 _EXACT = Context(prec=3 * limits.NUMBER_DIGITS)
+# Past this a float is taken as infinite: its square would overflow in a deviation.
+_MAX_FINITE = "1e150"
 
 
 def as_number(field: Column, dialect: Dialect) -> Sql:
@@ -55,6 +57,10 @@ def is_nan(field: Column, dialect: Dialect) -> Sql | None:
     """None if the field's type has no NaN."""
     possible = field.kind == "text" or dialect.may_hold_nan(field)
     return dialect.is_nan(as_number(field, dialect)) if possible else None
+
+
+def is_finite(double: Sql, dialect: Dialect) -> Sql:
+    return exp.LT(this=exp.Abs(this=double), expression=dialect.double(build.text(_MAX_FINITE)))
 
 
 def compared(field: Column, comparison: Comparison, bound: Decimal | date | time, dialect: Dialect) -> Sql:

@@ -14,6 +14,8 @@ from dq.sql import build
 from dq.sql.build import Sql
 
 Values = Mapping[str, Any]
+Aggregate = Callable[[Any], Sql]
+"""Writes an aggregate of the value that it is given."""
 Outcome = Literal["pass", "breach", "warn", "fail"]
 """A `breach` becomes `warn` or `fail` by the check's severity; the other three stand."""
 
@@ -26,8 +28,8 @@ class Skip(DqError):
 class Measure:
     """One aggregate to compute. Measures over the same source share a statement."""
 
-    function: Literal["count", "sum", "min", "max", "only"] = "count"
-    """`only` is no aggregate: it takes the single value that the query in `source` returns."""
+    function: Literal["count", "sum", "min", "max", "only", "rows"] | Aggregate = "count"
+    """Two are no aggregates: `only` takes the single value that the query in `source` returns, and `rows` its rows."""
     value: Sql | None = None
     """What to aggregate. With None, rows are counted."""
     when: Sql | KeyLookup | None = None

@@ -96,7 +96,7 @@ def _pattern(text: str) -> str:
     return text
 
 
-def _listed(value: object) -> object:
+def listed(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
@@ -120,7 +120,7 @@ Bound = Annotated[Decimal | datetime | date | time, PlainValidator(_to_bound), _
 Moment = Annotated[datetime | date, PlainValidator(to_moment), _schema(type="string")]
 Value = Annotated[str | None, PlainValidator(_value), _schema(type=["string", "number", "boolean", "null"])]
 Name = Annotated[str, Field(min_length=1)]
-Names = Annotated[tuple[Name, ...], Field(min_length=1), BeforeValidator(_listed)]
+Names = Annotated[tuple[Name, ...], Field(min_length=1), BeforeValidator(listed)]
 ColumnName = Annotated[Name, _schema(type="string", format="column")]
 ColumnNames = Annotated[Names, _schema(type="array", items={"type": "string", "format": "column"}, minItems=1)]
 DatasetName = Annotated[Name, _schema(type="string", format="dataset")]

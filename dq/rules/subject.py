@@ -13,7 +13,8 @@ from typing import Any
 
 from sqlglot import exp
 
-from dq.core.errors import suggest
+from dq.core.column_metrics import ColumnMetrics
+from dq.core.errors import StoreError, suggest
 from dq.core.names import TableName, matching
 from dq.core.report import Result
 from dq.core.run import RunContext
@@ -90,10 +91,16 @@ class Subject:
     """For a batch: the schema of the table that it is for, which need not be its own."""
     history: Callable[[], Sequence[EarlierRun]] = tuple
     """This contract's earlier runs on this table."""
+    gathers_history: bool = True
+    """False for a contract's other datasets, since a run is stored as being about one."""
+    sensitive: frozenset[str] = frozenset()
+    """The columns whose values must stay out of results."""
     remote: Callable[[str], Remote | None] = lambda name: None
     """Another dataset by its name, if it is on another connection. `find_table` refuses those."""
     results: list[Result] = dataclasses.field(default_factory=list)
     """Of the checks that have finished so far."""
+    column_metrics: list[ColumnMetrics] = dataclasses.field(default_factory=list)
+    """What those checks have recorded for later runs."""
     untrusted: bool = False
     """Set for rules that came over the API, whose SQL may only read tables with common functions."""
     hands_rows_on: bool = False
@@ -107,6 +114,14 @@ class Subject:
     def stated(self) -> TableName:
         """The table as the contract names it."""
         return TableName.parse(self.names[-1])
+
+    @cached_property
+    def earlier_runs(self) -> tuple[Sequence[EarlierRun], str | None]:
+        """The `history`, read once for all rules, and the reason if it could not be."""
+        try:
+            return self.history(), None
+        except StoreError as error:
+            return (), f"earlier runs could not be read. {error}"
 
     @property
     def alias(self) -> str:

@@ -97,7 +97,7 @@ class CheckInput:
 def history(report: Report, run: RunContext) -> Sequence[EarlierRun]:
     from dq.store.history import earlier_runs
 
-    return earlier_runs(report, run)
+    return earlier_runs(report, run, with_columns=True)
 
 
 def contract_for(target: Any, stated: Any) -> Contract:

@@ -10,6 +10,7 @@ from dataclasses import replace
 from dq.checks.bad_rows_sql import NOT_A_TABLE, without_sql
 from dq.checks.masking import marked_in
 from dq.contracts.contract import Contract, load_newest_valid, load_ref
+from dq.core.column_metrics import REVEAL_VALUES, ColumnMetrics
 from dq.core.errors import ContractError
 from dq.core.masked_text import only_known_words
 from dq.core.report import Report, Result, Row
@@ -31,6 +32,7 @@ class MaskedAsNow:
         marked, _ = self._since(under)
         # An incremental run's scope has a value of its column.
         scope = only_known_words(report.scope, marked) if report.scope and _mentions(report.scope, marked) else None
+        report = replace(report, column_metrics=[self.column_metrics(under, each) for each in report.column_metrics])
         results = [self.result(under, _with_sql_note(result, report)) for result in report.results]
         return replace(report, results=results, scope=scope or report.scope)
 
@@ -59,6 +61,14 @@ class MaskedAsNow:
             sample=[_masked(row, row.keys() if hides_rows else marked) for row in result.sample],
             failed_groups=groups,
         )
+
+    def column_metrics(self, under: RanUnder, metrics: ColumnMetrics) -> ColumnMetrics:
+        marked, _ = self._since(under)
+        if metrics.where and _mentions(metrics.where, marked):
+            metrics = replace(metrics, where=only_known_words(metrics.where, marked))
+        if not _mentions(metrics.column, marked):
+            return metrics
+        return replace(metrics, figures=[figure for figure in metrics.figures if figure.name not in REVEAL_VALUES])
 
     def _since(self, under: RanUnder) -> tuple[frozenset[str], Contract | None]:
         """The columns that the run may not have masked, and its contract if the file is still as it was."""

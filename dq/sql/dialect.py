@@ -167,6 +167,13 @@ class Dialect:
     def deviation(self, value: Sql) -> Sql:
         return exp.StddevSamp(this=value)
 
+    def percentile(self, value: Sql, percent: int) -> Sql | None:
+        """An aggregate for the least value that this percentage of the values do not exceed. It may be approximate.
+
+        None where no such aggregate can share a statement with any other.
+        """
+        return None
+
     def number(self, value: Decimal, like: Column) -> Sql:
         """A literal to compare the column with. For a float column it is rounded as the column's values were."""
         if like.kind != "float":

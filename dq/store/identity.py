@@ -54,7 +54,8 @@ class Coverage:
         table = report.table
         place = table and not _TEMPORARY_NAME.match(table.name) and (table.backend, table.catalog, table.schema)
         name = _shape(table.name) if table and place else None
-        reached = table or any(result.status != "error" for result in report.results) or not report.results
+        measured = report.column_metrics or any(result.status != "error" for result in report.results)
+        reached = table or measured or not report.results
         scope = digest(_shape(report.scope)) if report.scope else ""
         return cls(
             digest(_shape(_TEMPORARY_NAME.sub("", report.dataset)), place or None, name) if reached else None,

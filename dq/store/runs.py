@@ -162,6 +162,11 @@ def grid(
     )
 
 
+def summaries_of(connection: Connection, chosen: sa.Select[Any]) -> list[RunSummary]:
+    """The runs that a query on `runs` chooses, in its order."""
+    return [_as_summary(row) for row in connection.execute(chosen.with_only_columns(*_SUMMARY)).mappings()]
+
+
 def _worst_first(connection: Connection, of_runs: dict[int, RunSummary]) -> list[str]:
     """The names of the runs' checks. Only problems are ranked, which spares sorting the passes."""
     name = results.c.check_name

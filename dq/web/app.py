@@ -15,7 +15,7 @@ from starlette.routing import Mount, Route
 
 from dq.web import dashboard
 from dq.web.host import MOUNT, Host
-from dq.web.routes import contracts, history, live, quarantine, site
+from dq.web.routes import contracts, dag_runs, drift, history, live, quarantine, site
 from dq.web.routing import Workers
 
 
@@ -29,8 +29,9 @@ def create_app(host: Host | None = None) -> FastAPI:
     )
     app.state.host = host or Host()
     app.state.workers = Workers()
-    for router in (site.open_router, site.router, history.router, quarantine.router, contracts.router, live.router):
-        app.include_router(router, prefix="/api")
+    app.include_router(site.open_router, prefix="/api")
+    for routes in (site, history, dag_runs, drift, quarantine, contracts, live):
+        app.include_router(routes.router, prefix="/api")
     app.include_router(dashboard.router)
     return app
 

@@ -114,7 +114,10 @@ def test_the_api_token_writes_and_another_site_does_not(simple):
 
 def test_the_navigation_and_links_keep_the_path_prefix(simple):
     (plugin,) = (each for each in simple.api("GET", "/plugins")["plugins"] if each["name"] == "airflow_dq")
-    (view,) = plugin["external_views"]
+    view, *tabs = plugin["external_views"]
+    assert [(tab["destination"], tab["href"].partition("{")[0]) for tab in tabs] == [
+        (page, "/team/airflow/dq/app/dags/") for page in ("dag_run", "task_instance")
+    ]
     assert (view["name"], view["url_route"], view["href"]) == ("Data Quality", "dq", "/team/airflow/dq/app/")
     assert call(simple, "GET", "/dq/api/me", bearer(TOKEN)).json()["airflow_url"] == "/team/airflow/"
 

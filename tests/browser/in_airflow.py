@@ -5,8 +5,16 @@ from contextlib import contextmanager
 from tests.support.airflow import LiveAirflow
 
 USERS = {"admin": "admin", "viewer": "viewer", "ann": "op", "bo": "op"}
+CURRENCIES = """\
+id: currencies
+version: 1
+dataset: currencies
+quality:
+  - {rule: pattern, property: currency, params: {pattern: "^[A-Z]{3}$"}}
+"""
 DAG = """
-from airflow.sdk import dag
+from airflow.providers.standard.operators.empty import EmptyOperator
+from airflow.sdk import dag, task
 import dq
 
 @dag
@@ -14,6 +22,16 @@ def payments_daily():
     dq.check("payments", "payments@v2", on_fail="quarantine", task_id="check_payments")
 
 payments_daily()
+
+@dag
+def payments_by_currency():
+    @task
+    def check_currency(currency):
+        dq.check("payments", "currencies", where=f"currency = '{currency}'", on_fail="warn")
+
+    check_currency.expand(currency=["EUR", "usd"]) >> EmptyOperator(task_id="done")
+
+payments_by_currency()
 """
 
 
@@ -22,6 +40,7 @@ def running_airflow(shop):
     """After a run that its scheduler made. Its contracts folder is a git checkout, so that users can propose."""
     shop.payments(days_ago=1)
     shop.bad_payments(days_ago=0.5)
+    shop.save_contract(CURRENCIES, "currencies")
     shop.use_git()
     (dag := shop.folder / "payments_daily.py").write_text(DAG)
     with LiveAirflow(shop.folder / "airflow", dags=[dag], env=shop.env, users=USERS) as live:

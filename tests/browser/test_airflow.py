@@ -2,10 +2,20 @@
 
 import os
 import re
+from urllib.parse import quote
 
 from playwright.sync_api import expect
 
 from tests.browser.in_airflow import enter_frame, log_in, open_from_navigation
+
+
+def sidebar_entry(visitor):
+    return visitor.page.locator("a[href='/plugin/dq']")
+
+
+def open_tab(visitor):
+    visitor.page.locator("a[href*='/plugin/dq-']:not([rel])", has_text="Data Quality").click()
+    enter_frame(visitor)
 
 
 def test_each_page_works_in_airflows_frame(visitor, airflow):
@@ -68,7 +78,51 @@ def test_the_task_link_opens_the_task_in_airflow(visitor, airflow):
     visitor.button("Copy link").click()
     assert re.fullmatch(f"{airflow.url}/dags/payments_daily/runs/[^/]+/tasks/check_payments", visitor.clipboard())
     visitor.link("payments_daily › check_payments").click()
-    expect(visitor.view.get_by_role("heading", name="check_payments")).to_be_visible()
+    expect(visitor.page.get_by_role("heading", name="check_payments")).to_be_visible()
+    expect(visitor.page.locator("iframe")).to_have_count(0)
+
+    open_tab(visitor)
+    expect(visitor.role("article")).to_have_count(3)
+    expect(visitor.page).to_have_url(re.compile("/tasks/check_payments/plugin/dq-task$"))
+    sidebar_entry(visitor).click()
+    expect(visitor.page).to_have_url(re.compile(f"^{airflow.url}/plugin/dq"))
+    expect(visitor.page.frame_locator("iframe").get_by_role("heading", name="Overview")).to_be_visible()
+
+
+def test_the_sidebar_leads_back_to_the_overview(visitor, airflow):
+    open_from_navigation(visitor, airflow, "viewer")
+    visitor.link("payments").click()
+    expect(visitor.page).to_have_url(re.compile("/runs/"))
+    sidebar_entry(visitor).click()
+    expect(visitor.heading("Overview")).to_be_visible()
+    visitor.page.evaluate("history.back()")
+    expect(visitor.role("article")).to_have_count(3)
+
+
+def test_a_dag_run_and_each_mapped_instance_show_their_own_results(visitor, airflow):
+    run_id = airflow.trigger("payments_by_currency")
+    assert airflow.finish("payments_by_currency", run_id).state == "success"
+    run = f"/dags/payments_by_currency/runs/{quote(run_id, safe='')}"
+    visitor.page.goto(airflow.url + run)
+    log_in(visitor, airflow, "viewer")
+    open_tab(visitor)
+    rows = [re.compile(r"Failed.*check_currency \[1\]1 failed"), re.compile(r"Passed.*check_currency \[0\]1 passed")]
+    expect(visitor.rows("Results")).to_have_text(rows)
+    assert visitor.serious_findings() == []
+
+    visitor.page.goto(f"{airflow.url}{run}/tasks/check_currency/mapped/0/details")
+    visitor.page.locator("a[rel~=noopener]", has_text="Data Quality").click()
+    enter_frame(visitor)
+    expect(visitor.heading("1 of 1 check passed")).to_be_visible()
+    visitor.page.goto(f"{airflow.url}{run}/tasks/check_currency/mapped/1")
+    open_tab(visitor)
+    expect(visitor.heading("1 of 1 check failed")).to_be_visible()
+
+    visitor.page.goto(f"{airflow.url}{run}/tasks/done")
+    open_tab(visitor)
+    expect(visitor.text("This task has recorded no check")).to_be_visible()
+    links = airflow.api("GET", f"/dags/payments_by_currency/dagRuns/{run_id}/taskInstances/done/links")
+    assert links["extra_links"] == {"Data Quality": None}
 
 
 def test_an_alerts_link_goes_through_the_login_and_back(visitor, airflow):

@@ -15,6 +15,7 @@ from dq.contracts.model import Dataset
 from dq.contracts.parse import yaml_text
 from dq.contracts.parse.checks import strict_check
 from dq.core.check_options import CheckOptions
+from dq.core.column_metrics import QUANTILES, ColumnMetrics, Figure
 from dq.metrics.baselines import EarlierRun
 from dq.rules.registry import shipped_rules
 from dq.rules.subject import Subject
@@ -23,6 +24,8 @@ from dq.sql.fields import FieldPath
 from tests.support.checking import NOON
 from tests.support.random_rules import (
     READINGS,
+    SCOPES,
+    USUAL_G,
     USUAL_ROWS,
     accepted_values,
     pattern,
@@ -33,7 +36,9 @@ from tests.support.random_rules import (
 )
 
 SEEDS = range(10)
-HISTORY = [EarlierRun(days_ago, USUAL_ROWS) for days_ago in range(1, 29)]
+FIGURES = [Figure(name, USUAL_G) for name in ("mean", *QUANTILES)]
+COLUMNS = [ColumnMetrics(column, where, USUAL_ROWS, 0, FIGURES) for column in ("g", "g.inner") for where in SCOPES]
+HISTORY = [EarlierRun(days_ago, USUAL_ROWS, columns=COLUMNS) for days_ago in range(1, 29)]
 
 # Their plain readings are in tests/support/random_documents.py, whose tables have lists.
 ON_LISTS = {"itemCount", "uniqueItems"}
@@ -96,7 +101,8 @@ def test_every_rule_agrees_with_its_plain_reading_with_and_without_short_cuts(wa
         for tuned in (True, False):
             found = run(warehouse, checks, tuned=tuned)
             json.dumps(found.report.to_dict(), allow_nan=False)
-            for (entry, expected), check, result in zip(cases, checks, found.report.results, strict=True):
+            judged = [(case, check) for case, check in zip(cases, checks, strict=True) if case[1]]
+            for ((entry, expected), check), result in zip(judged, found.report.results, strict=True):
                 case = seed, tuned, entry, result
                 assert (result.status, result.rows_failed, result.rows_scanned) == expected, case
                 if result.status == "error":
@@ -130,5 +136,7 @@ def test_every_rule_reads_a_field_by_its_expression_and_not_by_its_name(duck, mo
     results = run(duck, tuple(check_of(index, entry) for index, (entry, _) in enumerate(cases))).report.results
 
     assert len(rows) > 5
-    assert [(r.status, r.rows_failed, r.rows_scanned) for r in results] == [expected for _, expected in cases]
+    assert [(r.status, r.rows_failed, r.rows_scanned) for r in results] == [
+        expected for _, expected in cases if expected
+    ]
     assert {name.partition(".")[2] for result in results for name in result.columns} == {"inner"}

@@ -18,6 +18,7 @@ def rule(name, **params):
         ("notNull", {}, "row"),
         ("rowCount", {}, "table"),
         ("runAnomaly", {}, "run"),
+        ("drift", {}, "run"),
         ("freshness", {}, "table"),
         ("query", {"query": "SELECT * FROM t", "hold": "true"}, "row"),
         ("freshness", {"mode": "row_age"}, "row"),

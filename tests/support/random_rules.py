@@ -15,6 +15,8 @@ from tests.support.checking import NOON
 NOW = NOON.replace(tzinfo=None)
 USUAL_ROWS = 25
 """The row count of every earlier run."""
+USUAL_G = 2
+"""The mean and each quantile of the column `g`, in every earlier run."""
 COPIES = 460
 TYPES = {"n": "BIGINT", "d": "DECIMAL(20, 2)", "x": "DOUBLE PRECISION", "s": "TEXT", "at": "TIMESTAMP", "g": "INTEGER"}
 VALUES = {
@@ -241,6 +243,19 @@ def run_anomaly(chance, rows, scope, other):
     return "runAnomaly", None, {"metric": "rowCount", "minChangePercent": percent}, "fail" if unusual else "pass"
 
 
+def drift(chance, rows, scope, other):
+    """After weeks of the very same figures of `g`, any change past minChangePercent is unusual."""
+    metric, percent = chance.choice(["mean", "quantiles"]), chance.choice([21, 61])
+    params = {"metrics": [metric], "minChangePercent": percent}
+    values = sorted(row["g"] for row in scope if row["g"] is not None)
+    if not values:
+        return "drift", "g", params, "fail" if scope else "skipped"
+    quantiles = [values[math.ceil(Fraction(tenths, 10) * len(values)) - 1] for tenths in (1, 5, 9)]
+    figures = quantiles if metric == "quantiles" else [statistics.mean(values)]
+    unusual = any(abs(figure - USUAL_G) * 100 > percent * USUAL_G for figure in figures)
+    return "drift", "g", params, "fail" if unusual else "pass"
+
+
 def frequency(chance, rows, scope, other):
     minutes = chance.choice([5, 60, 61, 1440])
     start, end = NOW - timedelta(minutes=minutes), NOW + timedelta(days=1)
@@ -308,12 +323,12 @@ def duplicate_values(chance, rows, scope, other):
 READINGS = [
     not_null, unique, value_range, accepted_values, pattern, referential_integrity, expression, anomaly, freshness,
     row_count, reconciliation, query, run_anomaly, frequency, length, multiple_of, null_values, missing_values,
-    invalid_values, duplicate_values, of_type,
+    invalid_values, duplicate_values, of_type, drift,
 ]  # fmt: skip
 
 
 def random_check(chance, reading, rows, other, *, grouped=False):
-    """The contract's entry, and the status, rows_failed and rows_scanned that it must get."""
+    """The contract's entry, and the status, rows_failed and rows_scanned that it must get; None if it is skipped."""
     where, severity = chance.choice([None, *SCOPES]), chance.choice(["blocking", "warning"])
     where = None if reading is run_anomaly else where
     scope = [row for row in rows if SCOPES[where](row)]
@@ -321,6 +336,8 @@ def random_check(chance, reading, rows, other, *, grouped=False):
     breach = "fail" if severity == "blocking" else "warn"
     if judge == "error":
         expected = "error", None, None
+    elif judge == "skipped":
+        expected = None
     elif isinstance(judge, str):
         scanned = None if reading is query else len(scope)
         expected = ("pass", 0, scanned) if judge == "pass" else (breach, 1, scanned)

@@ -62,6 +62,10 @@ class BigQueryDialect(WarehouseDialect):
     def matches(self, text: Sql, pattern: str) -> Sql:
         return build.call("REGEXP_CONTAINS", text, build.text(pattern))
 
+    def percentile(self, value: Sql, percent: int) -> Sql:
+        percentiles = build.call("APPROX_QUANTILES", value, build.number(100))
+        return exp.Bracket(this=percentiles, expressions=[build.number(percent)], offset=0, safe=True)
+
     def is_nan(self, value: Sql) -> Sql:
         return build.call("IS_NAN", value)
 

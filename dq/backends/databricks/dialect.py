@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from decimal import Decimal
 from typing import ClassVar
 
 from dq.backends.base.dialect import WarehouseDialect, braced_escape
@@ -50,6 +51,9 @@ class DatabricksDialect(WarehouseDialect):
         # Java may start a match in the middle of a surrogate pair. The prefix makes it advance by whole characters.
         sought = f"\\A(?s:.)*?(?:{regex.rewritten(pattern, _REGEX)})"
         return build.call("regexp_like", text, build.text(sought))
+
+    def percentile(self, value: Sql, percent: int) -> Sql:
+        return build.call("percentile_approx", value, build.number(Decimal(percent) / 100))
 
     def is_nan(self, value: Sql) -> Sql:
         return build.call("isnan", value)

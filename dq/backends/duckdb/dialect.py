@@ -67,5 +67,10 @@ class DuckDBDialect(Dialect):
     def matches(self, text: Sql, pattern: str) -> Sql:
         return build.call("regexp_matches", text, build.text(pattern))
 
+    def percentile(self, value: Sql, percent: int) -> Sql:
+        # The values are held in memory once for each different aggregate, so all percentiles come from one.
+        shares = exp.Array(expressions=[build.number(Decimal(each) / 100) for each in range(1, 100)])
+        return build.call("list_extract", build.call("quantile_disc", value, shares), build.number(percent))
+
     def is_nan(self, value: Sql) -> Sql:
         return build.call("isnan", value)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from decimal import Decimal
 
 from sqlglot import exp
 
@@ -82,6 +83,10 @@ class PostgresDialect(Dialect):
 
     def captured(self, text: Sql, pattern: str) -> Sql:
         return build.call("substring", self.exact(text), build.text(pattern))
+
+    def percentile(self, value: Sql, percent: int) -> Sql:
+        percentile = build.call("PERCENTILE_DISC", build.number(Decimal(percent) / 100))
+        return exp.WithinGroup(this=percentile, expression=exp.Order(expressions=[value]))
 
     def is_nan(self, value: Sql) -> Sql:
         return exp.EQ(this=value, expression=build.text("NaN"))

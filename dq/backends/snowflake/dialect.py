@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
+from decimal import Decimal
 from typing import ClassVar
 
 from sqlglot import exp
@@ -71,6 +72,10 @@ class SnowflakeDialect(WarehouseDialect):
         # REGEXP_LIKE matches the whole value.
         anywhere = f".*({regex.rewritten(pattern, _REGEX)}).*"
         return build.call("REGEXP_LIKE", text, build.text(anywhere), build.text("s"))
+
+    def percentile(self, value: Sql, percent: int) -> Sql:
+        percentile = build.call("PERCENTILE_DISC", build.number(Decimal(percent) / 100))
+        return exp.WithinGroup(this=percentile, expression=exp.Order(expressions=[value]))
 
     def is_nan(self, value: Sql) -> Sql:
         return exp.EQ(this=value, expression=self.double(build.text("NaN")))

@@ -76,6 +76,9 @@ class TrinoDialect(WarehouseDialect):
     def matches(self, text: Sql, pattern: str) -> Sql:
         return build.call("regexp_like", text, build.text(regex.rewritten(pattern, _REGEX)))
 
+    def percentile(self, value: Sql, percent: int) -> Sql:
+        return build.call("approx_percentile", value, build.number(Decimal(percent) / 100))
+
     def is_nan(self, value: Sql) -> Sql:
         return build.call("is_nan", value)
 

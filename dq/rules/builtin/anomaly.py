@@ -20,9 +20,6 @@ from dq.sql.build import Sql
 from dq.sql.errors import Unmeasurable
 from dq.sql.fields import TableField
 
-# Past this a float is taken as infinite: its square would overflow in the deviation.
-_MAX_FINITE = "1e150"
-
 
 class Anomaly(RowRule):
     """A row fails when its value is more than `sigma` sample standard deviations from the baseline's mean."""
@@ -89,8 +86,7 @@ class Anomaly(RowRule):
         return build.select([value], subject.whole(), self._baseline(subject, field), joins=joins)
 
     def _baseline(self, subject: Subject, field: TableField) -> Sql | None:
-        largest = subject.dialect.double(build.text(_MAX_FINITE))
-        finite = exp.LT(this=exp.Abs(this=_value(subject, field)), expression=largest)
+        finite = literals.is_finite(_value(subject, field), subject.dialect)
         if self.baseline_where:
             return build.both(subject.scope_of(self.baseline_where, subject.relation), finite)
         if (scope := subject.scope(self.where)) is not None:

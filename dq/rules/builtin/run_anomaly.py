@@ -6,7 +6,6 @@ from typing import ClassVar, Literal
 
 from pydantic import Field, model_validator
 
-from dq.core.errors import StoreError
 from dq.metrics import baselines
 from dq.rules.base import Rule
 from dq.rules.measures import Measure, Probe, Skip, Values, Verdict
@@ -41,11 +40,8 @@ class RunAnomaly(Rule):
         return "in line with earlier runs"
 
     def probe(self, subject: Subject, fields: Sequence[TableField]) -> Probe:
-        try:
-            history = subject.history()
-        except StoreError as error:
-            raise Skip(f"earlier runs could not be read. {error}") from None
-        if reason := baselines.still_learning(history):
+        history, unreadable = subject.earlier_runs
+        if reason := unreadable or baselines.still_learning(history):
             raise Skip(reason)
         usual = baselines.usual_row_count(history, float(self.sigma), float(self.min_change_percent))
 

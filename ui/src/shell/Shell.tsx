@@ -6,6 +6,7 @@ import { Outlet, ScrollRestoration, useLocation } from "react-router";
 import { ApiError } from "../api/errors";
 import { meQuery } from "../api/me";
 import { Loaded } from "../components/Loaded";
+import { useSidebarLeadsHome } from "../lib/airflowFrame";
 import { SignIn } from "./SignIn";
 import { TopBar } from "./TopBar";
 
@@ -14,6 +15,7 @@ export function Shell() {
   const refusal = me.error instanceof ApiError && me.error.status === 401 ? me.error : undefined;
   const { pathname, search } = useLocation();
   const main = useRef<HTMLDivElement>(null);
+  useSidebarLeadsHome();
 
   // A link that led here is gone from the page, so the keyboard starts again from the page's top.
   useEffect(() => {

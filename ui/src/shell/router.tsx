@@ -2,6 +2,7 @@ import { createBrowserRouter } from "react-router";
 
 import { Loading } from "../components/Loaded";
 import { APP_ROOT } from "../lib/place";
+import { DagRunPage } from "../pages/airflow/DagRunPage";
 import { ContractLayout } from "../pages/contract/ContractLayout";
 import { OverviewPage } from "../pages/overview/OverviewPage";
 import { RunPage } from "../pages/run/RunPage";
@@ -27,6 +28,8 @@ const pages = [
       { path: "versions", lazy: { Component: versions } },
     ],
   },
+  { path: "dags/:dagId/runs/:runId", Component: DagRunPage },
+  { path: "dags/:dagId/runs/:runId/tasks/:taskId/:mapIndex?", Component: DagRunPage },
   { path: "quarantine", lazy: { Component: quarantine } },
   {
     path: "editor",

@@ -14,6 +14,7 @@ import { latestWhole } from "../../lib/runs";
 import { usePage } from "../../lib/usePage";
 import { useUrlState } from "../../lib/useUrlState";
 import { useContract } from "../contract/useContract";
+import { DriftPanel } from "../drift/DriftPanel";
 import { CheckGrid } from "./CheckGrid";
 import { CheckHistory } from "./CheckHistory";
 import { ChecksChart } from "./ChecksChart";
@@ -57,6 +58,7 @@ function History({ id, newest }: { id: string; newest: RunSummary[] }) {
           <Pager page={page} total={grid.data.total_runs} of="runs, from the newest" />
         </Box>
       )}
+      <DriftPanel contract={id} />
       <Panel title="By dimension" hint={partialPasses ? "In the latest run of all the checks" : "In the latest run"}>
         <Loaded query={latest} what="the latest run">
           {(run) => <Dimensions checks={run.results} />}

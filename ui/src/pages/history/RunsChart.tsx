@@ -20,10 +20,10 @@ interface Props {
 }
 
 const GRID = "var(--chakra-colors-border)";
-const AXIS = { tick: { fill: "var(--chakra-colors-fg-muted)" }, tickLine: false, stroke: GRID };
+export const AXIS = { tick: { fill: "var(--chakra-colors-fg-muted)" }, tickLine: false, stroke: GRID };
 const DAY_MS = 86_400_000;
 
-function Diamond({ cx = 0, cy = 0 }: { cx?: number; cy?: number }) {
+export function Diamond({ cx = 0, cy = 0 }: { cx?: number; cy?: number }) {
   return (
     <path
       data-anomaly
