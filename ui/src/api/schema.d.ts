@@ -204,6 +204,46 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/dag-run": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Dag Run
+         * @description The runs that one DAG run recorded, worst first; or those of one of its tasks, or of one mapped instance.
+         */
+        get: operations["dag_run"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/drift": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Drift
+         * @description Each column's figures and their usual ranges, in the contract's latest runs of any version.
+         */
+        get: operations["drift"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/quarantine": {
         parameters: {
             query?: never;
@@ -717,6 +757,26 @@ export interface components {
             partial_passes: number;
             streak: components["schemas"]["Streak"] | null;
         };
+        /**
+         * ColumnHistory
+         * @description A column's figures in runs that are compared with each other.
+         */
+        ColumnHistory: {
+            /** Id */
+            id: string;
+            /** Column */
+            column: string;
+            /** Where */
+            where: string | null;
+            /** Dag Id */
+            dag_id: string | null;
+            /** Task Id */
+            task_id: string | null;
+            /** Map Index */
+            map_index: number;
+            /** Points */
+            points?: components["schemas"]["DriftPoint"][];
+        };
         /** ContractOverview */
         ContractOverview: {
             /** Contract Id */
@@ -938,6 +998,18 @@ export interface components {
                 [key: string]: unknown;
             };
         };
+        /** DriftPoint */
+        DriftPoint: {
+            /** Report Id */
+            report_id: string;
+            /**
+             * Data Time
+             * Format: date-time
+             */
+            data_time: string;
+            /** Figures */
+            figures: components["schemas"]["Figure"][];
+        };
         /** Edit */
         Edit: {
             /** Column */
@@ -964,6 +1036,22 @@ export interface components {
             broken_checks: components["schemas"]["BrokenCheck"][];
             /** Problems */
             problems: string[];
+        };
+        /** Figure */
+        Figure: {
+            /**
+             * Name
+             * @enum {string}
+             */
+            name: "nullShare" | "mean" | "p10" | "median" | "p90" | "distinctCount" | "categoryShare" | "rankShare";
+            /** Value */
+            value: number | null;
+            /** Category */
+            category?: string | null;
+            /** Low */
+            low?: number | null;
+            /** High */
+            high?: number | null;
         };
         /** Grid */
         Grid: {
@@ -1241,6 +1329,13 @@ export interface components {
         Page_AuditEntry_: {
             /** Items */
             items: components["schemas"]["AuditEntry"][];
+            /** Total */
+            total: number;
+        };
+        /** Page */
+        Page_RunSummary_: {
+            /** Items */
+            items: components["schemas"]["RunSummary"][];
             /** Total */
             total: number;
         };
@@ -2296,6 +2391,92 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["CheckPoint"][];
+                };
+            };
+            /** @description Service Unavailable */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    dag_run: {
+        parameters: {
+            query: {
+                dag_id: string;
+                run_id: string;
+                task_id?: string | null;
+                map_index?: number | null;
+                limit?: number;
+                offset?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_RunSummary_"];
+                };
+            };
+            /** @description Service Unavailable */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    drift: {
+        parameters: {
+            query: {
+                contract: string;
+                limit?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ColumnHistory"][];
                 };
             };
             /** @description Service Unavailable */

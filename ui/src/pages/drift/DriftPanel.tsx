@@ -21,7 +21,12 @@ function sourceOf({ dag_id, task_id, map_index }: ColumnHistory): string {
 
 function labelOf(history: ColumnHistory, all: ColumnHistory[]): string {
   const source = all.some((other) => sourceOf(other) !== sourceOf(history)) && `(${sourceOf(history)})`;
-  const parts = [history.column, history.where && `where ${history.where}`, source, isDrifting(history) && "· drifting"];
+  const parts = [
+    history.column,
+    history.where && `where ${history.where}`,
+    source,
+    isDrifting(history) && "· drifting",
+  ];
   return parts.filter(Boolean).join(" ");
 }
 

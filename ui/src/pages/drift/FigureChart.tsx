@@ -60,7 +60,14 @@ export function FigureChart({ contract, line: { title, format, steps } }: { cont
               );
             }}
           />
-          <Area dataKey="usual" stroke="none" fill={COLOUR} fillOpacity={0.15} activeDot={false} isAnimationActive={false} />
+          <Area
+            dataKey="usual"
+            stroke="none"
+            fill={COLOUR}
+            fillOpacity={0.15}
+            activeDot={false}
+            isAnimationActive={false}
+          />
           <Curve dataKey="value" stroke={COLOUR} strokeWidth={2} dot={steps.length < 10} isAnimationActive={false} />
           {steps
             .filter((step) => step.unusual)
