@@ -75,7 +75,8 @@ def expect_next(connection: Connection, report: Report, run: RunContext) -> date
     if not run.on_schedule:
         due_at = _due_by_pace(connection, series_of(report, run), ran_at)
         # A new task or mapped index has no pace of its own yet, and nor has a run that could not reach its table.
-        due_at = due_at or (earlier and ran_at + (earlier.due_at - earlier.last_run_at))
+        if earlier and not due_at:
+            due_at = ran_at + (earlier.due_at - earlier.last_run_at)
     else:
         due_at = run.next_run_at and in_utc(run.next_run_at) + _usual(durations) + _grace()
     # A trial by hand does not show that the scheduler runs this DAG, but may make up for a run that it missed.

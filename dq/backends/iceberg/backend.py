@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, ClassVar
 from urllib.parse import unquote, urlsplit
@@ -40,8 +41,7 @@ class IcebergBackend(LakeBackend):
     def from_connection(cls, connection: ConnectionInfo) -> IcebergBackend:
         """As in Airflow's Iceberg provider, Host is the catalog's URI, and Login and Password are an OAuth client's."""
         properties = {
-            key: str(value).lower() if isinstance(value, bool) else str(value)
-            for key, value in connection.extra.items()
+            key: value if isinstance(value, str) else json.dumps(value) for key, value in connection.extra.items()
         }
         catalog = properties.pop("catalog", connection.conn_id)
         if connection.host and "://" in connection.host:
