@@ -82,6 +82,7 @@ def sizes():
             ("its keys and values, with aliases expanded", f"{limits.CONTRACT_VALUES:,}"),
             ("its checks", f"{limits.CONTRACT_CHECKS:,}"),
             ("the contracts that it extends, directly or not", f"{limits.CONTRACT_BASES}"),
+            ("a dbt manifest that is imported", f"{limits.DBT_MANIFEST_BYTES:,} bytes"),
             ("one condition or query", f"{limits.SQL_CHARACTERS:,} characters"),
             ("a number in a rule", f"{limits.NUMBER_DIGITS} digits"),
             ("groups of one `groupBy`", f"{limits.GROUPS:,}"),

@@ -10,6 +10,7 @@ import typer
 from dq.cli.main import EXIT_REFUSED
 from dq.cli.progress import progress
 from dq.contracts.contract import Contract
+from dq.service.authoring.affected import Affected, affected_by
 from dq.service.authoring.answers import Diff, Impact
 from dq.service.authoring.versions import compare
 
@@ -17,6 +18,11 @@ from dq.service.authoring.versions import compare
 class Format(str, Enum):
     text = "text"
     json = "json"
+
+
+class Review(Diff):
+    affected: Affected | None = None
+    """None unless a change is breaking."""
 
 
 def command(
@@ -27,20 +33,29 @@ def command(
 ) -> None:
     """Classify the changes between two versions. Exit 1 if one is breaking, 2 if a check could not be tried."""
     with progress("Comparing"):
-        diff = compare(Contract.load(old), Contract.load(new), backend)
+        before = Contract.load(old)
+        diff = Review(**dict(compare(before, Contract.load(new), backend)))
+        diff.affected = affected_by(before) if diff.is_breaking else None
     print(diff.model_dump_json(indent=2) if format is Format.json else "\n".join(_lines(diff)))
     untried = any(item.status == "error" for item in diff.impact or ())
     raise typer.Exit(EXIT_REFUSED if untried else 1 if diff.is_breaking else 0)
 
 
-def _lines(diff: Diff) -> list[str]:
+def _lines(diff: Review) -> list[str]:
     lines = [f"{'BREAKING' if change.breaking else 'safe':<8}  {change.message}" for change in diff.changes]
     lines = lines or [diff.summary]
     if diff.impact:
         lines += ["", "On live data:", *map(_impact_line, diff.impact)]
     elif diff.impact is not None:
         lines += ["", "On live data, every check of the new version passes."]
-    return lines
+    return lines + (["", *_affected_lines(diff.affected)] if diff.affected else [])
+
+
+def _affected_lines(affected: Affected) -> list[str]:
+    groups = {"DAGs": affected.dags, "contracts": affected.contracts, "extended by": affected.extended_by}
+    found = [f"{label:<11}  {', '.join(names)}" for label, names in groups.items() if names]
+    lines = ["What depends on it:", *found] if found else ["Nothing is known to depend on it."]
+    return lines + ([f"DAGs were not looked up. {affected.note}"] if affected.note else [])
 
 
 def _impact_line(item: Impact) -> str:

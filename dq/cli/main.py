@@ -24,6 +24,7 @@ COMMANDS = {
     "diff": "dq.cli.diff",
     "profile": "dq.cli.profile",
     "import": "dq.cli.importing",
+    "export": "dq.cli.export",
     "quarantine": "dq.cli.quarantine",
     "store": "dq.cli.store",
     "alerts": "dq.cli.alerts",

@@ -28,8 +28,12 @@ def problems_in(path: Path) -> list[Problem]:
         return refusal.problems
     except ContractError as error:
         return [Problem(1, str(error))]
+    return sorted({*problems_of(contract), *_misnamed(path)})
+
+
+def problems_of(contract: Contract) -> list[Problem]:
     violations = _odcs_violations(contract.own_document)
-    found = (_misnamed(path), _not_checked(contract), _likely_mistakes(contract), _unread_keys(contract, violations))
+    found = (_not_checked(contract), _likely_mistakes(contract), _unread_keys(contract, violations))
     return sorted(set(violations).union(*found, _undeclared_variables(contract)))
 
 

@@ -2,6 +2,7 @@ import airflow.settings
 from airflow.sdk import DAG, task
 
 import dq
+from dq.service.authoring.affected import affected_by
 from dq.service.dependents import Dependencies, dependencies_of
 from tests.support.airflow import run_dag
 
@@ -33,6 +34,7 @@ def test_assets_link_contracts_and_dags_along_the_whole_chain(orders, save_contr
 
     assert dependencies_of("orders") == Dependencies([], ["totals", "ranking"], ["summing", "ranking", "mailing"], None)
     assert dependencies_of("ranking") == Dependencies(["totals", "orders"], [], ["mailing"], None)
+    assert affected_by(dq.Contract.load("ranking")).dags == ["mailing"]
     assert dependencies_of("unrelated") == Dependencies([], [], [], None)
 
 

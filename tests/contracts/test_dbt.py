@@ -62,8 +62,6 @@ def test_a_model_gives_columns_flags_and_checks():
         ("customer", "date", False, False, None),
     ]
     assert [(check.column, check.rule, check.severity, check.params) for check in draft.checks] == [
-        ("id", "notNull", "blocking", {}),
-        ("id", "unique", "blocking", {}),
         ("state", "notNull", "warning", {}),
         ("state", "acceptedValues", "blocking", {"allowedValues": ["new", "NO", "010"], "where": "id > 0"}),
         ("customer", "referentialIntegrity", "blocking", {"refDataset": "dim_customers", "refColumn": "id"}),
@@ -75,6 +73,13 @@ def test_a_model_gives_columns_flags_and_checks():
 def test_a_column_that_is_listed_twice_keeps_the_tests_of_both():
     draft = import_dbt("models: [{name: t, columns: [{name: a, tests: [unique]}, {name: a, tests: [not_null]}]}]")
     assert [(column.name, column.required, column.unique) for column in draft.columns] == [("a", True, True)]
+
+
+def test_a_flag_is_said_once_and_not_lost_beside_a_narrower_rule():
+    alone, beside = imported("not_null", "a"), imported("not_null, {not_null: {where: b > 0, severity: warn}}", "a")
+
+    assert (alone.columns[0].required, alone.checks) == (True, [])
+    assert (beside.columns[0].required, [check.severity for check in beside.checks]) == (False, ["blocking", "warning"])
 
 
 def test_a_source_table_inherits_its_freshness():
@@ -148,7 +153,7 @@ def test_imported_tests_give_dbts_verdicts(warehouse):
 @pytest.mark.parametrize(
     ("column", "constraint", "checks"),
     [
-        ("a", "{type: not_null}", [("a", "notNull", {})]),
+        (None, "{type: not_null, columns: [a]}", [("a", "notNull", {})]),
         (
             None,
             "{type: primary_key, columns: [a, b], warn_unenforced: false}",

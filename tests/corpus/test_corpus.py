@@ -6,7 +6,7 @@ from pathlib import Path
 
 import duckdb
 import pytest
-from jsonschema import Draft201909Validator
+from jsonschema import Draft201909Validator, Draft202012Validator
 
 from dq.backends.resolve import resolve_backend
 from dq.checks.request import CheckRequest
@@ -14,6 +14,8 @@ from dq.checks.runner import run_contract
 from dq.contracts.contract import Contract
 from dq.contracts.diff.changes import compare
 from dq.contracts.edit.editing import from_draft
+from dq.contracts.export.json_schema import LEFT_OUT, as_json_schema
+from dq.contracts.export.markup import as_html, as_markdown
 from dq.contracts.importers.dbt.importer import import_dbt
 from dq.contracts.parse import yaml_text
 from dq.contracts.parse.odcs_schema import violations
@@ -44,6 +46,14 @@ def under(key, value):
         yield from value[key] if isinstance(value.get(key), list) else ()
     for inner in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
         yield from under(key, inner)
+
+
+def subjects(draft):
+    """The column and the rule of each of its checks and flags."""
+    flags = [
+        (c.name, rule) for c in draft.columns for rule, on in (("notNull", c.required), ("unique", c.unique)) if on
+    ]
+    return {*flags, *((check.column, check.rule) for check in draft.checks)}
 
 
 def test_the_corpus_is_there():
@@ -90,6 +100,17 @@ def test_each_rule_is_run_or_listed_with_a_reason(path, tmp_path):
     assert {check.name for check in contract.checks} <= told | {item.name for item in report.skipped}
 
 
+@each_contract
+def test_a_contract_exports_in_each_format(path):
+    contract = Contract.load(path)
+    schema = as_json_schema(contract)
+    Draft202012Validator.check_schema(schema)
+    assert set(schema[LEFT_OUT]) <= {check.name for check in contract.checks}
+    html = as_html(contract)
+    assert html.count("<tr>") > len(contract.checks) + sum(len(dataset.properties) for dataset in contract.datasets)
+    assert html.count("<tr>") + html.count("<table>") == as_markdown(contract).count("\n|")
+
+
 @pytest.mark.parametrize("path", DBT_FILES, ids=lambda path: path.name)
 def test_every_model_of_a_dbt_file_imports_and_no_test_vanishes(path):
     text = path.read_text(encoding="utf-8")
@@ -105,6 +126,6 @@ def test_every_model_of_a_dbt_file_imports_and_no_test_vanishes(path):
                 for test in holder.get(key) or ():
                     one = {"columns": [{"name": column, key: [test]}]} if column else {key: [test]}
                     alone = import_dbt(yaml_text.dump({"models": [{"name": "t", **one}]}))
-                    assert bool(alone.checks) != bool(alone.skipped_tests)
-                    assert {(c.column, c.rule) for c in alone.checks} <= {(c.column, c.rule) for c in draft.checks}
+                    assert bool(subjects(alone)) != bool(alone.skipped_tests)
+                    assert subjects(alone) <= subjects(draft)
                     assert all(skipped in draft.skipped_tests for skipped in alone.skipped_tests)

@@ -31,7 +31,10 @@ def require_next(id: str, version: int) -> None:
 
 def write_version(id: str, version: int, text: str) -> Path:
     require_next(id, version)
-    path = folder.path_for(id, version)
+    return write_new(folder.path_for(id, version), text)
+
+
+def write_new(path: Path, text: str) -> Path:
     unfinished = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -43,7 +46,7 @@ def write_version(id: str, version: int, text: str) -> Path:
         os.link(unfinished, path)
     except OSError as error:
         if isinstance(error, FileExistsError) and path.exists():
-            raise VersionConflict(f"Someone has just saved {id}@v{version}. Load it, and save the next.") from None
+            raise VersionConflict(f"Someone has just saved {path.name}. Load it, and save the next.") from None
         raise SaveFailed(
             f"{path} could not be written: {error.strerror}. Nothing was changed. "
             "The contracts folder needs free space, write access and hard links."

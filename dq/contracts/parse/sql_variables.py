@@ -41,11 +41,17 @@ def filled_sql(sql: str, variables: Mapping[str, Variable]) -> str:
     return "".join(fill[piece.lastgroup](piece[0], variables) for piece in pieces)
 
 
-def _in_text(literal: str, variables: Mapping[str, Variable]) -> str:
-    def escaped(use: re.Match[str]) -> str:
-        return _SPECIAL.sub(lambda found: f"', CHR({ord(found[0])}), '", variables[use[1]].value)
+def text_literal(value: str) -> str:
+    """SQL for this text that means the same on every engine."""
+    return f"CONCAT('{_escaped(value)}')" if _SPECIAL.search(value) else f"'{value}'"
 
-    filled = VARIABLE.sub(escaped, literal)
+
+def _escaped(value: str) -> str:
+    return _SPECIAL.sub(lambda found: f"', CHR({ord(found[0])}), '", value)
+
+
+def _in_text(literal: str, variables: Mapping[str, Variable]) -> str:
+    filled = VARIABLE.sub(lambda use: _escaped(variables[use[1]].value), literal)
     is_split = any(_SPECIAL.search(variables[name].value) for name in VARIABLE.findall(literal))
     return f" CONCAT({filled})" if is_split else filled
 

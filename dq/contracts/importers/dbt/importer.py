@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterable
 from functools import partial
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
@@ -14,22 +15,35 @@ from dq.contracts.edit.editing import exact_json
 from dq.contracts.importers.dbt.generic_tests import Checks
 from dq.contracts.importers.dbt.properties import DbtColumn, DbtDataset, Properties, known
 from dq.contracts.importers.dbt.translation import Translator
+from dq.contracts.importers.imported import without_empty
 from dq.contracts.parse import yaml_text
 from dq.contracts.parse.odcs_schema import line_at
 from dq.core.errors import ContractError, suggest
 from dq.core.names import matching
 from dq.sql.dialect import Dialect
 
-_FLAGS = {"notNull": "required", "unique": "unique"}
+_FLAGS = ("notNull", "unique")
 _AGES = {"error_after": "error", "warn_after": "warn"}
+
+
+class PendingTest(NamedTuple):
+    column: str | None
+    test: Any
+    translate: Callable[[], Checks]
 
 
 def import_dbt(text: str, dataset: str | None = None, source: str = "schema_yml") -> ImportedDraft:
     """`dataset` is a model's name, or a source's table as `table` or `source.table`; the first if not given."""
     datasets = _datasets(text, source)
     chosen = _chosen(datasets, dataset, source) if dataset else datasets[0]
+    draft = draft_of(chosen, Translator({item.full_name: item.table for item in datasets}))
+    draft.datasets = [item.full_name for item in datasets]
+    return draft
+
+
+def draft_of(chosen: DbtDataset, translator: Translator, more: Iterable[PendingTest] = ()) -> ImportedDraft:
+    """`more` are tests that are not listed in the node itself."""
     node = chosen.node
-    translator = Translator({item.full_name: item.table for item in datasets})
     checks: list[DraftCheck] = []
     skipped: list[SkippedTest] = []
 
@@ -44,27 +58,29 @@ def import_dbt(text: str, dataset: str | None = None, source: str = "schema_yml"
             add(column, test, partial(translator.test, test, column))
         for constraint in parent.constraints:
             add(column, {"constraint": constraint}, partial(translator.constraint, constraint, column))
+    for pending in more:
+        add(*pending)
     for key, severity in _AGES.items():
         if isinstance(limit := chosen.freshness.get(key), dict) and limit.get("count") is not None:
             field, where = chosen.loaded_at_field, chosen.freshness.get("filter")
             add(field, {"freshness": {key: limit}}, partial(translator.freshness, limit, field, where, severity))
     skipped += [
-        SkippedTest(column=None, test={"version": version}, reason="A model version's own columns are not read.")
+        SkippedTest(column=None, test={"version": version}, reason="A version is read only from manifest.json.")
         for version in node.versions
         if version.keys() & {"columns", "tests", "data_tests", "constraints"}
     ]
     checks = list({check.model_dump_json(): check for check in checks}.values())
-    flags = {(check.column, _FLAGS[check.rule]) for check in checks if _is_unconditional(check)}
+    flags = _flags(checks, {column.name for column in node.columns})
     return ImportedDraft(
         id=id_from(node.name),
         dataset=chosen.table,
         owner=chosen.owner,
         # dbt lets a column be listed twice.
         columns=list({column.name: _column(column, flags) for column in node.columns}.values()),
-        checks=checks,
+        checks=[check for check in checks if (check.column, check.rule) not in flags],
         extra={"description": {"purpose": purpose}} if (purpose := _description(node.description)) else {},
         skipped_tests=skipped,
-        datasets=[item.full_name for item in datasets],
+        datasets=[],
     )
 
 
@@ -95,20 +111,25 @@ def _chosen(datasets: list[DbtDataset], wanted: str, source: str) -> DbtDataset:
     raise ContractError(f"{source} has no {wanted!r}. {suggest(wanted, [item.full_name for item in datasets])}")
 
 
-def _is_unconditional(check: DraftCheck) -> bool:
-    return check.rule in _FLAGS and check.severity == "blocking" and not check.params
+def _flags(checks: list[DraftCheck], columns: set[str]) -> set[tuple[str | None, str]]:
+    """The checks that `required` and `unique` say in full. Beside another such rule, a flag would have no effect."""
+    alike = Counter((check.column, check.rule) for check in checks)
+    plain = (check for check in checks if check.severity == "blocking" and not check.params)
+    stated = {(check.column, check.rule) for check in plain if check.rule in _FLAGS and check.column in columns}
+    return {subject for subject in stated if alike[subject] == 1}
 
 
 def _column(column: DbtColumn, flags: set[tuple[str | None, str]]) -> DraftColumn:
+    tags = column.tags if isinstance(column.tags, list) else [column.tags]
     data_type = known(column.data_type)
     kind = Dialect().column(column.name, data_type).kind if data_type else "other"
     return DraftColumn(
         name=column.name,
         logical_type=UNTYPED if kind == "other" else logical_type(kind),
-        required=(column.name, "required") in flags,
+        required=(column.name, "notNull") in flags,
         unique=(column.name, "unique") in flags,
         description=_description(column.description),
-        extra={"physicalType": data_type} if data_type else {},
+        extra=without_empty({"physicalType": data_type, "tags": tags}),
     )
 
 

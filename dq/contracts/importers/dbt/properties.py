@@ -13,7 +13,7 @@ from dq.core.names import TableName
 
 _DEFAULTED_VARIABLE = re.compile(r"""\{\{\s*(?:env_)?var\s*\(\s*(['"])[^'"]*\1\s*,\s*(['"])([^'"]*)\2\s*\)\s*\}\}""")
 _JINJA = re.compile(r"\{\{.*\}\}|\{%.*%\}", re.S)
-_SETTINGS = ("freshness", "loaded_at_field", "alias", "meta")
+_SETTINGS = ("freshness", "loaded_at_field", "alias", "meta", "tags")
 
 
 class _Entry(BaseModel):
@@ -26,7 +26,7 @@ class _Entry(BaseModel):
         if not isinstance(given, dict):
             return given
         config = given.get("config")
-        moved = {key: config[key] for key in _SETTINGS if key in config} if isinstance(config, dict) else {}
+        moved = {key: config[key] for key in _SETTINGS if config.get(key, []) != []} if isinstance(config, dict) else {}
         return {key: value for key, value in (given | moved).items() if value is not None or key == "freshness"}
 
 
@@ -40,6 +40,7 @@ class _Tested(_Entry):
 
 class DbtColumn(_Tested):
     data_type: str | None = None
+    tags: list[str] | str = []
 
 
 class _Loaded(_Entry):

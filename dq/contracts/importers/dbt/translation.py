@@ -40,14 +40,15 @@ _IGNORED_KEYS = frozenset(
 _THRESHOLD = re.compile(r"(>=|>)(\d{1,18})|(?:!=|<>)0")
 _REFERENCE = re.compile(r"(?:\{\{)?\s*(?:ref|source)\s*\(([^()]*)\)\s*(?:\}\})?")
 _POSITIONAL = re.compile(r"""(?:^|,)\s*['"]([^'"]+)['"]""")
+_VERSION = re.compile(r"""\bv(?:ersion)?\s*=\s*['"]?([\w.-]+)""")
 _KEY_EXPRESSION = re.compile(r"\s*([^\s()]+)\s*\(([^()]+)\)\s*")
 _SQL_SIGN = re.compile(r"\(|\|\||::")
 
 
 class Translator:
-    def __init__(self, tables: Mapping[str, str]) -> None:
+    def __init__(self, tables: Mapping[str, str | None]) -> None:
         self._tables = tables
-        """The table behind each model and `source.table` of the file."""
+        """The table behind each model and `source.table`, and each `model.vN`. None where there is no table."""
 
     def test(self, test: Any, column: str | None) -> Checks:
         name, given = _name_and_arguments(test)
@@ -116,7 +117,11 @@ class Translator:
             if "(" in reference:
                 raise ValueError("Only dbt can tell which table it refers to.")
             return reference
-        return self._tables.get(".".join(names), names[-1])
+        name, version = ".".join(names), _VERSION.search(reference)
+        table = self._tables.get(f"{name}.v{version[1]}" if version else name, self._tables.get(name, names[-1]))
+        if table is None:
+            raise ValueError(f"It refers to {name}, which is ephemeral and has no table.")
+        return table
 
 
 def _name_and_arguments(test: Any) -> tuple[str, dict[str, Any]]:

@@ -1,0 +1,1 @@
+"""A contract from the Data Contract Specification, which came before ODCS."""

@@ -1,0 +1,1 @@
+"""Contracts from Soda: SodaCL checks, and the contracts of Soda 3 and 4."""

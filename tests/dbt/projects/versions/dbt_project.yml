@@ -1,0 +1,5 @@
+name: versions
+profile: warehouse
+models:
+  versions:
+    +materialized: table

@@ -1,0 +1,2 @@
+{{ config(materialized='ephemeral') }}
+SELECT 2 AS id

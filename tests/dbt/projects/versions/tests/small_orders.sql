@@ -1,0 +1,1 @@
+SELECT * FROM {{ ref('orders') }} WHERE n > 1
