@@ -235,10 +235,10 @@ def test_old_runs_are_masked_once_a_column_is_marked(duck, api, save_contract, v
     with pytest.raises(dq.CheckError):
         dq.check(None, "t", backend=duck.url, on_fail="warn")
     stored = api.get("results").json()
-    paths = ["results", f"runs/{stored[0]['report_id']}"]
+    paths = ["results", f"runs/{stored[0]['report_id']}", "overview"]
     for route in ("history", "runs"):
         paths += [f"checks/{route}?contract=t&check={result['check_name']}" for result in stored]
-    assert sum(bool(leaks(api.get(path).text)) for path in paths) == 5
+    assert sum(bool(leaks(api.get(path).text)) for path in paths) == 9
 
     marked = contract_of(*rules, columns=COLUMNS, dataset="s.t").text
     save_contract(marked.replace("version: 1", f"version: {version}"), version=version)
