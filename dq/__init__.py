@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from dq.airflow.assets import asset as asset
     from dq.airflow.contracts.airflow_dq import build_contract_checks as build_contract_checks
     from dq.airflow.contracts.check import check as check
+    from dq.airflow.contracts.check_all import check_all as check_all
     from dq.airflow.contracts.decorator import contract as contract
     from dq.airflow.dbt.tasks import dbt_models as dbt_models
     from dq.airflow.guards.staging import staging as staging
@@ -52,6 +53,7 @@ _HOMES = {
     "asset": "dq.airflow.assets",
     "build_contract_checks": "dq.airflow.contracts.airflow_dq",
     "check": "dq.airflow.contracts.check",
+    "check_all": "dq.airflow.contracts.check_all",
     "contract": "dq.airflow.contracts.decorator",
     "dbt_models": "dq.airflow.dbt.tasks",
     "publish": "dq.airflow.publish",
@@ -78,6 +80,8 @@ __all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "testing":
+        return import_module("dq.testing")
     if name not in _HOMES:
         raise AttributeError(f"module 'dq' has no attribute {name!r}")
     value = globals()[name] = getattr(import_module(_HOMES[name]), name)

@@ -14,6 +14,7 @@ from dq.alerts.message import Message
 from dq.alerts.route import Channel, Route
 from dq.alerts.route_lookup import route_for
 from dq.core.errors import DqError
+from dq.core.isolation import is_isolated
 
 _CHANNELS: dict[Channel, Callable[[Message, Route], None]] = {
     "webhook": webhook.send,
@@ -27,6 +28,8 @@ _PAUSES_S = (0.25, 0.5)
 
 def send(message: Message) -> None:
     """Up to three attempts within five seconds in all. Raises `Undelivered`."""
+    if is_isolated():
+        raise Undelivered("No alert is sent inside dq.testing.")
     try:
         _send_with_retries(message, route_for(message.audience))
     except Undelivered:

@@ -41,10 +41,13 @@ class ColumnProfile:
 
     column: Column
     nulls: int
+    filled: int
     distinct: int | None
     minimum: Any
     maximum: Any
     values: list[str] | None
+    rarest: int = 0
+    """How often the rarest of `values` occurs; in a huge table, among its first rows."""
 
 
 @dataclass(frozen=True)
@@ -112,14 +115,17 @@ def _profile(
             if c.name in values
         }
         statistics = _measured(session, whole, streamed | unlisted | {name: distinct[name] for name in key})
+        values = {name: listed for name, listed in values.items() if not statistics[name, "unlisted"]}
     columns = [
         ColumnProfile(
             column,
             nulls=int(statistics[_ROWS] - statistics[column.name, "filled"]),
+            filled=int(statistics[column.name, "filled"]),
             distinct=statistics.get((column.name, "distinct")),
             minimum=statistics.get((column.name, "min")),
             maximum=statistics.get((column.name, "max")),
-            values=None if statistics.get((column.name, "unlisted")) else values.get(column.name),
+            values=sorted(values.get(column.name, ())) or None,
+            rarest=min(values.get(column.name, {}).values(), default=0),
         )
         for column in every
     ]
@@ -156,9 +162,9 @@ def _measured(session: Session, source: Sql, wanted: dict[tuple[str, str], Sql])
     return dict(zip(wanted, (value for row in rows for value in row), strict=True))
 
 
-def _values(session: Session, source: Sql, columns: Sequence[Column]) -> dict[str, list[str]]:
-    """The values of columns that have few. In each row of the answer one column has a value, and the others NULL."""
-    found: dict[str, set[str]] = {column.name: set() for column in columns}
+def _values(session: Session, source: Sql, columns: Sequence[Column]) -> dict[str, dict[str, int]]:
+    """The values of columns that have few, with their counts. Each row of the answer has one column's value."""
+    found: dict[str, dict[str, int]] = {column.name: {} for column in columns}
     together = _MAX_GROUPINGS if session.dialect.planner.has_grouping_sets else 1
     for start in range(0, len(columns), together):
         part = columns[start : start + together]
@@ -166,11 +172,11 @@ def _values(session: Session, source: Sql, columns: Sequence[Column]) -> dict[st
         names = [build.column(text.alias) for text in texts]
         sets = exp.GroupingSets(expressions=[exp.Tuple(expressions=[name]) for name in names])
         rows = build.derived(build.select(texts, source), "dq_texts")
-        statement = build.select(names, rows, group_by=[sets] if len(names) > 1 else names)
-        for row in session.query(statement).rows:
+        statement = build.select([build.count_rows(), *names], rows, group_by=[sets] if len(names) > 1 else names)
+        for count, *row in session.query(statement).rows:
             for column, value in zip(part, row, strict=True):
-                found[column.name].update(() if value is None else [value])
-    return {name: sorted(values) for name, values in found.items() if _are_labels(values)}
+                found[column.name].update({} if value is None else {value: count})
+    return {name: values for name, values in found.items() if _are_labels(values)}
 
 
 def _are_labels(values: Collection[str]) -> bool:

@@ -9,8 +9,9 @@ import typer
 from dq.cli import target
 from dq.cli.progress import progress
 from dq.core.check_options import CheckOptions
-from dq.core.errors import CheckError
-from dq.core.report import Report
+from dq.core.errors import CheckError, UsageError
+from dq.core.report import Report, Status, worst
+from dq.core.run import RunContext
 from dq.service.check import check
 
 _EXIT_CODES = {"pass": 0, "warn": 0, "fail": 1, "error": 2}
@@ -29,7 +30,12 @@ class OnSkipped(str, Enum):
 
 
 def command(
-    contract: target.ContractArgument,
+    contract: Annotated[
+        str | None, typer.Argument(metavar="CONTRACT", help="A ref such as payments@v1, or a file.")
+    ] = None,
+    every: Annotated[
+        bool, typer.Option("--all", help="Check every contract. --select and --exclude then choose contracts.")
+    ] = False,
     backend: target.Backend = None,
     table: target.TableName = None,
     file: target.FilePath = None,
@@ -63,6 +69,12 @@ def command(
     )
     checked = target.target_of(table, file, file_options)
     run = target.run_of(logical_date, partition_key)
+    if every == (contract is not None):
+        raise UsageError("Give either a contract, such as payments@v1, or --all.")
+    if every and (checked or other_files or incremental):
+        raise UsageError("--all checks each contract's own table. Leave out --table, --file, --with and --incremental.")
+    if every:
+        raise typer.Exit(_EXIT_CODES[_check_all(options, run, format)])
     try:
         with progress(f"Checking {contract}"):
             report = check(checked, contract, options, run).report
@@ -70,6 +82,25 @@ def command(
         report = error.report
     print(_printed(report, format))
     raise typer.Exit(_EXIT_CODES[report.status])
+
+
+def _check_all(options: CheckOptions, run: RunContext, format: Format) -> Status:
+    from dq.cli.junit import as_junit
+    from dq.service.check_all import check_each, chosen_contracts, tally
+
+    files = chosen_contracts(options)
+    reports = []
+    with progress("Checking") as say:
+        for report in check_each(files, options, run):
+            reports.append(report)
+            say(f"{len(reports)} of {len(files)} contracts")
+            if format is Format.TABLE:
+                print(report.summary(), flush=True)
+    if format is Format.JSON:
+        print(json.dumps([report.to_dict() for report in reports], indent=2))
+    else:
+        print(as_junit(*reports) if format is Format.JUNIT else f"\n{tally(reports)}")
+    return worst(report.status for report in reports)
 
 
 def _printed(report: Report, format: Format) -> str:

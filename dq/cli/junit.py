@@ -11,8 +11,15 @@ from dq.core.report import Report
 _TAGS = {"fail": "failure", "error": "error"}
 
 
-def as_junit(report: Report) -> str:
+def as_junit(*reports: Report) -> str:
     suites = Element("testsuites")
+    for report in reports:
+        _add_suite(suites, report)
+    indent(suites)
+    return tostring(suites, encoding="us-ascii", xml_declaration=True).decode()  # type: ignore[no-any-return]
+
+
+def _add_suite(suites: Element, report: Report) -> None:
     totals = {
         "tests": len(report.results) + len(report.skipped),
         "failures": report.counts["fail"],
@@ -30,8 +37,6 @@ def as_junit(report: Report) -> str:
             _child(case, "system-out").text = one_line(f"WARN: {finding}")
     for item in report.skipped:
         _child(_child(suite, "testcase", classname=report.contract, name=item.name), "skipped", message=item.reason)
-    indent(suites)
-    return tostring(suites, encoding="us-ascii", xml_declaration=True).decode()  # type: ignore[no-any-return]
 
 
 def _child(parent: Element, tag: str, **attributes: object) -> Element:

@@ -23,6 +23,7 @@ COMMANDS = {
     "lint": "dq.cli.lint",
     "diff": "dq.cli.diff",
     "profile": "dq.cli.profile",
+    "coverage": "dq.cli.coverage",
     "import": "dq.cli.importing",
     "export": "dq.cli.export",
     "quarantine": "dq.cli.quarantine",

@@ -66,7 +66,7 @@ def under_contract(
             try:
                 _record(error, target, loaded, attempted())
             except Exception as another:
-                log.error("The failure of %s could not be recorded: %s", loaded.ref, _cause(another))
+                log.error("The failure of %s could not be recorded: %s", loaded.ref, cause_of(another))
         raise
 
 
@@ -86,11 +86,11 @@ def _report(error: BaseException, target: Any, contract: Contract, attempted: At
     place = _place(table, backend) if table and backend and not isinstance(error, ConnectionLost) else None
     about = ResolvedTable(None if target is None else TableName(dataset.table), reported_as=place)
     try:
-        report = unreadable(backend, CheckRequest(contract, options, attempted.run, dataset), about, _cause(error))
+        report = unreadable(backend, CheckRequest(contract, options, attempted.run, dataset), about, cause_of(error))
     except UsageError:
         # The choice of checks is what is wrong.
         request = CheckRequest(contract, replace(options, select=None, exclude=None), attempted.run, dataset)
-        report = unreadable(backend, request, about, _cause(error))
+        report = unreadable(backend, request, about, cause_of(error))
     return replace(report, slice=attempted.slice)
 
 
@@ -102,6 +102,6 @@ def _place(table: Table, backend: Backend) -> TableRef | None:
     return None
 
 
-def _cause(error: BaseException) -> str:
+def cause_of(error: BaseException) -> str:
     text = str(error) if isinstance(error, DqError) else ": ".join(filter(None, [type(error).__name__, str(error)]))
     return redact(text)[:_MAX_CAUSE]

@@ -20,6 +20,7 @@ from dq.core.check_options import CheckOptions
 from dq.core.errors import ContractError, UsageError
 from dq.core.file import File, as_file
 from dq.core.frames import collected, frame_kind, is_arrow_dataset
+from dq.core.isolation import is_isolated
 from dq.core.names import TableName, matching
 from dq.core.report import Report
 from dq.core.run import RunContext
@@ -97,7 +98,7 @@ class CheckInput:
 def history(report: Report, run: RunContext) -> Sequence[EarlierRun]:
     from dq.store.history import earlier_runs
 
-    return earlier_runs(report, run, with_columns=True)
+    return () if is_isolated() else earlier_runs(report, run, with_columns=True)
 
 
 def contract_for(target: Any, stated: Any) -> Contract:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from dq.core import options, settings
 from dq.core.errors import DqError
+from dq.core.isolation import is_isolated
 from dq.core.report import Report
 from dq.core.run import RunContext
 from dq.core.secrets import redact
@@ -31,6 +32,8 @@ _MAX_SPOOLED_IN_A_TASK = 100
 @not_masking()
 def record(report: Report, run: RunContext) -> Report:
     """The report with its anomalies, and with the id that it is stored under."""
+    if is_isolated():
+        return report
     report = replace(report, id=stable_id(report, run))
     try:
         # Those that waited go first, so that this run is compared with them.

@@ -15,6 +15,7 @@ from sqlalchemy.engine import URL, Connection, Engine, make_url
 
 from dq.core import options, secrets, settings
 from dq.core.errors import SettingsError, StoreError
+from dq.core.isolation import is_isolated
 from dq.store.tables import SCHEMA
 
 LOCK_WAIT_S = 20
@@ -75,6 +76,8 @@ def schema_of(connection: Connection) -> str | None:
 @contextmanager
 def connected(url: URL, *, write: bool) -> Iterator[Connection]:
     """One transaction, without checking that the store is migrated."""
+    if is_isolated():
+        raise StoreRefused("The results store cannot be used inside dq.testing.")
     try:
         if url.drivername == "sqlite":
             Path(str(url.database)).parent.mkdir(parents=True, exist_ok=True)

@@ -179,7 +179,7 @@ def test_removing_a_sensitive_tag_is_a_breaking_change(column, name):
 def test_a_profile_looks_into_lists_and_suggests_only_what_passes(warehouse):
     rows = [{"id": 0, "none": None, "mixed": {"a": "x"}}, {"id": 1, "none": {"a": "x"}, "mixed": ["x"]}]
     lists = "ARRAY[id, 7, NULL] AS sizes, ARRAY['a', 'b', NULL] AS tags"
-    warehouse.run(f"CREATE TABLE t AS SELECT *, {lists} FROM ({as_json(warehouse, rows)}) r")
+    warehouse.run(f"CREATE TABLE t AS SELECT *, {lists} FROM ({as_json(warehouse, rows * 10)}) r")
     draft = suggested_draft(profile("t", warehouse.url))
     suggested = {check.column: check.params for check in draft.checks}
     assert (suggested["tags[*]"], "sizes[*]" in suggested) == ({"allowedValues": ["a", "b"]}, True)

@@ -46,21 +46,25 @@ def test_columns_are_listed_with_their_logical_types(warehouse):
         columns("t", "unheard_of")
 
 
-def test_a_profile_takes_two_passes_and_its_contract_passes(warehouse, caplog):
-    warehouse.run(CUSTOMERS)
+def test_a_profile_takes_few_passes_and_its_contract_passes(warehouse, caplog):
+    warehouse.run(
+        """CREATE TABLE t AS SELECT i AS id, (ARRAY['DE', 'o''k', 'de'])[i % 3 + 1] AS "Home ""Land",
+        NULLIF(i, 7) * 1.5 AS spent, i - 5 AS moved FROM generate_series(1, 60) AS s(i)"""
+    )
     caplog.set_level(logging.DEBUG, "dq.backends.base.session")
     found = profile("t", warehouse.url)
-    assert (found.row_count, found.sampled, len(scans(caplog))) == (4, False, 2)
+    assert (found.row_count, found.sampled, len([sql for sql in scans(caplog) if "LIMIT 500" not in sql])) == (
+        60,
+        False,
+        2,
+    )
+    assert [(column.name, column.unique) for column in found.columns if column.required] == [("id", True)]
     assert suggestions(found) == {
-        ("id", "notNull"): {},
-        ("id", "unique"): {},
-        ("id", "valueRange"): {"mustBeGreaterThan": 0, "mustBeLessThan": 5},
-        ("email", "acceptedValues"): {"allowedValues": ["a@example.com", "b@example.com", "o'neil"]},
-        ('Home "Land', "notNull"): {},
-        ('Home "Land', "acceptedValues"): {"allowedValues": ["DE", "NO", "de"]},
-        ("spent", "valueRange"): {"mustBeGreaterThan": -6.5, "mustBeLessThan": 95.5},
-        ("active", "notNull"): {},
-        (None, "rowCount"): {"mustBeGreaterThan": 2},
+        ('Home "Land', "notNull"): {"warnIfPercentGreaterThan": 10},
+        ('Home "Land', "acceptedValues"): {"allowedValues": ["DE", "de", "o'k"]},
+        ("spent", "valueRange"): {"mustBeGreaterOrEqualTo": 0},
+        ("moved", "notNull"): {"warnIfPercentGreaterThan": 10},
+        (None, "rowCount"): {"mustBeGreaterThan": 0},
     }
     assert status_of(from_draft(suggested_draft(found)), warehouse.url) == "pass"
 
@@ -83,11 +87,11 @@ AWKWARD = {
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("rows", [0, 1, 2, 3, 4])
+@pytest.mark.parametrize("rows", [0, 1, 3, 36])
 def test_the_contract_passes_on_awkward_values(warehouse, rows):
     warehouse.run(f"CREATE TABLE t ({', '.join(f'c{n} {kind}' for n, kind in enumerate(AWKWARD))})")
-    for row in range(rows):
-        warehouse.run(f"INSERT INTO t VALUES ({', '.join(values[row % len(values)] for values in AWKWARD.values())})")
+    if listed := [", ".join(values[row % len(values)] for values in AWKWARD.values()) for row in range(rows)]:
+        warehouse.run(";".join(f"INSERT INTO t VALUES ({row})" for row in listed))
     assert status_of(from_draft(suggested_draft(profile("t", warehouse.url))), warehouse.url) == "pass"
 
 
@@ -95,24 +99,24 @@ def test_what_a_huge_tables_sample_suggests_is_verified_in_one_pass(warehouse, m
     monkeypatch.setattr(engine, "SAMPLE_ROWS", 100)
     warehouse.run(
         "CREATE TABLE t AS SELECT i AS id, i % 500 AS repeats, NULLIF(i, 999) AS gap, CAST(i % 2 AS TEXT) AS flag, "
-        "CASE WHEN i = 999 THEN 'rare' ELSE 'usual' END AS state FROM generate_series(1, 1000) AS s(i)"
+        "CASE WHEN i = 999 THEN 'rare' WHEN i % 2 = 0 THEN 'even' ELSE 'odd' END AS state FROM generate_series(1, 1000) AS s(i)"
     )
     caplog.set_level(logging.DEBUG, "dq.backends.base.session")
     found = profile("t", warehouse.url)
     assert (found.row_count, found.sampled) == (1000, True)
-    assert len([sql for sql in scans(caplog) if "LIMIT 101" not in sql]) == 1
+    assert len([sql for sql in scans(caplog) if "LIMIT" not in sql]) == 1
     assert [column.name for column in found.columns if column.unique] == ["id"]
-    assert [column.name for column in found.columns if not column.required] == ["gap"]
+    assert [column.name for column in found.columns if column.nulls] == ["gap"]
     assert [column for column, rule in suggestions(found) if rule == "acceptedValues"] == ["flag"]
     assert status_of(from_draft(suggested_draft(found)), warehouse.url) == "pass"
 
 
 def test_a_table_wider_than_a_statement_is_profiled_whole(postgres):
-    described = ", ".join(f"1 AS n{n}" for n in range(420)), ", ".join(f"'x'::text AS s{n}" for n in range(70))
-    postgres.run(f"CREATE TABLE t AS SELECT {', '.join(described)}")
+    described = ", ".join(f"1 AS n{n}" for n in range(420)), ", ".join(f"chr(120 + i % 2) AS s{n}" for n in range(70))
+    postgres.run(f"CREATE TABLE t AS SELECT {', '.join(described)} FROM generate_series(1, 20) AS s(i)")
     found = suggestions(profile("t", postgres.url))
-    assert found["n419", "valueRange"] == {"mustBeGreaterThan": 0, "mustBeLessThan": 2}
-    assert found["s69", "acceptedValues"] == {"allowedValues": ["x"]}
+    assert found["n419", "valueRange"] == {"mustBeGreaterOrEqualTo": 0}
+    assert found["s69", "acceptedValues"] == {"allowedValues": ["x", "y"]}
 
 
 @pytest.mark.slow
@@ -129,7 +133,10 @@ def test_the_command_prints_a_contract_for_a_table_or_a_file(dq, duck, tmp_path)
 
 @pytest.mark.parametrize("newest_is_broken", [False, True])
 def test_sensitive_values_show_in_neither_profile_nor_preview(duck, save_contract, newest_is_broken):
-    duck.run(CUSTOMERS)
+    duck.run(
+        f"{CUSTOMERS}; INSERT INTO t SELECT t.* REPLACE (abs(spent) AS spent) FROM t, range(20); DELETE FROM t WHERE spent < 0"
+    )
+    assert ("spent", "valueRange") in suggestions(profile("t", duck.url))
     save_contract(SENSITIVE)
     if newest_is_broken:
         save_contract("id: [", version=2)

@@ -11,6 +11,7 @@ import dq
 
 METHODS = {"Contract.load": dq.Contract.load, "Report.from_dict": dq.Report.from_dict}
 PUBLIC = {name: getattr(dq, name) for name in dq.__all__} | METHODS
+PUBLIC |= {f"testing.{name}": getattr(dq.testing, name) for name in dq.testing.__all__}
 
 
 def argument_names(value):

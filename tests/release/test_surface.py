@@ -70,6 +70,8 @@ def surface():
             yield from (f"dq.{name}.{member.name} = {member.value!r}" for member in value)
         elif not (isinstance(value, type) and issubclass(value, Exception)):
             yield from arguments(f"dq.{name}", value)
+    for name in dq.testing.__all__:
+        yield from (f"dq.testing.{name}", *arguments(f"dq.testing.{name}", getattr(dq.testing, name)))
     yield from (f"dq.Report.{field.name}" for field in dataclasses.fields(dq.Report))
     yield from (f"result {field.name}" for field in dataclasses.fields(Result))
     for words, command in every_command().items():

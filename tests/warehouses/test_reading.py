@@ -9,8 +9,13 @@ import pytest
 import yaml
 from sqlglot import exp
 
+from dq.backends.table_patterns import tables_matching
 from dq.checks.profile import profile_table
+from dq.checks.request import CheckRequest
+from dq.checks.runner import evaluate
+from dq.contracts.edit.editing import from_draft
 from dq.core.errors import BackendError, StatementTimeout
+from dq.service.authoring.profile import profile_of, suggested_draft
 from dq.sql import build, regex
 from dq.sql.errors import Unmeasurable
 from tests.warehouses.place import LAKES, series
@@ -174,6 +179,19 @@ def test_tables_columns_and_profile(place):
     assert kinds == ["integer", "text", "text", "decimal", "boolean", "date", "timestamp"]
     assert (found["id"].distinct, found["size"].values, found["mark"].values) == (3, ["S", "s"], ["x", "y"])
     assert (found["price"].nulls, float(found["price"].maximum), found["ts"].nulls) == (1, 9.25, 3)
+
+
+def test_a_schema_is_listed_and_given_contracts_that_pass(place):
+    place.set_up(
+        "CREATE TABLE t (id INT, mail TEXT, note TEXT, d DATE); CREATE TABLE u (id INT);"
+        "INSERT INTO t VALUES (1, 'x', 'ada@example.com', '2026-01-01'), (2, 'y', NULL, NULL)"
+    )
+    with place.backend.reading() as session:
+        assert [table.name.lower() for table in tables_matching(session, f"{place.schema}.*")] == ["t", "u"]
+        found = profile_of(session, table := session.find_named(f"{place.schema}.t"), str(table.name), ())
+        report = evaluate(session, CheckRequest(from_draft(suggested_draft(found)))).report
+    assert [column.name.lower() for column in found.columns if "classification" in column.extra] == ["mail", "note"]
+    assert report.status == "pass"
 
 
 def running(place):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
 from pathlib import PurePath
@@ -19,6 +19,7 @@ from dq.core.run import RunContext
 from dq.core.table import Table, as_table
 
 if TYPE_CHECKING:
+    from dq.core.check_options import CheckOptions
     from dq.core.report import Report
     from dq.service.check import Outcome
 
@@ -85,6 +86,24 @@ def check_now(target: Any, guard: Guard, *, committed: bool = False) -> Outcome:
             raise
         _announce(context, outcome.report, target)
         return outcome
+
+
+def check_all_now(options: CheckOptions) -> list[Report]:
+    from dq.service.check_all import check_each, chosen_contracts, raise_the_worst
+
+    context = compat.task_context()
+    run = attempt_of(context["task"]).run_context(context) if context else RunContext()
+    with ExitStack() as in_task:
+        if context:
+            in_task.enter_context(without_futile_retries())
+            in_task.enter_context(stopping_when_killed())
+        reports = []
+        for report in check_each(chosen_contracts(options), options, run):
+            reports.append(report)
+            if context:
+                _announce(context, report, None)
+        raise_the_worst(reports, options)
+    return reports
 
 
 def _announce(context: compat.Context, report: Report, target: Any) -> None:

@@ -35,13 +35,17 @@ def with_partition_dates(context: Context) -> None:
     """Give templates and functions the variables that Airflow derives from a logical date."""
     if "ds" not in context and (moment := partition_date(context)):
         variables: Any = context
-        variables.update(
-            logical_date=moment,
-            ds=f"{moment:%Y-%m-%d}",
-            ds_nodash=f"{moment:%Y%m%d}",
-            ts=moment.isoformat(),
-            ts_nodash=f"{moment:%Y%m%dT%H%M%S}",
-        )
+        variables.update(date_variables(moment))
+
+
+def date_variables(moment: datetime) -> dict[str, Any]:
+    return {
+        "logical_date": moment,
+        "ds": f"{moment:%Y-%m-%d}",
+        "ds_nodash": f"{moment:%Y%m%d}",
+        "ts": moment.isoformat(),
+        "ts_nodash": f"{moment:%Y%m%dT%H%M%S}",
+    }
 
 
 def _zone(timetable: object) -> tzinfo | None:

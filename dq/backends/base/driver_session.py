@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from sqlglot import exp
 
 from dq.backends.base.dbapi_session import DbApiSession
+from dq.backends.base.declarations import Declarations, DeclaredKey, keys_from, standard_keys_query
 from dq.backends.base.dialect import WarehouseDialect
-from dq.backends.base.session import Rows, Session, first_line
+from dq.backends.base.session import Rows, Session, first_line, is_in_schema
 from dq.core.errors import BackendError, ConnectionLost
 from dq.core.names import TableName
 from dq.sql import build
@@ -37,6 +38,8 @@ class DriverSession(DbApiSession):
     system_schemas: ClassVar[frozenset[str]] = frozenset({"information_schema"})
     type_fields: ClassVar[tuple[str, ...]] = ("DATA_TYPE",)
     """The fields of INFORMATION_SCHEMA.COLUMNS that are passed to `catalog_column`."""
+    comment_fields: ClassVar[tuple[str, str] | None] = None
+    """The fields of INFORMATION_SCHEMA.TABLES and COLUMNS that have the comments, if any do."""
     _cancelled = False
     _applied_limit_s: int | None = None
 
@@ -83,6 +86,10 @@ class DriverSession(DbApiSession):
         schema = like.schema or self.own_schema
         return self.tables_in(schema, like.catalog, like.name) if schema else []
 
+    def tables_of_schema(self, schema: str | None, catalog: str | None) -> list[TableName]:
+        found = (table for table in self.tables_in(schema, catalog) if is_in_schema(table, schema, None))
+        return [table for table in found if schema or str(table.schema).lower() not in self.system_schemas]
+
     def tables_in(self, schema: str | None, catalog: str | None, name: str | None = None) -> list[TableName]:
         """The tables with this schema and name, ignoring letter case, and perhaps others. None matches any."""
         wanted = {"TABLE_SCHEMA": schema, "TABLE_NAME": name}
@@ -100,6 +107,16 @@ class DriverSession(DbApiSession):
     def describe(self, table: TableName) -> Relation:
         rows = sorted(self.catalog_rows("COLUMNS", table, "ORDINAL_POSITION", "COLUMN_NAME", *self.type_fields))
         return Relation(table, tuple(self.catalog_column(*row[1:]) for row in rows))
+
+    def declarations(self, table: TableName) -> Declarations:
+        of_table, of_column = self.comment_fields or (None, None)
+        comments = self.catalog_rows("TABLES", table, of_table) if of_table else []
+        rows = self.catalog_rows("COLUMNS", table, "COLUMN_NAME", "IS_NULLABLE", *filter(None, [of_column]))
+        columns = [(name, nullable == "NO", next(iter(comment), None)) for name, nullable, *comment in rows]
+        return Declarations.of(self.declared_keys(table), comments[0][0] if comments else None, columns)
+
+    def declared_keys(self, table: TableName) -> list[DeclaredKey]:
+        return keys_from(self.query(standard_keys_query(table)).rows, table.catalog)
 
     def catalog_column(self, name: str, type: str, *details: Any) -> Column:
         return self.dialect.column(name, type)

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 from sqlglot import exp
 
 from dq.backends.base.backend import Backend
+from dq.backends.base.declarations import Declarations
 from dq.backends.base.writer import Writer
 from dq.core import options, sensitive, settings
 from dq.core.errors import BackendError, DqError, StatementTimeout
@@ -245,6 +246,14 @@ class Session(ABC):
         found = [TableName(name, schema, like.catalog if like else None) for name, schema in self.query(listed).rows]
         return [table for table in found if like or (table.schema or "").lower() != "information_schema"]
 
+    def tables_of_schema(self, schema: str | None, catalog: str | None) -> list[TableName]:
+        """The tables and views of the schemas with this name in any letter case, or with None of every schema."""
+        return [table for table in self.tables() if is_in_schema(table, schema, catalog)]
+
+    def declarations(self, table: TableName) -> Declarations:
+        """The table's name must be exactly as the catalog has it."""
+        return Declarations()
+
     def describe(self, table: TableName) -> Relation:
         pairs = zip(_plain("table_name", "table_schema"), (table.name, table.schema or ""), strict=True)
         where = build.all_of(exp.EQ(this=column, expression=build.text(value)) for column, value in pairs)
@@ -296,6 +305,11 @@ class Session(ABC):
             with suppress(Exception):
                 self.cancel()
             wait([outcome], _CANCEL_PAUSE_S)
+
+
+def is_in_schema(table: TableName, schema: str | None, catalog: str | None) -> bool:
+    pairs = ((table.schema, schema), (table.catalog, catalog))
+    return all(own.casefold() == wanted.casefold() for own, wanted in pairs if own and wanted)
 
 
 def first_line(error: BaseException) -> str:

@@ -9,6 +9,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from dq.backends.base.declarations import FOREIGN_KEY, PRIMARY_KEY, Declarations, DeclaredKey
 from dq.backends.base.driver_backend import as_mapping, non_empty
 from dq.backends.base.driver_session import DriverSession
 from dq.backends.base.session import Rows
@@ -68,6 +69,15 @@ class BigQuerySession(DriverSession):
 
     def describe(self, table: TableName) -> Relation:
         return Relation(table, tuple(self.dialect.column(f.name, self._type_of(f)) for f in self.fields(table)))
+
+    def declarations(self, table: TableName) -> Declarations:
+        found = self.watched(lambda: self.connection.get_table(self._reference(table)))
+        constraints = found.to_api_repr().get("tableConstraints") or {}
+        primary = constraints.get("primaryKey", {}).get("columns")
+        keys = [DeclaredKey(PRIMARY_KEY, tuple(primary))] if primary else []
+        keys += map(_foreign_key, constraints.get("foreignKeys", ()))
+        columns = [(field.name, field.mode == "REQUIRED", field.description) for field in found.schema]
+        return Declarations.of(keys, found.description, columns)
 
     def fetch(self, sql: str, parameters: Any, max_rows: int | None) -> Rows:
         driver, backend = self.backend.driver, self.backend
@@ -129,6 +139,13 @@ class BigQuerySession(DriverSession):
         elif collation := field.to_api_repr().get("collation"):
             type = f"{type} COLLATE {self.dialect.render(build.text(collation))}"
         return f"ARRAY<{type}>" if field.mode == "REPEATED" else type
+
+
+def _foreign_key(stated: dict[str, Any]) -> DeclaredKey:
+    parent = TableName(*(stated["referencedTable"][part] for part in ("tableId", "datasetId", "projectId")))
+    pairs = ((pair["referencingColumn"], pair["referencedColumn"]) for pair in stated["columnReferences"])
+    own, theirs = zip(*pairs, strict=True)
+    return DeclaredKey(FOREIGN_KEY, own, parent, theirs)
 
 
 def _parameter_type(value: object) -> str:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 
 class DatabricksSession(DriverSession):
+    comment_fields = ("COMMENT", "COMMENT")
     zone_statement = "SET TIME ZONE {}"
     zone_query = "SELECT current_timezone()"
 

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 import duckdb
 
 from dq.backends.base.backend import AttachedData, Backend
+from dq.backends.base.declarations import Declarations, DeclaredKey
 from dq.backends.base.session import Login, Rows, Session, first_line
 from dq.backends.duckdb.writer import DuckDBWriter
 from dq.core.file import File
@@ -33,6 +34,15 @@ _TABLES = """
         SELECT table_name AS name, schema_name, database_name FROM duckdb_tables() WHERE NOT internal
         UNION ALL SELECT view_name, schema_name, database_name FROM duckdb_views() WHERE NOT internal)
     ORDER BY database_name <> 'temp', database_name <> current_database(), schema_name, name"""
+_OF_TABLE = "database_name = $catalog AND schema_name = $schema AND table_name = $name"
+_KEYS = f"""
+    SELECT constraint_type, constraint_column_names, referenced_table, referenced_column_names FROM duckdb_constraints()
+    WHERE {_OF_TABLE} AND constraint_type IN ('PRIMARY KEY', 'UNIQUE', 'FOREIGN KEY') ORDER BY constraint_index"""
+_COLUMNS = f"SELECT column_name, NOT is_nullable, comment FROM duckdb_columns() WHERE {_OF_TABLE}"
+_COMMENT = f"""
+    SELECT max(comment) FROM (
+        SELECT database_name, schema_name, table_name, comment FROM duckdb_tables()
+        UNION ALL SELECT database_name, schema_name, view_name, comment FROM duckdb_views()) WHERE {_OF_TABLE}"""
 _FILE = "SELECT path FROM duckdb_databases() WHERE database_name = current_database()"
 _REFUSED_IN_TRANSACTION = re.compile(
     "outstanding updates|single transaction can only write|Cannot (FORCE )?CHECKPOINT|has altered this table"
@@ -153,6 +163,15 @@ class DuckDBSession(Session):
         untyped = self._untyped if table.catalog == "temp" else set()
         types = {name: '"NULL"' if (table.name, name) in untyped else type for name, type, *_ in rows}
         return Relation(table, tuple(self.dialect.column(name, type) for name, type in types.items()))
+
+    def declarations(self, table: TableName) -> Declarations:
+        rows, [(comment,)], columns = (self.query(sql, vars(table)).rows for sql in (_KEYS, _COMMENT, _COLUMNS))
+        # A foreign key cannot leave its schema.
+        keys = (
+            DeclaredKey(kind, tuple(own), parent and replace(table, name=parent), tuple(theirs))
+            for kind, own, parent, theirs in rows
+        )
+        return Declarations.of(keys, comment, columns)
 
     def cancel(self) -> None:
         self.connection.interrupt()

@@ -13,6 +13,7 @@ import duckdb
 from sqlglot import exp
 
 from dq.backends.base.backend import AttachedData
+from dq.backends.base.declarations import Declarations
 from dq.backends.base.session import Login, Rows, Session
 from dq.backends.duckdb.session import DuckDBSession
 from dq.backends.lake.draft import Draft, is_private, new_local_name, quoted
@@ -80,6 +81,10 @@ class LakeSession(DuckDBSession):
 
     def tables(self, like: TableName | None = None) -> list[TableName]:
         return self.watched(lambda: self._tables(like))
+
+    def declarations(self, table: TableName) -> Declarations:
+        """DuckDB's catalog has only a view of the table."""
+        return Declarations()
 
     def query(self, statement: Sql | str, parameters: Any = None, *, max_rows: int | None = None) -> Rows:
         if isinstance(statement, exp.Query):

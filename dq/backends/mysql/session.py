@@ -5,10 +5,12 @@ from __future__ import annotations
 from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
+from dq.backends.base.declarations import FOREIGN_KEY, PRIMARY_KEY, UNIQUE, DeclaredKey, keys_from
 from dq.backends.base.driver_session import DriverSession
 from dq.backends.base.session import Rows
 from dq.backends.mysql.writer import MySQLWriter
 from dq.core.errors import BackendError
+from dq.core.names import TableName
 
 if TYPE_CHECKING:
     from dq.backends.mysql.loader import MySQLLoader
@@ -29,6 +31,7 @@ class MySQLSession(DriverSession):
     limit_statement = "SET max_execution_time = {}"
     system_schemas = frozenset({"information_schema", "performance_schema", "mysql", "sys"})
     type_fields = ("COLUMN_TYPE",)
+    comment_fields = ("TABLE_COMMENT", "COLUMN_COMMENT")
 
     def begin(self) -> None:
         [(modes,)] = self.query("SELECT @@sql_mode").rows
@@ -48,6 +51,17 @@ class MySQLSession(DriverSession):
     @property
     def writer(self) -> MySQLWriter:
         return MySQLWriter(self)
+
+    def declared_keys(self, table: TableName) -> list[DeclaredKey]:
+        """Every primary key is named PRIMARY, so the standard views cannot tell which one is referred to."""
+        parent = ("REFERENCED_TABLE_SCHEMA", "REFERENCED_TABLE_NAME", "REFERENCED_COLUMN_NAME")
+        rows = self.catalog_rows(
+            "KEY_COLUMN_USAGE", table, "CONSTRAINT_NAME", "ORDINAL_POSITION", "COLUMN_NAME", *parent
+        )
+        return keys_from(
+            (name, FOREIGN_KEY if theirs[0] else PRIMARY_KEY if name == "PRIMARY" else UNIQUE, column, *theirs)
+            for name, _, column, *theirs in sorted(rows, key=lambda row: row[:2])
+        )
 
     def fetch(self, sql: str, parameters: Any, max_rows: int | None) -> Rows:
         rows = super().fetch(sql, parameters, max_rows)

@@ -14,8 +14,10 @@ from psycopg2 import errors
 from psycopg2.extensions import TRANSACTION_STATUS_INERROR
 
 from dq.backends.base.dbapi_session import DbApiSession
+from dq.backends.base.declarations import Declarations
 from dq.backends.base.session import Login, Rows, Session, first_line
 from dq.backends.base.writer import is_scratch
+from dq.backends.postgres.features.declarations import declarations_of, partitions
 from dq.backends.postgres.features.missing_rights import advice
 from dq.backends.postgres.features.readers import policies_show_all
 from dq.backends.postgres.nested import with_members
@@ -209,6 +211,14 @@ class PostgresSession(DbApiSession):
         name, schema, catalog = (like.name, like.schema, like.catalog) if like else (None, None, None)
         found = self.query(_TABLES, {"name": name, "anywhere": schema is not None, "catalog": catalog})
         return [TableName(name, schema, self._pooled.other_database) for name, schema in found.rows]
+
+    def tables_of_schema(self, schema: str | None, catalog: str | None) -> list[TableName]:
+        """Without partitions, whose rows are their parent's."""
+        parts = partitions(self)
+        return [table for table in super().tables_of_schema(schema, catalog) if table not in parts]
+
+    def declarations(self, table: TableName) -> Declarations:
+        return declarations_of(self, table)
 
     def describe(self, table: TableName) -> Relation:
         rows = self.query(_COLUMNS, vars(table)).rows

@@ -23,6 +23,7 @@ class RedshiftSession(DriverSession):
     zone_query = "SHOW timezone"
     limit_statement = "SET statement_timeout TO {}"
     system_schemas = frozenset({"information_schema", "pg_catalog", "pg_internal", "pg_automv"})
+    comment_fields = ("REMARKS", "REMARKS")
     type_fields = ("DATA_TYPE", "CHARACTER_MAXIMUM_LENGTH", "NUMERIC_PRECISION", "NUMERIC_SCALE")
 
     def begin(self) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING, Any
 
+from dq.backends.base.declarations import FOREIGN_KEY, PRIMARY_KEY, UNIQUE, DeclaredKey, keys_from
 from dq.backends.base.driver_session import DriverSession
 from dq.backends.base.session import Rows
 from dq.backends.snowflake.writer import SnowflakeWriter
@@ -19,6 +20,7 @@ _DDL = re.compile(r"(CREATE|ALTER|DROP)\b", re.IGNORECASE)
 
 
 class SnowflakeSession(DriverSession):
+    comment_fields = ("COMMENT", "COMMENT")
     zone_statement = "ALTER SESSION SET TIMEZONE = {}"
 
     def begin(self) -> None:
@@ -46,6 +48,22 @@ class SnowflakeSession(DriverSession):
     def describe(self, table: TableName) -> Relation:
         rows = self.query(f"DESCRIBE TABLE {self.dialect.render(build.table(table))}").rows
         return Relation(table, tuple(self.dialect.column(name, type) for name, type, *_ in rows))
+
+    def declared_keys(self, table: TableName) -> list[DeclaredKey]:
+        """Uses SHOW, because INFORMATION_SCHEMA does not have a key's columns."""
+        rows: list[tuple[Any, ...]] = [
+            (row["constraint_name"], kind, row["column_name"], None, None, None)
+            for word, kind in (("PRIMARY", PRIMARY_KEY), ("UNIQUE", UNIQUE))
+            for row in self._shown_keys(word, table)
+        ]
+        fields = ("fk_column_name", "pk_schema_name", "pk_table_name", "pk_column_name")
+        rows += [(row["fk_name"], FOREIGN_KEY, *map(row.get, fields)) for row in self._shown_keys("IMPORTED", table)]
+        return keys_from(rows, table.catalog)
+
+    def _shown_keys(self, word: str, table: TableName) -> list[dict[str, Any]]:
+        found = self.query(f"SHOW {word} KEYS IN TABLE {self.dialect.render(build.table(table))}")
+        rows = (dict(zip(found.names, row, strict=True)) for row in found.rows)
+        return sorted(rows, key=lambda row: row["key_sequence"])
 
     def interrupt(self) -> None:
         self.connection.cursor().execute(f"SELECT SYSTEM$CANCEL_ALL_QUERIES({int(self.connection.session_id)})")

@@ -120,6 +120,16 @@ class SparkSession(Session):
             return [TableName(name, FRAMES) for name in attached]
         return self.watched(partial(self._in_catalog, self.dialect.render(build.table(like))))
 
+    def tables_of_schema(self, schema: str | None, catalog: str | None) -> list[TableName]:
+        def listed() -> list[TableName]:
+            spark = self._spark.catalog
+            names = [schema] if schema else [each.name for each in spark.listDatabases()]
+            schemas = [self.dialect.render(build.table(TableName(name, catalog))) for name in names]
+            tables = (table for name in filter(spark.databaseExists, schemas) for table in spark.listTables(name))
+            return [_name_of(table) for table in tables if not table.isTemporary]
+
+        return self.watched(listed)
+
     def describe(self, table: TableName) -> Relation:
         sql = self._on_views(build.select([exp.Star()], build.table(table)))
 

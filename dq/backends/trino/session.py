@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
+from dq.backends.base.declarations import Declarations
 from dq.backends.base.driver_session import DriverSession
 from dq.backends.trino.writer import TrinoWriter
+from dq.core.names import TableName
 from dq.sql import build
 from dq.sql.build import Sql
 
@@ -28,6 +30,11 @@ class TrinoSession(DriverSession):
     @property
     def writer(self) -> TrinoWriter:
         return TrinoWriter(self)
+
+    def declarations(self, table: TableName) -> Declarations:
+        """Trino has no keys."""
+        rows = self.query(f"SHOW COLUMNS FROM {self.dialect.render(build.table(table))}").rows
+        return Declarations(column_comments={name: comment for name, _, _, comment in rows})
 
     def is_named(self, field: str, name: str) -> Sql:
         # Names are all lower case, and with anything but a plain comparison Trino lists the whole catalog.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from datetime import datetime
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
@@ -79,6 +80,9 @@ class ProfiledColumn(_Column):
     unique: bool
     nulls: int
     distinct: int | None
+    description: str | None = None
+    extra: dict[str, Any] = {}
+    """As in a draft's column: `primaryKey` and `classification`."""
 
 
 class Profile(_Answer):
@@ -87,6 +91,10 @@ class Profile(_Answer):
     columns: list[ProfiledColumn]
     checks: list[DraftCheck]
     sampled: bool
+    extra: dict[str, Any] = {}
+    """As in a draft: the table's description, and `schemaChanges`."""
+    notes: list[str] = []
+    """What was left out that the reader may expect, and why."""
 
 
 class Preview(_Answer):

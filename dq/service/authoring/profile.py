@@ -2,32 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import nullcontext, suppress
-from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal, localcontext
+from dataclasses import replace
 from typing import Any
 
 from dq.backends.base.backend import Backend
+from dq.backends.base.declarations import PRIMARY_KEY, Declarations
 from dq.backends.base.session import Session
 from dq.backends.resolve import resolve_backend
-from dq.checks.profile import ColumnProfile, profile_table
+from dq.checks.profile import ColumnProfile, TableProfile, profile_table
+from dq.checks.profile_arrivals import arrivals
 from dq.checks.profile_fields import fields_inside
+from dq.checks.profile_personal import is_personal_name, is_personal_value, personal_columns
 from dq.contracts.edit.draft import Draft, DraftCheck, DraftColumn, id_from, logical_type
-from dq.contracts.edit.editing import exact_json
-from dq.contracts.parse.yaml_text import Plain
 from dq.core.errors import BackendError, UsageError
 from dq.core.file import File
 from dq.core.names import TableName
 from dq.core.sensitive import masking
+from dq.service.authoring import suggestions
 from dq.service.authoring.answers import Profile, ProfiledColumn, TableColumn
+from dq.service.authoring.declared_keys import as_check, keys_that_hold, named_like
 from dq.service.authoring.sensitive_columns import SensitiveColumns
 from dq.sql.columns import Relation
 from dq.sql.fields import TableField
 from dq.sql.paths import has_fields
 
-# Inside these, a bound is exact in every engine's single-precision floats and decimals.
-_LARGEST = Decimal("1e30")
-_SMALLEST = Decimal("1e-20")
+_SCHEMA_CHANGES = {"property": "schemaChanges", "value": {"added": "warn", "removed": "fail"}}
 
 
 def columns(dataset: str, backend: str | None) -> list[TableColumn]:
@@ -70,13 +71,57 @@ def profile_file(file: File, dataset: str) -> Profile:
     return _profile(dataset, DuckDBBackend(None, None, {dataset: AttachedData(file)}))
 
 
+def profile_of(session: Session, table: Relation, dataset: str, marked: Collection[str]) -> Profile:
+    """`dataset` is the table's name in the contract, and `marked` are its known sensitive columns, case folded."""
+    declared, notes = _declarations(session, table, dataset)
+    names = [column.name for column in table.columns]
+    with masking(names):
+        personal = personal_columns(session, table, declared.column_comments)
+    sensitive = {*marked, *(name.casefold() for name in personal)}
+    with masking(names) if sensitive else nullcontext():
+        found = profile_table(session, table, sensitive)
+        sensitive |= set(_with_personal_fields(found))
+        keys, left_out = keys_that_hold(session, table, declared.keys, found)
+        shown = [each for each in (*found.columns, *found.fields) if _column_of(each).casefold() not in sensitive]
+        pace = arrivals(session, table, [each for each in found.columns if each in shown])
+    declared = replace(declared, keys=keys)
+    described = _described(table, found, declared, sensitive)
+
+    # A column's own flags say that it is required or unique, so no rule repeats them.
+    checks = [as_check(key) for key in keys if key.parent or (len(key.columns) > 1 and key.kind != PRIMARY_KEY)]
+    if not any(column.unique or column.extra.get("primaryKey") for column in described):
+        checks += suggestions.likely_key(found)
+    optional = [each for each, column in zip(found.columns, described, strict=True) if not column.required]
+    optional += [each for each in found.fields if each in shown]
+    checks += [check for each in optional for check in suggestions.completeness(each)]
+    # A foreign key's values are the other table's to decide.
+    referring = {name for key in keys if key.parent for name in key.columns}
+    checks += [check for each in shown if each.column.name not in referring for check in suggestions.value_checks(each)]
+    if pace:
+        params = {"mustBeLessThan": pace.max_age_days, "unit": "day"}
+        checks.append(DraftCheck(rule="freshness", column=pace.column, severity="warning", params=params))
+    if found.rows:
+        checks.append(DraftCheck(rule="rowCount", severity="warning", params={"mustBeGreaterThan": 0}))
+
+    extra: dict[str, Any] = {"description": {"purpose": declared.comment}} if declared.comment else {}
+    return Profile(
+        dataset=dataset,
+        row_count=found.rows,
+        columns=described,
+        checks=checks,
+        sampled=found.sampled,
+        extra=extra | {"customProperties": [_SCHEMA_CHANGES]},
+        notes=notes + left_out,
+    )
+
+
 def suggested_draft(found: Profile) -> Draft:
-    described = [DraftColumn.model_validate(column.model_dump()) for column in found.columns]
-    # The columns' flags already say notNull and unique.
-    declared = {column.name for column in described}
-    checks = [check for check in found.checks if check.params or check.column not in declared]
     return Draft(
-        id=id_from(TableName.parse(found.dataset).name), dataset=found.dataset, columns=described, checks=checks
+        id=id_from(TableName.parse(found.dataset).name),
+        dataset=found.dataset,
+        columns=[DraftColumn.model_validate(column.model_dump()) for column in found.columns],
+        checks=found.checks,
+        extra=found.extra,
     )
 
 
@@ -89,60 +134,61 @@ def _checked(dataset: str) -> str:
 def _profile(dataset: str, backend: Backend) -> Profile:
     with backend.reading() as session:
         table = session.find_named(dataset)
-        if table is None:
+        if table is None or not table.columns:
             return Profile(dataset=dataset, row_count=0, columns=[], checks=[], sampled=False)
-        sensitive = SensitiveColumns(session).of(table)
-        with masking(column.name for column in table.columns) if sensitive else nullcontext():
-            found = profile_table(session, table, sensitive)
-    described = [
+        return profile_of(session, table, dataset, SensitiveColumns(session).of(table))
+
+
+def _declarations(session: Session, table: Relation, dataset: str) -> tuple[Declarations, list[str]]:
+    try:
+        declared = session.declarations(table.name)
+    except BackendError as error:
+        return Declarations(), [f"The catalog's keys and comments could not be read: {error}"]
+    return replace(declared, keys=[named_like(key, dataset) for key in declared.keys]), []
+
+
+def _column_of(found: ColumnProfile) -> str:
+    return found.column.path.column if isinstance(found.column, TableField) else found.column.name
+
+
+def _with_personal_fields(found: TableProfile) -> Iterator[str]:
+    """Case folded. A field's name is a value where an object is used as a map."""
+    for each in found.fields:
+        steps = filter(None, each.column.path.steps) if isinstance(each.column, TableField) else ()
+        is_named_so = any(is_personal_name(step) or is_personal_value(step) for step in steps)
+        if is_named_so or any(map(is_personal_value, each.values or ())):
+            yield _column_of(each).casefold()
+
+
+def _described(
+    table: Relation, found: TableProfile, declared: Declarations, sensitive: Collection[str]
+) -> list[ProfiledColumn]:
+    with_nulls = {each.column.name for each in found.columns if each.nulls}
+    primary_key = next((key.columns for key in declared.keys if key.kind == PRIMARY_KEY), ())
+    unique = {key.columns[0] for key in declared.keys if len(key.columns) == 1 and not key.parent}
+    required = {*declared.not_null, *primary_key}
+    required |= {each.column.name for each in found.columns if suggestions.is_always_there(each, found.rows)}
+    if with_nulls.intersection(primary_key):
+        primary_key = ()
+    if not primary_key and (guessed := suggestions.guessed_key(table.name.name, found)):
+        unique.add(guessed)
+        required.add(guessed)
+
+    def extra(name: str) -> dict[str, Any]:
+        key = {"primaryKey": True, "primaryKeyPosition": primary_key.index(name) + 1} if name in primary_key else {}
+        return key | ({"classification": "pii"} if name.casefold() in sensitive else {})
+
+    return [
         ProfiledColumn(
-            name=one.column.name,
-            type=one.column.type,
-            logical_type=logical_type(one.column.kind),
-            required=found.rows > 0 and not one.nulls,
-            unique=found.rows > 0 and one.distinct == found.rows,
-            nulls=one.nulls,
-            distinct=one.distinct,
+            name=column.name,
+            type=column.type,
+            logical_type=logical_type(column.kind),
+            required=column.name in required - with_nulls,
+            unique=column.name in unique,
+            nulls=each.nulls,
+            distinct=each.distinct,
+            description=declared.column_comments.get(column.name) or None,
+            extra=extra(column.name),
         )
-        for one in (*found.columns, *found.fields)
+        for column, each in zip(table.columns, found.columns, strict=True)
     ]
-    checks = [
-        check for pair in zip((*found.columns, *found.fields), described, strict=True) for check in _suggestions(*pair)
-    ]
-    if found.rows:
-        checks.append(DraftCheck(rule="rowCount", severity="warning", params={"mustBeGreaterThan": found.rows // 2}))
-    whole = described[: len(found.columns)]
-    return Profile(dataset=dataset, row_count=found.rows, columns=whole, checks=checks, sampled=found.sampled)
-
-
-def _suggestions(found: ColumnProfile, column: ProfiledColumn) -> Iterator[DraftCheck]:
-    """Ranges and lists only warn, since tomorrow's good data may well outgrow them."""
-    if column.required:
-        yield DraftCheck(rule="notNull", column=column.name, severity="blocking")
-    if column.unique:
-        yield DraftCheck(rule="unique", column=column.name, severity="blocking")
-    if bounds := _bounds(found):
-        yield DraftCheck(rule="valueRange", column=column.name, severity="warning", params=bounds)
-    if found.values:
-        params = {"allowedValues": found.values}
-        yield DraftCheck(rule="acceptedValues", column=column.name, severity="warning", params=params)
-
-
-def _bounds(found: ColumnProfile) -> dict[str, Any] | None:
-    """A little outside the minimum and the maximum. None where there is a NaN or an infinity."""
-    if not all(isinstance(value, int | float | Decimal) for value in (found.minimum, found.maximum)):
-        return None
-    low = Decimal(str(found.minimum))
-    high = Decimal(str(found.maximum))
-    if not (low.is_finite() and high.is_finite()) or max(-low, high) > _LARGEST:
-        return None
-    with localcontext() as context:
-        context.prec = 100
-        margin = Decimal(1) if low == high or low % 1 == high % 1 == 0 else max((high - low) / 100, _SMALLEST)
-        if found.column.kind == "float":
-            # A smaller margin could be rounded away.
-            margin = max(margin, max(-low, high) / 100_000)
-        step = Decimal(1).scaleb(margin.adjusted() - 1)
-        ends = (low - margin).quantize(step, ROUND_FLOOR), (high + margin).quantize(step, ROUND_CEILING)
-        texts = [Plain(f"{end.normalize():f}") for end in ends]
-    return dict(zip(("mustBeGreaterThan", "mustBeLessThan"), exact_json(texts), strict=True))

@@ -24,8 +24,11 @@ _PLAIN_BOOKKEEPING = set(DQ_COLUMNS) - set(NEVER_SHOWN)
 class SensitiveColumns:
     """All names are case folded. A broken version of a contract unmasks nothing."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, contracts: list[Contract] | None = None) -> None:
+        """`contracts` are those of `marking_contracts`, for a caller that has many sessions."""
         self._session = session
+        if contracts is not None:
+            self._contracts = contracts
 
     def of(self, table: Relation) -> frozenset[str]:
         names = frozenset(column.name.casefold() for column in table.columns)
@@ -55,8 +58,7 @@ class SensitiveColumns:
 
     @cached_property
     def _contracts(self) -> list[Contract]:
-        loaded = map(load_newest_valid, {file.id for file in folder.all_files()})
-        return [contract for contract in loaded if contract and marked_in(contract)]
+        return marking_contracts()
 
     def _by_contracts(self, table: Relation) -> frozenset[str]:
         """Those that describe the table, and those that it was written or checked under."""
@@ -80,6 +82,12 @@ class SensitiveColumns:
         batches = held.batches() if held.relation else ()
         masked = (masked_columns(batch.contract_id, table.columns, batch.origin) for batch in batches)
         return frozenset(name.casefold() for names in masked for name in names)
+
+
+def marking_contracts() -> list[Contract]:
+    """The folder's contracts that mark any column as sensitive."""
+    loaded = map(load_newest_valid, {file.id for file in folder.all_files()})
+    return [contract for contract in loaded if contract and marked_in(contract)]
 
 
 def _marked(contract: Contract, table: Relation) -> frozenset[str]:

@@ -7,9 +7,11 @@ from typing import Any
 from pydantic import BaseModel
 
 from dq.backends.resolve import configured_backends, resolve_backend
+from dq.backends.table_patterns import EVERY_TABLE
 from dq.service.authoring import preview as previewing
 from dq.service.authoring import profile as profiling
 from dq.service.authoring.answers import Preview, Profile, TableColumn
+from dq.service.coverage import Coverage, coverage_of
 from dq.web.backends import backend_named, default_name
 from dq.web.routing import LIVE, Answer, guarded_router
 
@@ -54,6 +56,12 @@ def columns(dataset: str, backend: str | None = None) -> list[TableColumn]:
 def profile(dataset: str, backend: str | None = None) -> Profile:
     """A table's columns, and checks that it passes."""
     return profiling.profile(dataset, backend_named(backend))
+
+
+@router.get("/coverage", tags=[LIVE])
+def coverage(pattern: str = EVERY_TABLE, backend: str | None = None) -> Coverage:
+    """Which tables and columns have no contract, and which contracts do not run."""
+    return coverage_of(pattern, backend_named(backend))
 
 
 @router.post("/preview", tags=[LIVE])

@@ -27,6 +27,7 @@ export type DraftCheck = Draft["checks"][number];
 export type DraftSla = Draft["sla"][number];
 export type ImportedDraft = Required<Posted<"/api/contracts/import/dbt">>;
 export type Profile = Got<"/api/profile">;
+export type Coverage = Got<"/api/coverage">;
 export type Preview = Posted<"/api/preview">;
 export type Rule = Got<"/api/rules">[number];
 export type Diff = Got<"/api/contracts/diff">;

@@ -20,6 +20,15 @@ export function useTables(backend: string) {
   });
 }
 
+export function useCoverage(backend: string, pattern: string) {
+  return useQuery({
+    queryKey: ["coverage", backend, pattern],
+    queryFn: () => answer(api.GET("/api/coverage", { params: { query: { backend, pattern } } })),
+    enabled: Boolean(backend),
+    refetchOnWindowFocus: false,
+  });
+}
+
 export function useColumns(backend: string, typed: string) {
   const [dataset] = useDebounce(typed, 400);
   return useQuery({

@@ -17,6 +17,7 @@ export const paths = {
     withQuery(`${contract(id)}/runs/${encodeURIComponent(run)}`, { check }),
   versions: (id: string, query?: Query) => withQuery(`${contract(id)}/versions`, query),
   quarantine: (query?: Query) => withQuery("/quarantine", query),
+  coverage: "/coverage",
   start: "/editor",
   draft: (query: Query) => withQuery("/editor/draft", query),
 };

@@ -1,5 +1,5 @@
 import { Badge, Box, Flex, HStack, IconButton, Image, Spacer, Text } from "@chakra-ui/react";
-import { FilePen, LayoutDashboard, PackageX, SunMoon } from "lucide-react";
+import { FilePen, LayoutDashboard, PackageX, ScanSearch, SunMoon } from "lucide-react";
 import { useLocation } from "react-router";
 
 import type { Me } from "../api/types";
@@ -14,6 +14,7 @@ export function TopBar({ me }: { me: Me | undefined }) {
   const tabs = [
     { to: paths.overview, label: "Overview", icon: LayoutDashboard, current: !section || section === "contracts" },
     { to: paths.quarantine(), label: "Quarantine", icon: PackageX, current: section === "quarantine" },
+    { to: paths.coverage, label: "Coverage", icon: ScanSearch, current: section === "coverage" },
     ...(me?.can_write ? [{ to: paths.start, label: "Editor", icon: FilePen, current: section === "editor" }] : []),
   ];
   return (

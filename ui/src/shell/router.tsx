@@ -13,6 +13,7 @@ import { Shell } from "./Shell";
 const history = async () => (await import("../pages/history/HistoryPage")).HistoryPage;
 const versions = async () => (await import("../pages/versions/VersionsPage")).VersionsPage;
 const quarantine = async () => (await import("../pages/quarantine/QuarantinePage")).QuarantinePage;
+const coverage = async () => (await import("../pages/coverage/CoveragePage")).CoveragePage;
 const writersOnly = async () => (await import("../pages/editor/WritersOnly")).WritersOnly;
 const start = async () => (await import("../pages/editor/start/StartPage")).StartPage;
 const draft = async () => (await import("../pages/editor/DraftPage")).DraftPage;
@@ -31,6 +32,7 @@ const pages = [
   { path: "dags/:dagId/runs/:runId", Component: DagRunPage },
   { path: "dags/:dagId/runs/:runId/tasks/:taskId/:mapIndex?", Component: DagRunPage },
   { path: "quarantine", lazy: { Component: quarantine } },
+  { path: "coverage", lazy: { Component: coverage } },
   {
     path: "editor",
     lazy: { Component: writersOnly },
