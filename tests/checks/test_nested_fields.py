@@ -251,7 +251,7 @@ def test_a_property_that_is_named_by_a_path_masks_its_column():
 
 @pytest.mark.parametrize("storage", ["struct", "json"])
 def test_a_profile_suggests_checks_on_fields_that_pass(warehouse, storage):
-    rows = documents.random_rows(random.Random(1), 24)
+    rows = documents.random_rows(random.Random(1), 24) * 4
     warehouse.run("; ".join(documents.statements(rows, warehouse.engine, storage)))
     leaves = {path for path, shape in documents.paths() if isinstance(shape, str)}
     assert {path for column in columns("t", warehouse.url) for path in column.fields} == leaves

@@ -53,7 +53,7 @@ def test_a_profile_takes_few_passes_and_its_contract_passes(warehouse, caplog):
     )
     caplog.set_level(logging.DEBUG, "dq.backends.base.session")
     found = profile("t", warehouse.url)
-    assert (found.row_count, found.sampled, len([sql for sql in scans(caplog) if "LIMIT 500" not in sql])) == (
+    assert (found.row_count, found.sampled, len([sql for sql in scans(caplog) if "SUBSTRING" not in sql])) == (
         60,
         False,
         2,
@@ -99,7 +99,8 @@ def test_what_a_huge_tables_sample_suggests_is_verified_in_one_pass(warehouse, m
     monkeypatch.setattr(engine, "SAMPLE_ROWS", 100)
     warehouse.run(
         "CREATE TABLE t AS SELECT i AS id, i % 500 AS repeats, NULLIF(i, 999) AS gap, CAST(i % 2 AS TEXT) AS flag, "
-        "CASE WHEN i = 999 THEN 'rare' WHEN i % 2 = 0 THEN 'even' ELSE 'odd' END AS state FROM generate_series(1, 1000) AS s(i)"
+        "CASE WHEN i = 999 THEN 'rare' WHEN i % 2 = 0 THEN 'even' ELSE 'odd' END AS state "
+        "FROM generate_series(1, 1000) AS s(i)"
     )
     caplog.set_level(logging.DEBUG, "dq.backends.base.session")
     found = profile("t", warehouse.url)
@@ -133,9 +134,7 @@ def test_the_command_prints_a_contract_for_a_table_or_a_file(dq, duck, tmp_path)
 
 @pytest.mark.parametrize("newest_is_broken", [False, True])
 def test_sensitive_values_show_in_neither_profile_nor_preview(duck, save_contract, newest_is_broken):
-    duck.run(
-        f"{CUSTOMERS}; INSERT INTO t SELECT t.* REPLACE (abs(spent) AS spent) FROM t, range(20); DELETE FROM t WHERE spent < 0"
-    )
+    duck.run(f"{CUSTOMERS}; UPDATE t SET spent = abs(spent); INSERT INTO t SELECT t.* FROM t, range(20)")
     assert ("spent", "valueRange") in suggestions(profile("t", duck.url))
     save_contract(SENSITIVE)
     if newest_is_broken:

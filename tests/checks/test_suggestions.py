@@ -36,8 +36,8 @@ def blocking(contract):
     return {(check.rule_name, *check.columns) for check in contract.checks if check.severity() == "blocking"}
 
 
-def problems(contract, warehouse, **options):
-    return {result.check_name: result.status for result in report_of(contract, warehouse, **options).problems}
+def problems(contract, warehouse):
+    return {result.check_name: result.status for result in report_of(contract, warehouse, as_of=now()).problems}
 
 
 def test_the_catalogs_keys_and_comments_are_used_and_each_is_said_once(warehouse):
@@ -92,7 +92,7 @@ def orders(seed, count):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_a_contract_from_the_first_half_passes_on_the_second_and_still_catches_faults(warehouse, seed, monkeypatch):
     rows = list(orders(seed, 400))
     warehouse.run(

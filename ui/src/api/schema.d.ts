@@ -628,6 +628,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/coverage": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Coverage
+         * @description Which tables and columns have no contract, and which contracts do not run.
+         */
+        get: operations["coverage"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/preview": {
         parameters: {
             query?: never;
@@ -866,6 +886,15 @@ export interface components {
         ContractText: {
             /** Yaml */
             yaml: string;
+        };
+        /** Coverage */
+        Coverage: {
+            /** Pattern */
+            pattern: string;
+            /** Tables */
+            tables: components["schemas"]["TableCoverage"][];
+            /** Idle Contracts */
+            idle_contracts: components["schemas"]["IdleContract"][];
         };
         /** DbtFile */
         DbtFile: {
@@ -1182,6 +1211,18 @@ export interface components {
             /** Failed Columns */
             failed_columns: string[];
         };
+        /** IdleContract */
+        IdleContract: {
+            /** Contract Id */
+            contract_id: string;
+            /**
+             * State
+             * @enum {string}
+             */
+            state: "error" | "fail" | "broken" | "overdue" | "stale" | "never_run" | "warn" | "pass";
+            /** Reason */
+            reason: string | null;
+        };
         /**
          * Impact
          * @description A check of the new version that does not pass on live data.
@@ -1407,6 +1448,18 @@ export interface components {
             checks: components["schemas"]["DraftCheck"][];
             /** Sampled */
             sampled: boolean;
+            /**
+             * Extra
+             * @default {}
+             */
+            extra: {
+                [key: string]: unknown;
+            };
+            /**
+             * Notes
+             * @default []
+             */
+            notes: string[];
         };
         /** ProfiledColumn */
         ProfiledColumn: {
@@ -1424,6 +1477,15 @@ export interface components {
             nulls: number;
             /** Distinct */
             distinct: number | null;
+            /** Description */
+            description: string | null;
+            /**
+             * Extra
+             * @default {}
+             */
+            extra: {
+                [key: string]: unknown;
+            };
         };
         /** Released */
         Released: {
@@ -1939,6 +2001,20 @@ export interface components {
             logical_type: string;
             /** Fields */
             fields: string[];
+        };
+        /** TableCoverage */
+        TableCoverage: {
+            /** Table */
+            table: string;
+            /** Contracts */
+            contracts: string[];
+            /**
+             * Uncovered Columns
+             * @default []
+             */
+            uncovered_columns: string[];
+            /** Error */
+            error: string | null;
         };
         /**
          * TableRef
@@ -3310,6 +3386,47 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Profile"];
+                };
+            };
+            /** @description Service Unavailable */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    coverage: {
+        parameters: {
+            query?: {
+                pattern?: string;
+                backend?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Coverage"];
                 };
             };
             /** @description Service Unavailable */
