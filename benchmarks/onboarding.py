@@ -2,8 +2,9 @@
 
 python -m benchmarks.onboarding [--tables 200] [--rows 1000] [--engine postgres|duckdb]
 
-Each table has eight columns, a primary key and a foreign key. Runs are recorded in a new SQLite store. CPU time is the
-command's, without PostgreSQL's own. The goals for 200 tables are 60 s to profile and 30 s to check.
+Each table has eight columns and a primary key, and every other one a foreign key. Runs are recorded in a new SQLite
+store. CPU time is the command's, without PostgreSQL's own.
+The goals for 200 tables are 60 s to profile and 30 s to check.
 """
 
 import argparse
@@ -38,9 +39,11 @@ def timed(arguments, environment):
 
 
 def measure(warehouse, folder, tables, rows):
-    warehouse.run("CREATE SCHEMA s")
-    for number in range(tables):
-        warehouse.run(TABLE.format(number=number, rows=rows, reference="REFERENCES s.t0 (id)" if number else ""))
+    statements = (
+        TABLE.format(number=number, rows=rows, reference=f"REFERENCES s.t{number - 1} (id)" * (number % 2))
+        for number in range(tables)
+    )
+    warehouse.run(f"CREATE SCHEMA s; {''.join(statements)}")
     environment = {name: value for name, value in os.environ.items() if not name.startswith(("DQ_", "AIRFLOW"))}
     environment |= {"AIRFLOW_HOME": folder, "DQ_CONTRACTS_DIR": f"{folder}/out", "DQ_DEFAULT_BACKEND": warehouse.url}
     for arguments in (["profile", "s.*", "--output", f"{folder}/out"], ["check", "--all"], ["coverage", "--strict"]):

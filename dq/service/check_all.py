@@ -25,7 +25,7 @@ _MAX_IN_MESSAGE = 10
 
 def chosen_contracts(options: CheckOptions) -> list[ContractFile]:
     """The newest version of each. Here `select` and `exclude` are globs over contracts' ids, refs and tables."""
-    files = list({file.id: file for file in folder.all_files()}.values())
+    files = [file for file in {file.id: file for file in folder.all_files()}.values() if not _is_abstract(file)]
     if not files:
         raise ContractNotFound(
             f"There is no contract in {folder.folder()}, so nothing was verified. "
@@ -78,6 +78,12 @@ def _matching(globs: Sequence[str], files: Sequence[ContractFile]) -> set[Contra
             raise UsageError(f"No contract matches {glob!r}. {suggest(glob, (file.id for file in files))}")
         found |= matched
     return found
+
+
+def _is_abstract(file: ContractFile) -> bool:
+    with suppress(ContractError):
+        return load_file(file).is_abstract
+    return False
 
 
 def _names(file: ContractFile) -> Iterator[str]:

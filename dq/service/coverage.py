@@ -49,7 +49,8 @@ class Coverage(_Answer):
 
 def coverage_of(pattern: str, backend: str | None) -> Coverage:
     """Reads the catalog, the contracts folder and the store, and no table's rows."""
-    contracts = list(filter(None, map(load_newest_valid, dict.fromkeys(file.id for file in folder.all_files()))))
+    loaded = map(load_newest_valid, dict.fromkeys(file.id for file in folder.all_files()))
+    contracts = [contract for contract in loaded if contract and not contract.is_abstract]
     with resolve_backend(backend).reading() as session:
         tables = tables_matching(session, pattern)
         describing: dict[TableName, list[tuple[str, Dataset]]] = {table: [] for table in tables}

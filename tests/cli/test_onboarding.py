@@ -84,6 +84,7 @@ def test_every_contract_is_checked_and_the_exit_code_is_the_worst(dq, duck, save
     for id in ("gone", "good", "nulls"):
         save_contract(HAS_IDS.format(id), id)
     save_contract("id: [", "broken")
+    save_contract(f"{HAS_IDS.format('base')}\nabstract: true", "base")
 
     def check_all(*more):
         return dq("check", "--all", "--backend", duck.url, *more)
