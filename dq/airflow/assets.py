@@ -157,13 +157,13 @@ def settle(
 
 def _met(report: Report) -> bool:
     only_good_rows_went_on = report.status == "fail" and bool(report.published and report.rows_held)
-    return report.status in ("pass", "warn") or only_good_rows_went_on
+    return report.status in ("pass", "warn") or only_good_rows_went_on or report.approval is not None
 
 
 def _extra(report: Report) -> dict[str, Any]:
     from dq.core.links import report_link
 
-    return {
+    extra = {
         "ref": report.contract,
         "status": report.status,
         "counts": report.counts,
@@ -175,3 +175,8 @@ def _extra(report: Report) -> dict[str, Any]:
         "good_table": asdict(report.good_table) if report.good_table else None,
         "link": report_link(report),
     }
+    if report.approval:
+        extra |= {"approved": True, "approval": asdict(report.approval)}
+    if let_through := [result.check_name for result in report.results if result.muted and result.muted.let_through]:
+        extra["let_through"] = let_through
+    return extra

@@ -8,9 +8,9 @@ from datetime import datetime
 from sqlalchemy.engine import Connection
 
 from dq.alerts.incident import Incident, failing
-from dq.core.report import Report
+from dq.core.report import Approval, Report
 from dq.core.run import RunContext
-from dq.store import incidents, mutes
+from dq.store import alerts, incidents, mutes
 from dq.store.incidents import Action, Event
 
 _MAX_NAMED = 5
@@ -47,8 +47,21 @@ def note_run(connection: Connection, incident: Incident, report: Report, run: Ru
             incidents.add_event(connection, id, muted_event(mute))
 
 
+def note_approval(connection: Connection, report: Report, run: RunContext, approval: Approval) -> None:
+    """The incident stays open, since the table now has the bad rows. The pipeline's next good run closes it."""
+    contract_id, moment = report.contract_id, datetime.fromisoformat(approval.at)
+    if state := alerts.locked_incident(connection, contract_id):
+        incident = Incident.model_validate_json(state)
+        incident.note_approval(report, run)
+        alerts.keep_incident(connection, contract_id, incident.model_dump_json(), moment)
+    event = Event(moment, "approved", approval.by, approval.reason, report_id=report.id)
+    for stored in incidents.open_incidents(connection, contract_id, "failure"):
+        incidents.add_event(connection, stored.id, event)
+
+
 def muted_event(mute: mutes.Mute) -> Event:
-    return Event(mute.muted_at, "muted", mute.muted_by, mute.reason, mute.check_name, mute.until)
+    reason = f"{mute.reason} (its failures are let through)" if mute.let_through else mute.reason
+    return Event(mute.muted_at, "muted", mute.muted_by, reason, mute.check_name, mute.until)
 
 
 def _named(checks: Sequence[str]) -> str:

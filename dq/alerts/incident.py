@@ -133,6 +133,13 @@ class Incident(BaseModel):
         told, self.told, self.runs = self.told, [], []
         return told
 
+    def note_approval(self, report: Report, run: RunContext) -> None:
+        own = ReportOrigin.of(report, run)
+        for failure in self.failures:
+            source = failure.source
+            if source.batch and (source.run_id, source.table, source.slice) == (own.run_id, own.table, own.slice):
+                failure.approved = True
+
     def absorb(self, later: Incident) -> None:
         """Merge in the incident that was kept while the store was down.
 
@@ -157,7 +164,7 @@ def failing(report: Report) -> list[Result]:
 
 def without_silenced(report: Report, *, only_held: bool = False) -> Report:
     """The report as an alert tells it: without the muted checks, and the failures that were approved or only held."""
-    heard = [r for r in report.results if not (r.muted or ((report.approval or only_held) and r.status == "fail"))]
+    heard = [r for r in report.results if not (r.muted or report.approval or (only_held and r.status == "fail"))]
     return replace(report, results=heard)
 
 

@@ -12,7 +12,7 @@ from dq.contracts.contract import Contract
 from dq.contracts.model import Dataset
 from dq.core.check_options import CheckOptions
 from dq.core.names import TableName, matching
-from dq.core.report import Report, TableRef
+from dq.core.report import Muted, Report, TableRef
 from dq.core.run import RunContext
 from dq.core.table import Table
 from dq.metrics.baselines import EarlierRun
@@ -47,6 +47,8 @@ class CheckRequest:
     samples: bool = True
     tuned: bool = True
     """False runs the plain plan, which the tuned one must agree with."""
+    mutes: Callable[[], Mapping[str, Muted]] = dict
+    """Reads the contract's mutes, by check name. It is called only once a check has failed."""
 
     @property
     def own_dataset(self) -> Dataset:

@@ -11,6 +11,7 @@ from functools import cache
 from dq.backends.base.backend import Backend
 from dq.backends.base.session import Session
 from dq.checks.masking import masking_for
+from dq.checks.mutes import let_through
 from dq.checks.remote_tables import RemoteTables, at_home
 from dq.checks.request import BY_NAME, CheckRequest, Evaluation, History, ResolvedTable, no_history
 from dq.checks.results import unmeasured
@@ -102,10 +103,14 @@ def _evaluate(session: Session, request: CheckRequest, table: ResolvedTable, his
             own = run
     duration_ms = round(1000 * (time.perf_counter() - started))
     report = replace(_finished(report, results, request), duration_ms=duration_ms)
+    batch = own.subject.relation if own and table.given is not None else None
+    report = replace(report, results=let_through(report.results, request, batch))
     if own is None:
         return Evaluation(report, queries=queries)
     report = replace(report, row_count=own.row_count, table=report.table or _place(session, own.subject.relation))
-    return Evaluation(report, own.subject, own.bad_rows, own.sensitive, own.row_hints, queries)
+    spared = {result.check_name for result in report.results if result.muted}
+    bad_rows = {name: rows for name, rows in own.bad_rows.items() if name not in spared}
+    return Evaluation(report, own.subject, bad_rows, own.sensitive, own.row_hints, queries)
 
 
 def explain(session: Session, request: CheckRequest, table: ResolvedTable, history: History) -> Iterator[str]:

@@ -20,10 +20,14 @@ _MAX_NAMED = 10
 
 def chosen_checks(request: CheckRequest, datasets: Sequence[Dataset]) -> set[str]:
     """The names of the checks to run on these datasets."""
-    names, globs = [*_check_names(datasets), *_type_check_names(datasets)], request.options.globs
+    names, globs = all_check_names(datasets), request.options.globs
     # An empty list selects nothing, which is refused like a glob that matches nothing.
     selected = set(names) if globs is None else _matching("select", globs or [""], names, request)
     return selected - _excluded(request)
+
+
+def all_check_names(datasets: Sequence[Dataset]) -> list[str]:
+    return [*_check_names(datasets), *_type_check_names(datasets)]
 
 
 def excluded_type_checks(request: CheckRequest, dataset: Dataset, subject: Subject) -> list[Skipped]:
@@ -60,7 +64,7 @@ def _excluded(request: CheckRequest) -> set[str]:
         return set()
     # Naming something that is skipped anyway exempts it from `on_skipped`.
     skippable = [*(item.name for item in contract.skipped), *(dataset.name for dataset in contract.datasets[1:])]
-    names = [*_check_names(contract.datasets), *_type_check_names(contract.datasets), *skippable]
+    names = [*all_check_names(contract.datasets), *skippable]
     return _matching("exclude", request.options.excluded_globs, names, request)
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from dq.core.names import TableName
 
 if TYPE_CHECKING:
-    from dq.core.report import Report, Result
+    from dq.core.report import Muted, Report, Result
 
 _HEADER = ("status", "check", "observed", "expected")
 _MAX_IN_SUMMARY = 5
@@ -91,9 +91,16 @@ def as_html(report: Report) -> str:
 def _context(report: Report) -> list[str]:
     lines = [f"Backend: {report.backend}"] if report.backend else []
     lines += [_protection(report, report.protection)] if report.protection else []
+    lines += [f"Approved by {report.approval.by}: {report.approval.reason}"] if report.approval else []
+    lines += [_mute(result.check_name, result.muted) for result in report.results if result.muted]
     lines += [f"Rows covered: {report.scope}"] if report.scope else []
     lines += [f"Anomaly: {anomaly.message}" for anomaly in report.anomalies]
     return [one_line(line) for line in lines + report.notes]
+
+
+def _mute(check_name: str, muted: Muted) -> str:
+    verb = "let through" if muted.let_through else "muted"
+    return f"{check_name} is {verb} until {muted.until}, by {muted.by}: {muted.reason}"
 
 
 def _protection(report: Report, protection: str) -> str:

@@ -88,6 +88,10 @@ class Hold:
         destination = None if self._request.options.copy_only else self._stage.destination
         return earlier_tries(table, self._request, destination, self._write_id, self._in_ledger)
 
+    @property
+    def has_earlier_rows(self) -> bool:
+        return bool(self._tries)
+
     def held_by(self, report_id: str) -> Sql | None:
         """For the ledger: a query for the fingerprint and the state of each row that an earlier try held."""
         self._in_ledger = report_id

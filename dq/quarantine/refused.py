@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 from dq.checks.bad_rows_sql import without_sql
-from dq.core.errors import BackendError
+from dq.core.errors import BackendError, DqError
 from dq.core.names import TableName
 from dq.core.report import Report
 from dq.core.run import RunContext
@@ -15,8 +17,11 @@ from dq.store.identity import digest
 from dq.writes.commit import PendingWrite
 from dq.writes.ledger.write_id import WriteId
 from dq.writes.quarantine_schema import name_for
+from dq.writes.refusals.notes import Refusal
+from dq.writes.refusals.refusing import forget_earlier_tries, note_refusal
 from dq.writes.stage import Stage
 
+KEPT_IN = "The refused batch is in"
 _DIGITS = 6
 _WHILE_KEPT = "It reads the refused batch, which is dropped once this run is published or the next batch is refused."
 
@@ -37,12 +42,21 @@ class RefusedBatch:
             task, self._of_run, this_run = digest(slice)[:_DIGITS], "", digest(slice)[_DIGITS : 2 * _DIGITS]
         self.name = name_for(stage.writer, stage.destination, f"__refused_{task}_{self._of_run}{this_run}")
 
-    def keep(self, pending: PendingWrite, batch: StagedBatch, report: Report) -> Report:
-        """Keep the batch in place of this task's earlier ones, and say in the report where it is."""
-        writer = self._stage.writer
+    def keep(
+        self, pending: PendingWrite, batch: StagedBatch, report: Report, describe: Callable[[], Refusal] | None
+    ) -> Report:
+        """Keep the batch in place of this task's earlier ones, and say in the report where it is.
+
+        `describe` gives the ledger's note, without which the batch cannot be approved.
+        """
+        writer, refusal = self._stage.writer, None
+        problems: list[str] = []
         try:
             batch.put_all_back()
-            for earlier in filter(self._is_of_this_task, writer.tables_beside(self.name)):
+            with _noting_failure(problems):
+                refusal = describe() if describe else None
+            dropped = list(filter(self._is_of_this_task, writer.tables_beside(self.name)))
+            for earlier in dropped:
                 writer.drop(earlier)
             writer.keep_as(pending.batch.table.name, self.name, self._stage.destination)
         except BackendError as error:
@@ -50,11 +64,17 @@ class RefusedBatch:
             return replace(
                 report, results=results, notes=[*report.notes, f"The refused batch could not be kept: {error}"]
             )
-        note = f"{self._stage.destination} is as it was. The refused batch is in {self.name}."
-        return batch.with_queries_on(self.name, replace(report, notes=[*report.notes, note]), _WHILE_KEPT)
+        if refusal:
+            with _noting_failure(problems):
+                note_refusal(pending, refusal, dropped)
+        note = f"{self._stage.destination} is as it was. {KEPT_IN} {self.name}."
+        kept_in = None if problems else self._stage.session.backend.ref(self.name)
+        report = replace(report, notes=[*report.notes, note, *problems], refused_table=kept_in)
+        return batch.with_queries_on(self.name, report, _WHILE_KEPT)
 
-    def drop(self) -> None:
+    def drop(self, pending: PendingWrite) -> None:
         self._stage.writer.drop(self.name)
+        forget_earlier_tries(pending, self.name)
 
     def _is_of_this_task(self, table: TableName) -> bool:
         if self._is_of_slice:
@@ -62,3 +82,11 @@ class RefusedBatch:
         own, digits = self.name.name, len(self._of_run) + _DIGITS
         is_sibling = self._of_run and table.name != own and table.name[:-_DIGITS] == own[:-_DIGITS]
         return table.name[:-digits] == own[:-digits] and not is_sibling
+
+
+@contextmanager
+def _noting_failure(problems: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except DqError as error:
+        problems.append(f"It cannot be approved, because the ledger could not take note of it: {error}")

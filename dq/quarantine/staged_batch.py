@@ -10,6 +10,7 @@ from sqlglot import exp
 
 from dq.backends.base.writer import is_scratch
 from dq.checks.bad_rows_sql import tables_in, with_sql, without_sql
+from dq.checks.mutes import let_through
 from dq.checks.request import CheckRequest, Evaluation, History, ResolvedTable, no_history
 from dq.checks.row_hints import RowHint, standing_at
 from dq.checks.runner import run_contract
@@ -59,7 +60,8 @@ class StagedBatch:
             with self._stage.time_limited():
                 rows = self._writer.count(build.table(given.name, found.subject.alias), found.subject.scope(None))
             found = replace(found, rows_given=rows)
-        return replace(found, report=replace(found.report, results=[*found.report.results, *self._also]))
+        results = [*found.report.results, *let_through(self._also, request)]
+        return replace(found, report=replace(found.report, results=results))
 
     def take_out(self, found: Evaluation, subject: Subject, bad_rows: Mapping[str, BadRows]) -> int:
         wanted = ((name, hint) for name, hint in found.row_hints.items() if name in bad_rows)

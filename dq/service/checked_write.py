@@ -9,7 +9,7 @@ from dq.checks.implied import declared_keys, schema_changes_result, shape_of, wi
 from dq.checks.request import CheckRequest, ResolvedTable
 from dq.core.errors import CheckError, ContractViolation
 from dq.core.names import TableName
-from dq.core.report import Report
+from dq.core.report import Approval, Report
 from dq.quarantine.earlier_tries import report_id_of
 from dq.quarantine.hold import Hold
 from dq.quarantine.origin import Origin
@@ -24,6 +24,9 @@ from dq.sql.shape import Shape
 from dq.writes.commit import commit, prepare
 from dq.writes.ledger.attempt import Identity
 from dq.writes.modes.base import WriteMode
+from dq.writes.refusals.notes import Refusal
+from dq.writes.refusals.refusing import describe_refusal
+from dq.writes.refusals.same_batch import approval_of, is_still_published
 from dq.writes.stage import Stage
 
 
@@ -57,6 +60,11 @@ class CheckedWrite:
 
         identity = replace(identity, keys=declared_keys(request), report_id=self._report_id, held_by=self._hold.held_by)
         shape = Shape(request.own_dataset.declared_types) if copy_of else shape_of(request)
+        self._approved = approval_of(stage, mode, shape, self._write_id)
+        if self._approved and self._approved.stamps and identity.on_rerun == "refuse":
+            # To the ledger, a new time of loading makes it another batch.
+            identity = replace(identity, on_rerun="skip")
+        self._identity = identity
         self._pending = prepare(stage, mode, identity, shape)
         if request.options.on_fail == "quarantine":
             refuse_reserved_names(self._pending.batch.table)
@@ -70,6 +78,19 @@ class CheckedWrite:
         self._table = replace(table, reported_as=stage.session.backend.ref(self._about))
         of_columns = None if copy_of else schema_changes_result(request.own_dataset, self._pending.column_changes)
         self._batch = StagedBatch(self._pending, self._table, history, of_columns)
+
+    def as_approved(self) -> Report | None:
+        """The report of a try whose batch was approved and is in the table already; None for any other."""
+        approved = self._approved
+        if not (approved and is_still_published(self._pending, approved)):
+            return None
+        self.rows_published = approved.rows
+        report = replace(self._batch.evaluate(self._request).report, id=self._report_id, slice=self._slice)
+        notes = [*report.notes, "An approval has published this batch already, so nothing was written."]
+        notes += [f"The table keeps the approved batch's {', '.join(approved.stamps)}."] if approved.stamps else []
+        approval = Approval(approved.at, approved.by, approved.reason)
+        report = replace(report, published=True, approval=approval, notes=notes)
+        return self._batch.with_queries_on(self._about, report)
 
     def check(self) -> Report:
         """Under quarantine, the bad rows leave the staging table."""
@@ -102,7 +123,7 @@ class CheckedWrite:
 
     def close_published(self, report: Report) -> Report:
         """Drop the batch that an earlier try was refused, and say where the held rows are."""
-        self._refused.drop()
+        self._refused.drop(self._pending)
         report = self._hold.described(self._with_column_changes(report), self._batch.sensitive)
         report = self._batch.with_queries_on(self._about, report, self._note_on_queries(report))
         if note := self._pending.attempt.note:
@@ -114,7 +135,21 @@ class CheckedWrite:
         report = self._with_column_changes(replace(report, rows_held=0))
         if self._copy_of:
             return self._batch.with_queries_on(self._copy_of, report)
-        return self._refused.keep(self._pending, self._batch, report)
+
+        def describe() -> Refusal:
+            return describe_refusal(
+                self._pending,
+                self._identity,
+                report,
+                self._refused.name,
+                has_held_rows=self._hold.has_earlier_rows,
+                has_sensitive_columns=bool(self._batch.sensitive),
+            )
+
+        # Only a recorded run can be approved.
+        return self._refused.keep(
+            self._pending, self._batch, report, describe if self._request.options.record else None
+        )
 
     def _note_on_queries(self, report: Report) -> str | None:
         """How the published table differs from the batch that was checked."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import PurePath
 from typing import Any
 
@@ -22,7 +23,7 @@ from dq.core.file import File, as_file
 from dq.core.frames import collected, frame_kind, is_arrow_dataset
 from dq.core.isolation import is_isolated
 from dq.core.names import TableName, matching
-from dq.core.report import Report
+from dq.core.report import Muted, Report
 from dq.core.run import RunContext
 from dq.core.table import Table, as_table
 from dq.metrics.baselines import EarlierRun
@@ -61,7 +62,9 @@ class CheckInput:
         return dataset_of(self.value, self.contract)
 
     def request(self, run: RunContext) -> CheckRequest:
-        return CheckRequest(self.contract, self.options, run, self.dataset)
+        # A run that is not recorded has nothing to do with the store.
+        mutes = cache(partial(_mutes, self.contract.id)) if self.options.record else dict
+        return CheckRequest(self.contract, self.options, run, self.dataset, mutes=mutes)
 
     def resolve(self, session: Session) -> ResolvedTable:
         own = None if self.value is None else _locate(session, self.value, self.dataset.table)
@@ -99,6 +102,12 @@ def history(report: Report, run: RunContext) -> Sequence[EarlierRun]:
     from dq.store.history import earlier_runs
 
     return () if is_isolated() else earlier_runs(report, run, with_columns=True)
+
+
+def _mutes(contract_id: str) -> dict[str, Muted]:
+    from dq.service.incidents.muted_runs import mutes_if_known
+
+    return mutes_if_known(contract_id)
 
 
 def contract_for(target: Any, stated: Any) -> Contract:

@@ -21,6 +21,8 @@ class Outcome:
 
 def stops(report: Report, options: CheckOptions) -> bool:
     """Under quarantine, a failure stops the run unless holding its rows let the rest be published."""
+    if report.approval:
+        return False
     if report.status == "fail" and options.on_fail == "quarantine":
         return not report.published
     return report.status == "error" or (report.status == "fail" and options.on_fail == "fail")
@@ -45,7 +47,7 @@ def _with_protection(report: Report, options: CheckOptions, protection: Protecti
     if report.table is None:
         return report
     bad_rows_are_out = options.on_fail == "quarantine" and not options.copy_only and not stops(report, options)
-    has_good_rows = report.status in ("pass", "warn") or bad_rows_are_out
+    has_good_rows = report.status in ("pass", "warn") or (bad_rows_are_out and not report.approval)
     good_table = (report.good_table or report.table) if has_good_rows else None
     return replace(report, protection=protection, good_table=good_table)
 

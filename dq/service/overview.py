@@ -21,6 +21,7 @@ from dq.core import limits
 from dq.core.errors import ContractError
 from dq.core.report import Status
 from dq.core.secrets import redact
+from dq.service.incidents.muted_runs import muted_checks
 from dq.service.overdue import lateness
 from dq.service.overview_reasons import causes_of_errors, deleted_files
 from dq.store import summaries
@@ -84,8 +85,11 @@ def contract_overviews() -> list[ContractOverview]:
     newest = {file.id: file for file in folder.all_files()}
     ids = sorted(id for id in ran | newest if id in ran or not _read(newest[id], _stamp(newest[id].path)).is_abstract)
     errors, deleted = causes_of_errors(ran.values()), deleted_files(ran.values(), newest)
+    muted = muted_checks()
     return [
-        _has_run(ran[id], newest.get(id), errors.get(id), deleted.get(id)) if id in ran else _never_run(newest[id])
+        _has_run(ran[id], newest.get(id), errors.get(id), deleted.get(id), muted.get(id))
+        if id in ran
+        else _never_run(newest[id])
         for id in ids
     ]
 
@@ -98,10 +102,15 @@ def _never_run(file: folder.ContractFile) -> ContractOverview:
 
 
 def _has_run(
-    summary: summaries.ContractSummary, file: folder.ContractFile | None, error: str | None, deleted: str | None
+    summary: summaries.ContractSummary,
+    file: folder.ContractFile | None,
+    error: str | None,
+    deleted: str | None,
+    muted: str | None,
 ) -> ContractOverview:
     caveats: list[tuple[State, str]] = [("error", error)] if error else []
     caveats += [("stale", deleted)] if deleted else []
+    caveats += [("warn", muted)] if muted else []
     # The file's come last, since they may run to many lines.
     caveats += [*_caveats_of_run(summary), *(_caveats_of_file(summary, file) if file else ())]
     return _with_caveats(summary, file.version if file else None, *caveats)

@@ -117,6 +117,8 @@ def _publish(
 
 def check_and_commit(write: CheckedWrite) -> Report:
     """Any step may refuse the batch, which leaves the target as it was. The report is not yet recorded."""
+    if approved := write.as_approved():
+        return approved
     report = write.check()
     if report.published:
         report = write.hold(report)

@@ -18,6 +18,7 @@ from dq.core.sensitive import not_masking
 from dq.metrics.baselines import find_anomalies, still_learning
 from dq.service import metrics
 from dq.service.backfills import judge_waiting_days
+from dq.service.incidents.muted_runs import mutes_of, with_mutes
 from dq.store import retention, spool
 from dq.store.engines import StoreRefused, StoreUnavailable
 from dq.store.history import earlier_runs
@@ -36,6 +37,7 @@ def record(report: Report, run: RunContext) -> Report:
         return report
     report = replace(report, id=stable_id(report, run))
     try:
+        report = with_mutes(report, mutes_of(report.contract_id))
         # Those that waited go first, so that this run is compared with them.
         record_spooled(_MAX_SPOOLED_IN_A_TASK)
         report, learning = _compared(report, run)

@@ -61,7 +61,8 @@ class Coverage:
             digest(_shape(_TEMPORARY_NAME.sub("", report.dataset)), place or None, name) if reached else None,
             _selection(report),
             digest(_shape(report.scope or ""), "slice") if report.slice else scope,
-            digest(" ".join(report.slice.split())) if report.slice else "",
+            # Nobody is waiting for an approved slice to be fixed, so any later run takes its place.
+            digest(" ".join(report.slice.split())) if report.slice and not report.approval else "",
         )
 
     @classmethod

@@ -11,7 +11,7 @@ from sqlalchemy.engine import Connection
 from dq.core.run import now
 from dq.store.paging import as_dicts
 from dq.store.statements import equal_to, upsert
-from dq.store.tables import mutes
+from dq.store.tables import mutes, results, runs
 
 
 @dataclass(frozen=True)
@@ -41,3 +41,13 @@ def keep(connection: Connection, mute: Mute) -> None:
 def drop(connection: Connection, mute: Mute) -> None:
     own = equal_to((mutes.c.contract_id, mute.contract_id), (mutes.c.check_name, mute.check_name))
     connection.execute(mutes.delete().where(*own))
+
+
+def checks_that_run(connection: Connection, contract_id: str | None) -> dict[str, set[str]]:
+    """By contract, the checks of the runs that make up its present state."""
+    current = [runs.c.standing == sa.true(), *equal_to((runs.c.contract_id, contract_id))]
+    query = sa.select(runs.c.contract_id, results.c.check_name).join_from(runs, results).where(*current).distinct()
+    found: dict[str, set[str]] = {}
+    for id, check_name in connection.execute(query):
+        found.setdefault(id, set()).add(check_name)
+    return found

@@ -12,11 +12,17 @@ from starlette.requests import ClientDisconnect
 from dq.contracts.edit.new_version import SaveFailed, VersionConflict
 from dq.core import errors
 from dq.core.secrets import redact
+from dq.quarantine.approval import NotApprovable
 from dq.quarantine.selection import RowsGone
+from dq.service.incidents.acknowledging import IncidentNotFound
+from dq.service.incidents.approving import RunNotFound
 
 # The first that fits decides.
 _STATUSES: list[tuple[type[Exception], int]] = [
     (errors.ContractNotFound, 404),
+    (IncidentNotFound, 404),
+    (RunNotFound, 404),
+    (NotApprovable, 409),
     (VersionConflict, 409),
     (RowsGone, 409),
     (SaveFailed, 503),

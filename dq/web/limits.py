@@ -12,9 +12,12 @@ from starlette.types import Message
 BODY_MIB = 8
 PAGE = 10_000
 GRID_RUNS = 200
+INCIDENTS = 200
 IDS = 100_000
 TEXT = 2_000
 LARGEST_INT = 2**63 - 1
+# Someone is waiting, and had rather be told that a file is in use.
+LOCK_WAIT_S = 3.0
 
 PageSize = Annotated[int, Query(ge=0, le=PAGE)]
 Offset = Annotated[int, Query(ge=0, le=LARGEST_INT - PAGE)]

@@ -20,6 +20,7 @@ from dq.writes.conform import settled
 from dq.writes.ledger.attempt import Attempt, Changes, Identity
 from dq.writes.modes.base import WriteMode
 from dq.writes.other_tables import require_deletable
+from dq.writes.refusals.notes import overtaken_by_upsert
 from dq.writes.stage import Stage
 from dq.writes.triggers import StoredRows, TriggerWatch
 from dq.writes.types.cells import refuse_raw_cells
@@ -109,13 +110,16 @@ def commit(
     if changes.entry:
         ledger.make_ready()
     if ledger.exists:
-        _restrict_readers(stage, ledger.name)
+        restrict_readers(stage, ledger.name)
+    overtaken = overtaken_by_upsert(stage, ledger, batch, mode.keys) if mode.updates_rows else []
     with writer.atomically():
         writer.label_commit(stage.destination, pending.attempt.write_id)
         if before:
             before()
         if mode.replaces_table or stage.target is None:
-            ledger.clear()
+            ledger.clear(replaced=mode.replaces_table)
+        for refusal in overtaken:
+            refusal.drop_from(ledger)
         if entry := changes.entry:
             is_whole = entry.write_id and entry.added == entry.rows > 0 and not changes.withdrawal
             ledger.record(replace(entry, receipt=writer.receipt(stage.target)) if is_whole and stage.target else entry)
@@ -150,7 +154,7 @@ def _require_safe_target(stage: Stage, target: Relation, mode: WriteMode) -> Non
         )
 
 
-def _restrict_readers(stage: Stage, ledger: TableName) -> None:
+def restrict_readers(stage: Stage, ledger: TableName) -> None:
     """A hidden value could be found from an entry's fingerprints, by trying the likely ones."""
     try:
         stage.writer.restrict_readers(ledger, stage.destination)

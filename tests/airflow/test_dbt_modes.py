@@ -7,8 +7,7 @@ import pytest
 
 from dq.airflow.dbt.command import DbtError
 from dq.airflow.dbt.model_config import reasons_in_columns
-from dq.airflow.dbt.model_sql import ModelSql
-from dq.airflow.dbt.modes import ModelWrite
+from dq.airflow.dbt.model_sql import ModelSql, ModelWrite
 from dq.backends.lookup import find_table
 from dq.backends.resolve import resolve_backend
 from dq.core.check_options import CheckOptions

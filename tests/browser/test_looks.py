@@ -15,6 +15,7 @@ VIEWS = {
     "check": "contracts/payments?check=payments.amount.valueRange",
     "versions": "contracts/payments/versions",
     "broken": "contracts/coupons",
+    "incidents": "incidents",
     "quarantine": "quarantine",
     "start": "editor",
     "columns": DRAFT,

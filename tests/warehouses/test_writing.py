@@ -17,6 +17,7 @@ from dq.core.run import RunContext, in_utc
 from dq.files.reader import ReadOptions
 from dq.quarantine import actions
 from dq.service import reading
+from dq.service.incidents.approving import approve
 from dq.service.publish import publish
 from dq.store.held import HeldFilter
 from dq.writes.load import from_file, from_frame
@@ -113,8 +114,21 @@ def test_a_refused_batch_leaves_the_table_as_it_was(place, write, save_contract)
     write(batch((1, 1)))
     with pytest.raises(dq.ContractViolation):
         write(batch((2, -2)), contract=save_contract(CONTRACT))
-    table, refused = names_in(place)
+    table, refused = (name for name in names_in(place) if name != "_dq_writes_t")
     assert (place.rows(f"SELECT * FROM {table}"), place.rows(f"SELECT * FROM {refused}")) == ([(1, 1)], [(2, -2)])
+
+
+@pytest.mark.about("delta", "iceberg")
+@pytest.mark.parametrize(("mode", "expected"), [("replace", [(2, -2)]), ("append", [(1, 1), (2, -2)])])
+def test_a_refused_batch_is_approved_once(place, write, save_contract, mode, expected):
+    checking = {"contract": save_contract(CONTRACT), "run": RUN}
+    write(batch((1, 1)))
+    with pytest.raises(dq.ContractViolation) as refusal:
+        write(batch((2, -2)), mode, **checking)
+    for already in (False, True):
+        assert approve(refusal.value.report.id, reason="fine", by="ada", backend=place.url).already == already
+    assert write(batch((2, -2)), mode, **checking).report.approval
+    assert sorted(place.rows("SELECT id, n FROM t")) == expected
 
 
 def test_bad_rows_are_held_once_and_released_when_fixed(place, write, save_contract, monkeypatch):

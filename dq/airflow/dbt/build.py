@@ -20,8 +20,7 @@ from dq.airflow.dbt.command import Output, run_nodes
 from dq.airflow.dbt.data_tests import SortedTests, contract_of, sort_tests
 from dq.airflow.dbt.manifest import TESTS, Node, is_relation
 from dq.airflow.dbt.model_config import reasons_for_dbt, reasons_in_columns
-from dq.airflow.dbt.model_sql import ModelSql
-from dq.airflow.dbt.modes import ModelWrite
+from dq.airflow.dbt.model_sql import ModelSql, ModelWrite
 from dq.airflow.dbt.parse_cache import Parsed
 from dq.airflow.dbt.profile import Profile
 from dq.airflow.dbt.project import Project

@@ -3,19 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from dq.airflow.dbt.command import DbtError
 from dq.airflow.dbt.manifest import Node, kind_of
 from dq.airflow.dbt.model_config import unique_key
-from dq.airflow.dbt.modes import AppendRows, DeleteInsert, MergeRows, Rebuild
 from dq.backends.base.backend import Backend
 from dq.sql import build
 from dq.sql.columns import Relation
 from dq.writes.ledger.write_id import WriteId
 from dq.writes.modes.base import WriteMode
+from dq.writes.modes.dbt import AppendRows, DeleteInsert, MergeRows, Rebuild
+from dq.writes.request import Write
 from dq.writes.stage import IdOfBatch, Stage, staged
+
+
+@dataclass(frozen=True)
+class ModelWrite(Write):
+    materialization: WriteMode = field(default_factory=Rebuild)
+
+    @property
+    def mode(self) -> WriteMode:
+        return self.materialization
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from fastapi import Depends, HTTPException, Query, Request, Response
 from pydantic import AfterValidator, TypeAdapter, with_config
 
 from dq.core.limits import CONTRACT_CHECKS
-from dq.core.report import STATUSES, Protection, Result, Skipped, TableRef
+from dq.core.report import STATUSES, Approval, Protection, Result, Skipped, TableRef
 from dq.core.run import RunContext, in_utc
 from dq.service.overview import ContractOverview, contract_overviews
 from dq.service.stored_results import MaskedAsNow
@@ -64,6 +64,8 @@ class RunDetail(runs.RunSummary):
     quarantine_table: TableRef | None
     protection: Protection | None
     good_table: TableRef | None
+    refused_table: TableRef | None
+    approval: Approval | None
     duration_ms: int
     results: list[Result]
     skipped: list[Skipped]

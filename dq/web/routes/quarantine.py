@@ -28,8 +28,6 @@ router = guarded_router()
 
 # Each chunk of a stream costs a hop between threads.
 _LINES_IN_A_CHUNK = 1000
-# Someone is waiting, and had rather be told that a file is in use.
-_LOCK_WAIT_S = 3.0
 
 
 def _filter(
@@ -87,7 +85,7 @@ class HeldSelection(BaseModel):
 
     @contextmanager
     def chosen(self) -> Iterator[held.Which]:
-        with settings.at_most(options.DUCKDB_LOCK_WAIT_S, _LOCK_WAIT_S):
+        with settings.at_most(options.DUCKDB_LOCK_WAIT_S, limits.LOCK_WAIT_S):
             yield self._which()
 
 
@@ -144,7 +142,7 @@ def held_groups(which: Filter) -> list[held.HeldGroup]:
 def export(which: Filter, state: HeldState | None = None) -> StreamingResponse:
     """Held rows as CSV. The header Dq-Rows-Not-Kept counts those of frames and files that it lacks."""
     states = [state] if state else STATES
-    with settings.at_most(options.DUCKDB_LOCK_WAIT_S, _LOCK_WAIT_S):
+    with settings.at_most(options.DUCKDB_LOCK_WAIT_S, limits.LOCK_WAIT_S):
         lines = actions.export(which, states=states)
     chunks = iter(lambda: "".join(islice(lines, _LINES_IN_A_CHUNK)), "")
     headers = {

@@ -95,6 +95,11 @@ class Attempt:
         return self.earlier is None or 0 < self.earlier.rows == self._found_deleted
 
     @property
+    def finds_earlier_rows(self) -> bool:
+        """Whether an earlier try has committed, and none of its rows is known to have been deleted."""
+        return self.earlier is not None and not self._found_deleted
+
+    @property
     def note(self) -> str | None:
         """What a rerun left as it found it."""
         if not (self.earlier and self.earlier.rows) or self.starts_afresh:

@@ -1,13 +1,15 @@
 """`_dq_writes_<table>`: one entry for each commit that added rows to the table. Entries are never updated.
 
+Beside the entries, it has notes of refused and of approved batches, with their kind in place of a write's id.
 Release 0.1.0 wrote the first three columns. The others are added to its tables, and are NULL in its entries.
 """
 
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
+from typing import Any
 
 from sqlglot import exp
 
@@ -17,6 +19,8 @@ from dq.sql import build
 from dq.sql.build import Sql
 from dq.sql.columns import Column
 from dq.writes.stage import Stage
+
+REFUSED, APPROVED = "refused", "approved"
 
 _COLUMNS = {
     "write_id": exp.DType.TEXT,
@@ -73,7 +77,7 @@ class Ledger:
         return self._table is not None
 
     def latest(self, write_id: str) -> Entry | None:
-        own = self._read(exp.EQ(this=self._column("write_id"), expression=build.text(write_id)))
+        own = self._read(self._equals("write_id", write_id))
         return own[-1] if own else None
 
     def entries(self, *, ending_in: str = "") -> list[Entry]:
@@ -100,10 +104,28 @@ class Ledger:
                     self._writer.add_column(self.name, Column(name, model.type, model.kind))
         self._table = self._session.find(self.name)
 
-    def clear(self) -> None:
-        """For a table that starts afresh."""
+    def clear(self, *, replaced: bool) -> None:
+        """For a table that starts afresh. If it is `replaced`, the batches that were refused are overtaken."""
         if self._table:
-            self._writer.delete(self.name)
+            kept = [APPROVED] if replaced else [APPROVED, REFUSED]
+            is_kept = build.one_of(self._column("write_id"), list(map(build.text, kept)))
+            self._writer.delete(self.name, exp.Not(this=is_kept))
+
+    def notes(self, kind: str) -> list[dict[str, Any]]:
+        if self._table is None:
+            return []
+        query = build.select([self._column("details")], build.table(self.name), self._equals("write_id", kind))
+        return [json.loads(details) for (details,) in self._session.query(query).rows]
+
+    def add_note(self, kind: str, report_id: str, details: Mapping[str, Any]) -> None:
+        zero, text = build.number(0), json.dumps(details, separators=(",", ":"))
+        values = [build.text(kind), build.text(report_id), zero, zero, build.text(text)]
+        self._writer.insert(self.name, list(_COLUMNS), build.select(map(build.named, values, _COLUMNS)))
+
+    def drop_note(self, kind: str, report_id: str) -> None:
+        self._writer.delete(
+            self.name, build.all_of([self._equals("write_id", kind), self._equals("digest", report_id)])
+        )
 
     def record(self, entry: Entry) -> None:
         """Add the entry under the next number. The caller has the table's lock."""
@@ -122,12 +144,17 @@ class Ledger:
         found = self._table and self._table.find(name)
         return found.sql if found else exp.Null()
 
+    def _equals(self, name: str, value: str) -> Sql:
+        return exp.EQ(this=self._column(name), expression=build.text(value))
+
     def _read(self, condition: Sql | None) -> list[Entry]:
         if self._table is None:
             return []
         query = build.select(map(self._column, _COLUMNS), build.table(self.name), condition)
         entries = []
         for write_id, digest, rows, number, details in self._session.query(query).rows:
+            if write_id in (REFUSED, APPROVED):
+                continue
             known = {name: value for name, value in json.loads(details or "{}").items() if name in _DETAILS}
             entries.append(Entry(write_id, digest, int(rows), int(number or 0), **known))
         return sorted(entries, key=lambda entry: entry.number)

@@ -244,6 +244,110 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/incidents": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Incidents
+         * @description Incidents with their histories: the open ones, and then the newest.
+         */
+        get: operations["incidents"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/incidents/{incident_id}/acknowledge": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Acknowledge
+         * @description Says that the caller is dealing with an incident, whose failures are then not alerted again.
+         */
+        post: operations["acknowledge"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/mutes": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Mutes
+         * @description The mutes that are in force.
+         */
+        get: operations["mutes"];
+        put?: never;
+        /**
+         * Mute
+         * @description Silences a check for a time, in place of any mute that it has.
+         */
+        post: operations["mute"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/mutes/end": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Unmute
+         * @description Ends a check's mute now.
+         */
+        post: operations["unmute"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/runs/{report_id}/approve": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Approve
+         * @description Publishes the run's refused batch as it is. 409 if a later write has overtaken it.
+         */
+        post: operations["approve"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/quarantine": {
         parameters: {
             query?: never;
@@ -688,6 +792,27 @@ export interface components {
             /** Message */
             message: string;
         };
+        /**
+         * Approval
+         * @description Who had a refused batch published after all, and why.
+         */
+        Approval: {
+            /** At */
+            at: string;
+            /** By */
+            by: string;
+            /** Reason */
+            reason: string;
+        };
+        /** Approved */
+        Approved: {
+            table: components["schemas"]["TableRef"];
+            /** Rows */
+            rows: number;
+            approval: components["schemas"]["Approval"];
+            /** Already */
+            already: boolean;
+        };
         /** AuditEntry */
         AuditEntry: {
             /** Id */
@@ -1066,6 +1191,29 @@ export interface components {
             /** Problems */
             problems: string[];
         };
+        /** Event */
+        Event: {
+            /**
+             * At
+             * Format: date-time
+             */
+            at: string;
+            /**
+             * Action
+             * @enum {string}
+             */
+            action: "opened" | "spread" | "acknowledged" | "muted" | "unmuted" | "approved" | "recovered";
+            /** Actor */
+            actor: string;
+            /** Reason */
+            reason: string;
+            /** Check Name */
+            check_name?: string | null;
+            /** Until */
+            until?: string | null;
+            /** Report Id */
+            report_id?: string | null;
+        };
         /** Figure */
         Figure: {
             /**
@@ -1286,6 +1434,11 @@ export interface components {
             /** Datasets */
             datasets: string[];
         };
+        /** Justification */
+        Justification: {
+            /** Reason */
+            reason: string;
+        };
         /** Me */
         Me: {
             /** Name */
@@ -1296,6 +1449,44 @@ export interface components {
             can_propose: boolean;
             /** Airflow Url */
             airflow_url: string | null;
+        };
+        /** Mute */
+        Mute: {
+            /** Contract Id */
+            contract_id: string;
+            /** Check Name */
+            check_name: string;
+            /**
+             * Until
+             * Format: date-time
+             */
+            until: string;
+            /** Reason */
+            reason: string;
+            /** Let Through */
+            let_through: boolean;
+            /** Muted By */
+            muted_by: string;
+            /**
+             * Muted At
+             * Format: date-time
+             */
+            muted_at: string;
+        };
+        /** MuteToEnd */
+        MuteToEnd: {
+            /**
+             * Reason
+             * @default
+             */
+            reason?: string;
+            /** Check */
+            check: string;
+            /**
+             * Contract
+             * @description Its id. Needed if several contracts have a check of that name.
+             */
+            contract?: string | null;
         };
         /**
          * Muted
@@ -1313,6 +1504,29 @@ export interface components {
              * @default false
              */
             let_through: boolean;
+        };
+        /** NewMute */
+        NewMute: {
+            /** Reason */
+            reason: string;
+            /** Check */
+            check: string;
+            /**
+             * Contract
+             * @description Its id. Needed if several contracts have a check of that name.
+             */
+            contract?: string | null;
+            /**
+             * Until
+             * @description A time in ISO 8601, or a span from now such as 4h or 2d.
+             */
+            until: string;
+            /**
+             * Let Through
+             * @description Also make the check's failure a warning.
+             * @default false
+             */
+            let_through?: boolean;
         };
         /** NewValues */
         NewValues: {
@@ -1377,6 +1591,13 @@ export interface components {
         Page_RunSummary_: {
             /** Items */
             items: components["schemas"]["RunSummary"][];
+            /** Total */
+            total: number;
+        };
+        /** Page */
+        Page_StoredIncident_: {
+            /** Items */
+            items: components["schemas"]["StoredIncident"][];
             /** Total */
             total: number;
         };
@@ -1497,6 +1718,14 @@ export interface components {
             problems?: string[] | null;
             /** Broken Checks */
             broken_checks?: components["schemas"]["BrokenCheck"][] | null;
+        };
+        /** Remark */
+        Remark: {
+            /**
+             * Reason
+             * @default
+             */
+            reason?: string;
         };
         /** Rendered */
         Rendered: {
@@ -1735,6 +1964,8 @@ export interface components {
             /** Protection */
             protection: ("before_publish" | "in_transaction" | "after_write") | null;
             good_table: components["schemas"]["TableRef"] | null;
+            refused_table: components["schemas"]["TableRef"] | null;
+            approval: components["schemas"]["Approval"] | null;
             /** Duration Ms */
             duration_ms: number;
             /** Results */
@@ -1926,6 +2157,37 @@ export interface components {
              * @enum {string}
              */
             status: "pass" | "warn" | "fail" | "error";
+        };
+        /** StoredIncident */
+        StoredIncident: {
+            /** Id */
+            id: number;
+            /** Contract Id */
+            contract_id: string;
+            /**
+             * Kind
+             * @enum {string}
+             */
+            kind: "failure" | "overdue";
+            /**
+             * Opened At
+             * Format: date-time
+             */
+            opened_at: string;
+            /** Recovered At */
+            recovered_at: string | null;
+            /** Acknowledged By */
+            acknowledged_by: string | null;
+            /** Checks */
+            checks: string[];
+            /** Report Id */
+            report_id: string | null;
+            /** Details */
+            details: {
+                [key: string]: unknown;
+            };
+            /** Events */
+            events: components["schemas"]["Event"][];
         };
         /** StoredResult */
         StoredResult: {
@@ -2553,6 +2815,261 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["ColumnHistory"][];
+                };
+            };
+            /** @description Service Unavailable */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    incidents: {
+        parameters: {
+            query?: {
+                contract?: string | null;
+                state?: ("open" | "recovered") | null;
+                limit?: number;
+                offset?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_StoredIncident_"];
+                };
+            };
+            /** @description Service Unavailable */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    acknowledge: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                incident_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Remark"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["StoredIncident"];
+                };
+            };
+            /** @description Service Unavailable */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    mutes: {
+        parameters: {
+            query?: {
+                contract?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Mute"][];
+                };
+            };
+            /** @description Service Unavailable */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    mute: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewMute"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Mute"];
+                };
+            };
+            /** @description Service Unavailable */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    unmute: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["MuteToEnd"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Mute"];
+                };
+            };
+            /** @description Service Unavailable */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    approve: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                report_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Justification"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Approved"];
                 };
             };
             /** @description Service Unavailable */

@@ -16,6 +16,7 @@ export const paths = {
   run: (id: string, run: string, check?: string) =>
     withQuery(`${contract(id)}/runs/${encodeURIComponent(run)}`, { check }),
   versions: (id: string, query?: Query) => withQuery(`${contract(id)}/versions`, query),
+  incidents: "/incidents",
   quarantine: (query?: Query) => withQuery("/quarantine", query),
   coverage: "/coverage",
   start: "/editor",

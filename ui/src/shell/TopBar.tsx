@@ -1,5 +1,5 @@
 import { Badge, Box, Flex, HStack, IconButton, Image, Spacer, Text } from "@chakra-ui/react";
-import { FilePen, LayoutDashboard, PackageX, ScanSearch, SunMoon } from "lucide-react";
+import { FilePen, LayoutDashboard, PackageX, ScanSearch, Siren, SunMoon } from "lucide-react";
 import { useLocation } from "react-router";
 
 import type { Me } from "../api/types";
@@ -13,6 +13,7 @@ export function TopBar({ me }: { me: Me | undefined }) {
   const section = useLocation().pathname.split("/")[1];
   const tabs = [
     { to: paths.overview, label: "Overview", icon: LayoutDashboard, current: !section || section === "contracts" },
+    { to: paths.incidents, label: "Incidents", icon: Siren, current: section === "incidents" },
     { to: paths.quarantine(), label: "Quarantine", icon: PackageX, current: section === "quarantine" },
     { to: paths.coverage, label: "Coverage", icon: ScanSearch, current: section === "coverage" },
     ...(me?.can_write ? [{ to: paths.start, label: "Editor", icon: FilePen, current: section === "editor" }] : []),
@@ -20,7 +21,7 @@ export function TopBar({ me }: { me: Me | undefined }) {
   return (
     <Box as="header" borderBottomWidth="1px" bg="bg.subtle">
       <Flex maxW="96rem" minH="11" mx="auto" px={{ base: "3", md: "6" }} align="center" gap={{ base: "2", md: "6" }}>
-        <HStack flex="none">
+        <HStack flex="none" hideBelow="sm">
           <Image src={icon} alt="" boxSize="6" />
           <Text fontWeight="semibold" textStyle="md" hideBelow="md">
             Data Quality

@@ -12,6 +12,7 @@ import { Shell } from "./Shell";
 // The way from an alert to the bad rows is in the first bundle; charts and the editor are fetched when opened.
 const history = async () => (await import("../pages/history/HistoryPage")).HistoryPage;
 const versions = async () => (await import("../pages/versions/VersionsPage")).VersionsPage;
+const incidents = async () => (await import("../pages/incidents/IncidentsPage")).IncidentsPage;
 const quarantine = async () => (await import("../pages/quarantine/QuarantinePage")).QuarantinePage;
 const coverage = async () => (await import("../pages/coverage/CoveragePage")).CoveragePage;
 const writersOnly = async () => (await import("../pages/editor/WritersOnly")).WritersOnly;
@@ -31,6 +32,7 @@ const pages = [
   },
   { path: "dags/:dagId/runs/:runId", Component: DagRunPage },
   { path: "dags/:dagId/runs/:runId/tasks/:taskId/:mapIndex?", Component: DagRunPage },
+  { path: "incidents", lazy: { Component: incidents } },
   { path: "quarantine", lazy: { Component: quarantine } },
   { path: "coverage", lazy: { Component: coverage } },
   {

@@ -8,12 +8,14 @@ import { Dotted } from "../../components/Dotted";
 import { StatusMark } from "../../components/StatusMark";
 import { observed } from "../../lib/format";
 import { paths } from "../../lib/paths";
+import { MutedBadge } from "../incidents/MutedBadge";
 
-function CheckName({ name }: { name: string }) {
+function CheckName({ result }: { result: Result }) {
+  const name = result.check_name;
   const { contractId = "" } = useParams();
   return (
     <HStack>
-      <StatusMark state="pass" size={16} />
+      {result.muted ? <MutedBadge result={result} /> : <StatusMark state="pass" size={16} />}
       <AppLink to={paths.history(contractId, name)} color="fg">
         <Dotted name={name} />
       </AppLink>
@@ -27,7 +29,7 @@ const columns: Column<Result>[] = [
   {
     header: "Passed",
     meta: { minW: "64", flex: "1 1 100%", _before: { srOnly: true } },
-    cell: ({ row }) => <CheckName name={row.original.check_name} />,
+    cell: ({ row }) => <CheckName result={row.original} />,
   },
   { header: "Observed", meta: text, accessorFn: (result) => observed(result, result.row_level) },
   { header: "Expected", meta: text, accessorKey: "expected" },

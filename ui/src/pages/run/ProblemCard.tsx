@@ -6,6 +6,7 @@ import { Dotted } from "../../components/Dotted";
 import { StatusBadge } from "../../components/StatusBadge";
 import { count, percent, plural } from "../../lib/format";
 import { colourOf } from "../../lib/states";
+import { MutedBadge } from "../incidents/MutedBadge";
 import { ProblemDetails } from "./ProblemDetails";
 
 function extent({ row_level, rows_failed, rows_scanned }: Result): string | null {
@@ -46,6 +47,7 @@ export function ProblemCard({ run, result, unfolded }: { run: Run; result: Resul
         <Span flex="1 1 12rem" fontWeight="semibold" overflowWrap="anywhere">
           <Dotted name={result.check_name} />
         </Span>
+        <MutedBadge result={result} />
         <Span color="fg.muted">{extent(result)}</Span>
       </Collapsible.Trigger>
       <Collapsible.Content animation="none">

@@ -4,6 +4,7 @@ import { useRun } from "../../api/history";
 import { Dimensions } from "../../components/Dimensions";
 import { Loaded } from "../../components/Loaded";
 import { Panel } from "../../components/Panel";
+import { RunApproval, RunIncident } from "../incidents/RunIncident";
 import { Results } from "./Results";
 import { RunHeader } from "./RunHeader";
 import { RunNotices } from "./RunNotices";
@@ -17,6 +18,8 @@ export function RunPage() {
         <>
           <RunHeader run={run} />
           <RunNotices run={run} />
+          <RunApproval run={run} />
+          <RunIncident run={run} />
           <Results run={run} />
           {run.skipped.length > 0 && <SkippedChecks skipped={run.skipped} />}
           <Panel title="By dimension">

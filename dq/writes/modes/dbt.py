@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from copy import copy
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
@@ -20,7 +20,6 @@ from dq.writes.modes.base import WriteMode
 from dq.writes.modes.merge import Merge
 from dq.writes.modes.replace import Replace
 from dq.writes.other_tables import require_deletable
-from dq.writes.request import Write
 from dq.writes.stage import Stage
 
 log = logging.getLogger(__name__)
@@ -111,15 +110,6 @@ class DeleteInsert(MergeRows):
         matches = build.select([build.number(1)], build.derived(new_rows, BATCH), build.all_of(same))
         stage.writer.delete(target.name, exp.Exists(this=matches))
         stage.writer.insert(target.name, batch.written, new_rows)
-
-
-@dataclass(frozen=True)
-class ModelWrite(Write):
-    materialization: WriteMode = field(default_factory=Rebuild)
-
-    @property
-    def mode(self) -> WriteMode:
-        return self.materialization
 
 
 def _layout(table: Relation) -> list[tuple[str, str]]:

@@ -1,0 +1,1 @@
+"""What the person on call does: acknowledge an incident, mute a check, approve a refused batch."""
