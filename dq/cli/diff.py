@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from enum import Enum
 from typing import Annotated
 
@@ -37,6 +38,8 @@ def command(
         diff = Review(**dict(compare(before, Contract.load(new), backend)))
         diff.affected = affected_by(before) if diff.is_breaking else None
     print(diff.model_dump_json(indent=2) if format is Format.json else "\n".join(_lines(diff)))
+    if diff.affected and diff.affected.note:
+        print(f"DAGs that depend on it were not looked up. {diff.affected.note}", file=sys.stderr)
     untried = any(item.status == "error" for item in diff.impact or ())
     raise typer.Exit(EXIT_REFUSED if untried else 1 if diff.is_breaking else 0)
 
@@ -48,14 +51,13 @@ def _lines(diff: Review) -> list[str]:
         lines += ["", "On live data:", *map(_impact_line, diff.impact)]
     elif diff.impact is not None:
         lines += ["", "On live data, every check of the new version passes."]
-    return lines + (["", *_affected_lines(diff.affected)] if diff.affected else [])
+    return lines + (_affected_lines(diff.affected) if diff.affected else [])
 
 
 def _affected_lines(affected: Affected) -> list[str]:
     groups = {"DAGs": affected.dags, "contracts": affected.contracts, "extended by": affected.extended_by}
     found = [f"{label:<11}  {', '.join(names)}" for label, names in groups.items() if names]
-    lines = ["What depends on it:", *found] if found else ["Nothing is known to depend on it."]
-    return lines + ([f"DAGs were not looked up. {affected.note}"] if affected.note else [])
+    return ["", "What depends on it:", *found] if found else []
 
 
 def _impact_line(item: Impact) -> str:

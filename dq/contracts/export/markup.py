@@ -11,10 +11,9 @@ from jinja2 import Environment
 from dq.contracts.contract import Contract
 from dq.contracts.export.page import sections
 
-# An underscore inside a word is plain. `://`, `www.` and `@` would become links.
-_MARKDOWN_SIGN = re.compile(
-    r"[\\`*\[\]<>|#~&!${}@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.|^[-+=]|(?<=\d)[.)](?=\s|$)", re.I
-)
+# An underscore inside a word is plain. A URL would become a link, and a line that starts with `-` or `1.` a list.
+_MARKDOWN_SIGN = re.compile(r"[\\`*\[\]<>|#~&$]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|^[-+=]", re.I)
+_LIST_NUMBER = re.compile(r"^(\d+)([.)])")
 
 
 def as_html(contract: Contract) -> str:
@@ -39,4 +38,4 @@ def _row(cells: Iterable[str]) -> str:
 
 
 def _escaped(text: str) -> str:
-    return _MARKDOWN_SIGN.sub(r"\\\g<0>", " ".join(text.split()))
+    return _LIST_NUMBER.sub(r"\1\\\2", _MARKDOWN_SIGN.sub(r"\\\g<0>", " ".join(text.split())))

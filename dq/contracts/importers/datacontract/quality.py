@@ -35,7 +35,8 @@ def _rules(entry: Document, column: str | None, place: str, remarks: Remarks) ->
     description = entry.pop("description", None)
     entry.pop("dialect", None)
     if kind == "text":
-        raise ValueError("It is prose, which no engine can run.")
+        remarks.skip(place, description or written, "It is prose, which no engine can run.")
+        return []
     if kind == "custom" and entry.get("engine") == "soda":
         check = typed_check(specification(entry.get("implementation")), column)
         found = rules_of(check)
