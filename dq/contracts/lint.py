@@ -32,6 +32,7 @@ def problems_in(path: Path) -> list[Problem]:
 
 
 def problems_of(contract: Contract) -> list[Problem]:
+    """Those of a contract that loads, whatever its file is called."""
     violations = _odcs_violations(contract.own_document)
     found = (_not_checked(contract), _likely_mistakes(contract), _unread_keys(contract, violations))
     return sorted(set(violations).union(*found, _undeclared_variables(contract)))

@@ -1,6 +1,6 @@
 import os
 import shutil
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -25,8 +25,8 @@ def browser():
         yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu", *NO_CALLING_HOME])
 
 
-@pytest.fixture
-def visitor(browser):
+@contextmanager
+def _visiting(browser):
     with browser.new_context(viewport=LAPTOP, timezone_id="UTC", reduced_motion="reduce") as context:
         # Any page has this in the full browser, but not in the headless one.
         context.grant_permissions(["clipboard-write"])
@@ -35,6 +35,19 @@ def visitor(browser):
         yield someone
     assert someone.errors == []
     assert someone.hosts <= {"127.0.0.1"}
+
+
+@pytest.fixture
+def visitor(browser):
+    with _visiting(browser) as someone:
+        yield someone
+
+
+@pytest.fixture
+def second_visitor(browser):
+    """With a login of their own."""
+    with _visiting(browser) as someone:
+        yield someone
 
 
 @pytest.fixture(scope="session")

@@ -2,9 +2,6 @@ import textwrap
 
 from playwright.sync_api import expect
 
-import dq
-from tests.browser.shop import PAYMENTS
-
 DBT = """\
 version: 2
 models:
@@ -138,23 +135,6 @@ def test_a_bad_rule_is_explained_and_edits_can_be_undone(shop, serve):
     visitor.button("Undo all edits").click()
     visitor.button("Throw them away").click()
     expect(visitor.button("Save as v3")).to_be_visible()
-
-
-def test_a_version_saved_meanwhile_is_never_passed_over_in_silence(shop, serve):
-    visitor = edit_payments(shop, serve)
-    visitor.field("Owner").fill("mine@example.com")
-    visitor.link("Review").click()
-    expect(visitor.button("Save as v3")).to_be_visible()
-    theirs = PAYMENTS.replace("version: 2", "version: 3").replace("GBP", "GBP, NOK")
-    shop.save_contract(theirs, "payments", 3)
-    visitor.button("Save as v3").click()
-    expect(visitor.text("v3 was saved while you were editing")).to_be_visible()
-    visitor.expected_refusal(409)
-    visitor.button("Make this v4").click()
-    expect(visitor.role("list", "Changes")).to_contain_text("NOK")
-    save(visitor, 4)
-    assert shop.contract_file("payments", 3).read_text() == theirs
-    assert dq.Contract.load(shop.contract_file("payments", 4)).owner == "mine@example.com"
 
 
 def test_a_proposal_is_pushed_to_a_branch(shop, serve):

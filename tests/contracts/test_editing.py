@@ -7,6 +7,7 @@ from dq.contracts.contract import read_contract
 from dq.contracts.diff.changes import compare
 from dq.contracts.edit.draft import Draft, DraftCheck, DraftColumn
 from dq.contracts.edit.editing import from_draft, to_draft
+from dq.contracts.edit.in_place import edited_source
 from dq.contracts.parse.keys import UNREAD
 from dq.contracts.parse.odcs_schema import violations
 from dq.core.errors import ContractError
@@ -225,9 +226,11 @@ EXTRA = st.dictionaries(st.sampled_from(KEYS.split()), JSON, max_size=3)
 @given(top=EXTRA, column=EXTRA, check=EXTRA)
 def test_any_extra_is_either_saved_or_refused(top, column, check):
     columns, checks = [{"name": "a", "extra": column}], [{"rule": "rowCount", "extra": check}]
+    draft = Draft(id="t", dataset="t", version=2, columns=columns, checks=checks, extra=top)
     try:
-        saved = from_draft(Draft(id="t", dataset="t", version=2, columns=columns, checks=checks, extra=top))
+        saved = from_draft(draft)
     except ContractError:
         return
     assert saved.version == 2
+    assert "version: 2" in edited_source(draft, "id: t\nversion: 1\nschema: [{properties: [{name: a}]}]\n")
     assert meaning(through_the_editor(saved)) == meaning(saved)

@@ -6,11 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from dq.contracts.edit.draft import Draft
+from dq.contracts.edit.git import GitFailed
 from dq.contracts.edit.new_version import SaveFailed, VersionConflict, write_version
 from dq.core.check_options import CheckOptions
 from dq.core.errors import ContractError, ContractNotFound
 from dq.core.run import RunContext
-from dq.service.authoring.versions import diff_versions, draft_of, render, save, versions
+from dq.service.authoring.drafts import draft_of
+from dq.service.authoring.saving import render, save
+from dq.service.authoring.versions import diff_versions, open_proposals, text_of, versions
 from dq.service.check import check
 from dq.store.audit import audit_trail
 
@@ -93,8 +96,13 @@ def test_a_save_stands_when_the_store_is_down(contracts, tmp_path, monkeypatch):
 
 
 def test_a_broken_version_is_fixed_by_saving_the_next(save_contract):
-    save_contract("id: [")
-    assert save(draft(2)).diff is None
+    save(draft(1, "a", "b"))
+    save_contract("id: [", version=2)
+    saved = save(draft(3))
+    assert (saved.compared_with, saved.diff.summary) == (1, "⚠ column removed: b")
+    assert saved.warnings == ["t@v2 does not load, so this draft is not compared with it."]
+    assert ["not valid YAML" in (version.problem or "") for version in versions("t")] == [False, True, False]
+    assert text_of("t@v2").strip() == "id: ["
 
 
 def test_the_timeline_joins_files_and_registry_and_flags_an_edit_after_a_run(contracts, save_contract, duck):
@@ -180,8 +188,43 @@ def test_a_proposal_is_pushed_and_leaves_the_checkout_as_it_was(checkout):
     assert git(checkout, "status", "--branch", "--porcelain=v2") == before
     assert not (checkout / "dags").exists()
     assert [entry.action for entry in audit_trail().items] == ["proposed"]
-    with pytest.raises(VersionConflict, match="already has another proposal"):
-        save(draft(1, "b"), propose=True)
+
+
+def proposed(checkout):
+    return git(checkout.parent / "remote.git", "show", "dq/contract-t-v1:dags/contracts/t/t.v1.yaml")
+
+
+@pytest.mark.slow
+def test_an_open_proposal_holds_its_version_against_others_in_any_checkout(checkout, monkeypatch):
+    save(draft(), propose=True, actor="ann")
+    again = save(draft(1, "b"), propose=True, actor="ann")
+    assert proposed(checkout) == again.yaml
+    git(checkout.parent, "clone", "--origin", "review", "remote.git", "other")
+    git(checkout.parent / "other", "commit", "--allow-empty", "-m", "Start")
+    monkeypatch.setenv("DQ_CONTRACTS_DIR", str(checkout.parent / "other/dags/contracts"))
+    assert [(each.version, each.proposed_by, each.yaml) for each in open_proposals("t")] == [(1, "ann", again.yaml)]
+    for propose in (False, True):
+        with pytest.raises(VersionConflict, match="ann has proposed t@v1 on the branch dq/contract-t-v1"):
+            save(draft(1, "c"), propose=propose, actor="bo")
+
+    git(checkout.parent / "remote.git", "branch", "-D", again.branch)
+    assert open_proposals("t") == []
+    assert save(draft(1, "c"), propose=True, actor="bo").yaml == proposed(checkout)
+
+
+@pytest.mark.slow
+def test_a_version_that_is_merged_but_not_pulled_is_not_saved_again(checkout):
+    branch = save(draft(), propose=True, actor="ann").branch
+    git(checkout.parent / "remote.git", "branch", "-M", branch, git(checkout, "branch", "--show-current").strip())
+    with pytest.raises(VersionConflict, match="Pull it"):
+        save(draft(1, "b"))
+
+
+@pytest.mark.parametrize("id", ["a:b", "a..b"])
+def test_an_id_that_git_refuses_is_not_saved_in_place_of_a_proposal(checkout, id):
+    with pytest.raises(GitFailed, match="git allows no branch named"):
+        save(draft(id=id), propose=True)
+    assert not (checkout / "dags").exists()
 
 
 def test_a_failed_push_is_reported_and_can_be_repeated(checkout):
@@ -194,15 +237,20 @@ def test_a_failed_push_is_reported_and_can_be_repeated(checkout):
     assert "frozen" in refused.push_error
     assert "PLANTED" not in refused.push_error
     hook.unlink()
-    assert save(draft(), propose=True).push_error is None
-    assert refused.branch in git(checkout.parent / "remote.git", "branch")
+    assert save(draft(1, "b"), propose=True).yaml == proposed(checkout)
 
 
-@pytest.mark.parametrize(("switch", "cause"), [("false", "contracts_git is off"), ("true", "not a git repository")])
-def test_without_git_a_proposal_is_saved_directly_and_says_so(contracts, monkeypatch, switch, cause):
-    monkeypatch.setenv("DQ_CONTRACTS_GIT", switch)
-    monkeypatch.setenv("GIT_CEILING_DIRECTORIES", str(contracts.parent))
-    monkeypatch.setenv("LC_ALL", "C")
+def test_with_git_off_a_proposal_is_saved_directly_and_says_so(contracts):
     saved = save(draft(), propose=True)
     assert (saved.branch, files_in(contracts)) == (None, ["t.v1.yaml"])
-    assert cause in saved.note
+    assert "contracts_git is off" in saved.note
+
+
+def test_outside_a_checkout_nothing_goes_live_without_review(contracts, monkeypatch):
+    monkeypatch.setenv("DQ_CONTRACTS_GIT", "true")
+    monkeypatch.setenv("GIT_CEILING_DIRECTORIES", str(contracts.parent))
+    monkeypatch.setenv("LC_ALL", "C")
+    with pytest.raises(GitFailed, match="not a git repository"):
+        save(draft(), propose=True)
+    assert files_in(contracts) == []
+    assert save(draft()).saved

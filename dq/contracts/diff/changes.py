@@ -122,30 +122,31 @@ def _column_changes(
     name: str, old: Property | None, new: Property | None, enforced: set[tuple[str, tuple[str, ...]]]
 ) -> Iterator[Change]:
     """`enforced` has the rule and the columns of each check that can fail the new version."""
+    label = _with_base(name, column) if (column := new or old) else name
     if new is None:
-        yield _change("column_removed", name, breaking=True)
+        yield _change("column_removed", label, breaking=True)
         return
     if old is None:
-        yield _change("required_column_added" if new.required else "column_added", name, breaking=new.required)
+        yield _change("required_column_added" if new.required else "column_added", label, breaking=new.required)
         old = replace(new, unique=False)
     if old.column != new.column:
         yield _change("column_renamed", f"{old.column} -> {new.column}", breaking=True)
     if old.logical_type != new.logical_type:
         breaking = new.logical_type is not None and (old.logical_type, new.logical_type) not in _RESTATED
-        types = f"{name} {old.logical_type or 'any'} -> {new.logical_type or 'any'}"
+        types = f"{label} {old.logical_type or 'any'} -> {new.logical_type or 'any'}"
         yield _change("type_changed" if breaking else "type_restated", types, breaking=breaking)
     if old.format != new.format:
-        formats = f"{name} {old.format or 'any'} -> {new.format or 'any'}"
+        formats = f"{label} {old.format or 'any'} -> {new.format or 'any'}"
         yield _change("format_changed", formats, breaking=new.format is not None or new.logical_type in _ISO_BY_DEFAULT)
     if old.sensitive and not new.sensitive:
-        yield _change("no_longer_sensitive", name, breaking=True)
+        yield _change("no_longer_sensitive", label, breaking=True)
     for flag, rule, set_code, cleared_code in _FLAGS:
         if getattr(old, flag) == (now_set := getattr(new, flag)):
             continue
         if not now_set and (rule, (name,)) in enforced:
-            yield _change("metadata_changed", name, words=f"no longer marked {flag}, but its {rule} check stays")
+            yield _change("metadata_changed", label, words=f"no longer marked {flag}, but its {rule} check stays")
         else:
-            yield _change(set_code if now_set else cleared_code, name, breaking=now_set)
+            yield _change(set_code if now_set else cleared_code, label, breaking=now_set)
 
 
 def _paired(old: Sequence[Check], new: Sequence[Check]) -> Iterator[tuple[Check | None, Check | None]]:
@@ -198,7 +199,12 @@ def _kind(check: Check) -> str:
 def _label(check: Check) -> str:
     what = check.entry["property"] if check.origin == "sla" else check.rule_name
     on = check.params.get("name") or "+".join(check.columns)
-    return f"{what} on {on}" if on else str(what)
+    return _with_base(f"{what} on {on}" if on else str(what), check)
+
+
+def _with_base(label: str, part: Check | Property) -> str:
+    is_own = not part.inherited_from or (isinstance(part, Property) and part.restated)
+    return label if is_own else f"{label} (from {part.inherited_from})"
 
 
 def _unchecked_changes(old: Contract, new: Contract) -> Iterator[Change]:
@@ -214,7 +220,7 @@ def _unchecked(contract: Contract) -> Iterator[tuple[tuple[str, str], Any]]:
     slas = defaultdict(list)
     for sla in to_odcs.listed(contract.document, "slaProperties") + to_odcs.listed(contract.document, "sla"):
         if id(sla) not in measured:
-            slas[str(sla.get("property"))].append(resolved(sla))
+            slas[str(sla.get("property"))].append(resolved(to_odcs.standard_sla(sla)))
     yield from ((("sla_changed", f"{name} (not measured)"), stated) for name, stated in slas.items())
     document = resolved(to_odcs.without_unknown_keys(to_odcs.in_odcs_shape(contract)))
     document["customProperties"] = to_odcs.with_custom(

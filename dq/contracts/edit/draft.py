@@ -71,6 +71,10 @@ class Draft(BaseModel):
     checks: list[DraftCheck] = []
     sla: list[DraftSla] = []
     extra: dict[str, Any] = {}
+    source: str | None = None
+    """The YAML that it was read from. A save changes only the lines that differ; with none, it writes ODCS."""
+    follows: str | None = None
+    """The ref of the version that was the newest when it was started. Later ones are merged from there."""
 
 
 class SkippedTest(BaseModel):

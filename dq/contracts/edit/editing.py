@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from dq.contracts.as_written import as_written
 from dq.contracts.contract import Contract, read_contract
@@ -12,6 +12,7 @@ from dq.contracts.edit import to_odcs
 from dq.contracts.edit.draft import UNTYPED, Draft, DraftCheck, DraftColumn, DraftSla
 from dq.contracts.edit.to_odcs import Document, custom_values, listed, with_custom
 from dq.contracts.parse import yaml_text
+from dq.contracts.parse.document import team_owner
 from dq.contracts.parse.notes import ContractRefused, Entry
 from dq.contracts.parse.objects import LOGICAL_TYPES
 from dq.contracts.parse.quality import ENGINES
@@ -40,6 +41,8 @@ def to_draft(contract: Contract) -> Draft:
     def is_a_field(item: Entry) -> bool:
         # Stating a dataset that is the physical name changes the checks' names, so that one must be remembered.
         needed = item.get("property") == "dataset" and _is_physical_name(own, dataset)
+        # So must an owner that is stated although the team names the same one.
+        needed |= item.get("property") == "owner" and item.get("value") == team_owner(document)
         return item.get("property") in ("dqVersion", "dataset", "owner") and len(item) == 2 and not needed
 
     described = _without(own, "properties", "quality")
@@ -54,7 +57,7 @@ def to_draft(contract: Contract) -> Draft:
         id=contract.id,
         dataset=dataset,
         version=contract.version,
-        owner=_text(stated.get("owner")),
+        owner=_text(stated.get("owner")) or team_owner(document),
         columns=list(map(_column, columns)),
         checks=checks,
         sla=list(map(_sla, listed(document, "slaProperties"))),
@@ -70,6 +73,14 @@ def from_draft(draft: Draft) -> Contract:
     except ContractRefused as refusal:
         # Leave out the line numbers: they refer to generated YAML that the user has not seen.
         raise ContractError(" ".join(dict.fromkeys(problem.message for problem in refusal.problems[:5]))) from None
+
+
+def rule_sources(contract: Contract) -> list[Entry]:
+    """The entry that states each rule of its draft: first of the `checks`, then of those in an `extra`."""
+    own, *_ = listed(to_odcs.in_odcs_shape(as_written(contract)), "schema") or [{}]
+    parents = (*listed(own, "properties"), own)
+    rules = (rule for kind in (_dq_rules, _other_rules) for parent in parents for rule in kind(parent))
+    return [cast(to_odcs.RewrittenRule, rule).source for rule in rules]
 
 
 def exact_json(value: Any) -> Any:
@@ -129,22 +140,23 @@ def _sla(sla: Entry) -> DraftSla:
 def _document(draft: Draft) -> Document:
     if repeated := [name for name, count in Counter(column.name for column in draft.columns).items() if count > 1]:
         raise ContractError(f"The column {repeated[0]} is declared twice. Keep one of the two.")
-    extra = _from_json(draft.extra)
+    extra = from_json(draft.extra)
     own, *others = _entries(extra, "schema") or [{"name": draft.dataset or draft.id}]
-    rules = [*_entries(extra, "quality"), *map(_rule_entry, draft.checks)]
+    rules = [*_entries(extra, "quality"), *map(rule_entry, draft.checks)]
     described = bool(draft.columns or rules or extra.get("schema"))
-    own = {**own, "properties": list(map(_column_entry, draft.columns)), "quality": rules}
+    own = {**own, "properties": list(map(column_entry, draft.columns)), "quality": rules}
     stated = "dataset" in custom_values(extra) or not _is_physical_name(own, draft.dataset)
-    fields = {"dqVersion": draft.version, "dataset": draft.dataset if stated else None, "owner": draft.owner}
+    owner = draft.owner if "owner" in custom_values(extra) or draft.owner != team_owner(extra) else None
+    fields = {"dqVersion": draft.version, "dataset": draft.dataset if stated else None, "owner": owner}
     _entries(extra, "customProperties")
     document = to_odcs.DEFAULTS | {"id": draft.id, "customProperties": None} | _without(extra, "quality", *fields)
     document["customProperties"] = with_custom(extra, {key: None if v == "" else v for key, v in fields.items()})
     document["schema"] = [own, *others] if described else None
-    document["slaProperties"] = [*_entries(extra, "slaProperties"), *map(_sla_entry, draft.sla)] or None
+    document["slaProperties"] = [*_entries(extra, "slaProperties"), *map(sla_entry, draft.sla)] or None
     return document
 
 
-def _column_entry(column: DraftColumn) -> Document:
+def column_entry(column: DraftColumn) -> Document:
     if column.logical_type.lower().partition("(")[0] not in (*LOGICAL_TYPES, UNTYPED, ""):
         choices = suggest(column.logical_type, [*dict.fromkeys(LOGICAL_TYPES.values()), UNTYPED])
         raise ContractError(
@@ -158,23 +170,23 @@ def _column_entry(column: DraftColumn) -> Document:
         "unique": column.unique,
     }
     stated = {key: value for key, value in fields.items() if value}
-    return stated | _without(_from_json(column.extra), *stated)
+    return stated | _without(from_json(column.extra), *stated)
 
 
-def _rule_entry(check: DraftCheck) -> Document:
-    params = {key: value for key, value in _from_json(check.params).items() if value is not None}
+def rule_entry(check: DraftCheck) -> Document:
+    params = {key: value for key, value in from_json(check.params).items() if value is not None}
     severity = params.pop("severity", None) or check.severity or "warning"
     try:
         if not uses_variables(params):
             registry.build(check.rule, params, check.column or None)
     except registry.BadRule as error:
         raise ContractError(f"The check on {check.column or 'the table'} cannot be saved: {error}") from None
-    return to_odcs.our_rule(check.rule, check.column, params, severity, _from_json(check.extra))
+    return to_odcs.our_rule(check.rule, check.column, params, severity, from_json(check.extra))
 
 
-def _sla_entry(sla: DraftSla) -> Document:
-    fields = {key: _from_json(value) for key in _SLA_FIELDS if (value := getattr(sla, key)) not in (None, "")}
-    return fields | _without(_from_json(sla.extra), *_SLA_FIELDS)
+def sla_entry(sla: DraftSla) -> Document:
+    fields = {key: from_json(value) for key in _SLA_FIELDS if (value := getattr(sla, key)) not in (None, "")}
+    return fields | _without(from_json(sla.extra), *_SLA_FIELDS)
 
 
 def _is_physical_name(schema_object: Entry, dataset: str | None) -> bool:
@@ -216,13 +228,13 @@ def _to_json(value: Any, as_typed: Callable[[str], Any]) -> Any:
     return meaning if survives else as_typed(str(value))
 
 
-def _from_json(value: Any, depth: int = 0) -> Any:
+def from_json(value: Any, depth: int = 0) -> Any:
     if depth > limits.CONTRACT_NESTING:
         raise ContractError(f"The draft is nested deeper than the limit of {limits.CONTRACT_NESTING} levels.")
     if isinstance(value, list):
-        return [_from_json(item, depth + 1) for item in value]
+        return [from_json(item, depth + 1) for item in value]
     if not isinstance(value, dict):
         return value
     if depth and value.keys() == {_AS_TYPED}:
         return Plain(value[_AS_TYPED])
-    return {key: _from_json(item, depth + 1) for key, item in value.items()}
+    return {key: from_json(item, depth + 1) for key, item in value.items()}

@@ -1,94 +1,172 @@
-"""A new version on a git branch of its own. The checkout's files, index and branch are never touched."""
+"""A new version on a git branch of its own. The checkout's files, index and branch are never touched.
+
+The remote is the record: a proposal is open for as long as its branch is there and its version is not in the folder.
+"""
 
 from __future__ import annotations
 
-import os
 import re
-import subprocess
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime, timezone
 from pathlib import Path
 
 from dq.contracts import folder
+from dq.contracts.edit.git import GitFailed, git
 from dq.contracts.edit.new_version import VersionConflict, require_next
 from dq.core import options, settings
-from dq.core.errors import DqError
-from dq.core.secrets import MASK, redact
 
-_TIMEOUT_S = 60
-_ENVIRONMENT = {
-    "GIT_TERMINAL_PROMPT": "0",
-    **{f"GIT_{role}_NAME": "airflow-dq" for role in ("AUTHOR", "COMMITTER")},
-    **{f"GIT_{role}_EMAIL": "airflow-dq@localhost" for role in ("AUTHOR", "COMMITTER")},
-}
-# A remote's URL often has a token in place of the user name.
-_URL_LOGIN = re.compile(r"(?<=://)[^/@\s]+(?=@)")
-
-
-class GitFailed(DqError):
-    """A git command could not be run, or refused."""
+# dq's own copy of the remote's branches, so that it disturbs nobody who fetches or pulls in the checkout.
+_FETCHED = "refs/dq/remote/"
+_FETCH_TIMEOUT_S = 15
+_AUTHOR = re.compile(r"^Proposed by (.*)\.$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
 class Proposal:
+    version: int
+    branch: str
+    proposed_by: str | None
+    """None for a branch that was not made through dq."""
+    proposed_at: datetime
+    yaml: str
+
+
+@dataclass(frozen=True)
+class Pushed:
     branch: str
     path: str
     """From the repository's root."""
     push_error: str | None
 
 
-def propose(id: str, version: int, text: str, actor: str) -> Proposal:
-    """Raises `GitFailed` if no commit could be made. Proposing the same text again repeats only the push."""
-    require_next(id, version)
-    file = folder.path_for(id, version).resolve()
-    root = Path(_git(next(parent for parent in file.parents if parent.is_dir()), "rev-parse", "--show-toplevel"))
-    path, branch = file.relative_to(root).as_posix(), f"dq/contract-{id}-v{version}"
-    ref = f"refs/heads/{branch}"
-    blob = _git(root, "hash-object", "-w", "--stdin", stdin=text)
-    commit = _commit(root, path, blob, f"dq: propose contract {id} v{version}\n\nProposed by {actor}.\n")
+def open_proposals(id: str) -> list[Proposal]:
+    """Lowest version first. None where git is off, or the folder is not in a checkout."""
     try:
-        _git(root, "update-ref", ref, commit, "")
+        return _Checkout(id).open_proposals() if settings.get(options.CONTRACTS_GIT) else []
     except GitFailed:
-        if not _git(root, "for-each-ref", ref):
-            raise
-        if blob not in _git(root, "ls-tree", ref, "--", path):
-            raise VersionConflict(f"The branch {branch} already has another proposal. Merge or delete it.") from None
+        return []
+
+
+def require_unproposed(id: str, version: int) -> None:
+    """A file that is saved beside a proposal would stop `git pull` once that is merged."""
+    if not settings.get(options.CONTRACTS_GIT):
+        return
+    with suppress(GitFailed):
+        checkout = _Checkout(id)
+        checkout.require_unmerged(version)
+        if proposal := checkout.proposal_of(version):
+            raise _taken(id, proposal)
+
+
+def propose(id: str, version: int, text: str, actor: str) -> Pushed:
+    """Raises `GitFailed` if no commit could be made. Its author's next proposal is a commit on the same branch."""
+    require_next(id, version)
+    checkout, branch = _Checkout(id), _branch(id, version)
+    root, path = checkout.root, checkout.path_of(version)
     try:
-        _git(root, "push", "--", settings.get(options.CONTRACTS_GIT_REMOTE), f"{ref}:{ref}")
+        git(root, "check-ref-format", f"refs/heads/{branch}")
+    except GitFailed:
+        raise GitFailed(
+            f"git allows no branch named {branch}. Use an id with no colon and no two dots in a row."
+        ) from None
+    checkout.require_unmerged(version)
+    earlier = checkout.proposal_of(version)
+    if earlier and earlier.yaml.strip() == text.strip():
+        return Pushed(branch, path, None)
+    if earlier and earlier.proposed_by != actor:
+        raise _taken(id, earlier)
+    message = f"dq: propose contract {id} v{version}\n\nProposed by {actor}.\n"
+    commit = _commit(root, _FETCHED + branch if earlier else "HEAD", path, text, message)
+    git(root, "branch", "--force", branch, commit)
+    try:
+        # Never forced, so of two proposals at once the remote takes one.
+        git(root, "push", "--", settings.get(options.CONTRACTS_GIT_REMOTE), f"{commit}:refs/heads/{branch}")
     except GitFailed as error:
-        return Proposal(branch, path, f"{error} The branch is in the checkout: push it, or propose again.")
-    return Proposal(branch, path, None)
+        return Pushed(branch, path, f"{error} The branch is in the checkout: push it, or propose again.")
+    with suppress(GitFailed):
+        git(root, "update-ref", _FETCHED + branch, commit)
+    return Pushed(branch, path, None)
 
 
-def _commit(root: Path, path: str, blob: str, message: str) -> str:
-    head = _git(root, "rev-parse", "--verify", "HEAD")
+class _Checkout:
+    """What the remote has of one contract: now or, if it does not answer, when it last did."""
+
+    def __init__(self, id: str) -> None:
+        self._id = id
+        self._folder = folder.path_for(id, 1).resolve().parent
+        existing = next(place for place in (self._folder, *self._folder.parents) if place.is_dir())
+        self.root = Path(git(existing, "rev-parse", "--show-toplevel"))
+        self._current_branch = git(self.root, "branch", "--show-current")
+        # With a `*`, a branch that the remote lacks is no error.
+        patterns = [f"{start}*" for start in (_branch(id, ""), self._current_branch) if start]
+        refspecs = [f"+refs/heads/{pattern}:{_FETCHED}{pattern}" for pattern in patterns]
+        flags = (
+            "--prune",
+            "--no-tags",
+            "--no-write-fetch-head",
+            "--no-auto-gc",
+            "--no-recurse-submodules",
+            "--refmap=",
+        )
+        with suppress(GitFailed):
+            remote = settings.get(options.CONTRACTS_GIT_REMOTE)
+            git(self.root, "fetch", *flags, "--", remote, *refspecs, timeout_s=_FETCH_TIMEOUT_S)
+
+    def path_of(self, version: int) -> str:
+        return (self._folder / folder.path_for(self._id, version).name).relative_to(self.root).as_posix()
+
+    def open_proposals(self) -> list[Proposal]:
+        start = _FETCHED + _branch(self._id, "")
+        refs = git(self.root, "for-each-ref", "--format=%(refname)", f"{start}*").split()
+        numbers = {int(ending) for ref in refs if (ending := ref.removeprefix(start)).isdecimal()}
+        newest = max((file.version for file in folder.versions(self._id)), default=-1)
+        return [found for number in sorted(numbers) if number > newest and (found := self.proposal_of(number))]
+
+    def proposal_of(self, version: int) -> Proposal | None:
+        branch = _branch(self._id, version)
+        if (text := self._file_on(branch, version)) is None:
+            return None
+        # Reviewers may have added commits of their own.
+        subject = f"--grep=dq: propose contract {self._id} v{version}"
+        log = ("log", "-1", "--format=%ct%n%b", _FETCHED + branch)
+        seconds, _, body = (git(self.root, *log, "--fixed-strings", subject) or git(self.root, *log)).partition("\n")
+        author = _AUTHOR.search(body)
+        at = datetime.fromtimestamp(int(seconds), timezone.utc)
+        return Proposal(version, branch, author[1] if author else None, at, f"{text}\n")
+
+    def require_unmerged(self, version: int) -> None:
+        if self._current_branch and self._file_on(self._current_branch, version) is not None:
+            raise VersionConflict(
+                f"{self._id}@v{version} is already on the remote's {self._current_branch}, but not in the contracts "
+                f"folder. Pull it, and save your changes as version {version + 1}."
+            )
+
+    def _file_on(self, branch: str, version: int) -> str | None:
+        try:
+            return git(self.root, "cat-file", "blob", f"{_FETCHED}{branch}:{self.path_of(version)}")
+        except GitFailed:
+            return None
+
+
+def _branch(id: str, version: int | str) -> str:
+    return f"dq/contract-{id}-v{version}"
+
+
+def _taken(id: str, proposal: Proposal) -> VersionConflict:
+    return VersionConflict(
+        f"{proposal.proposed_by or 'Someone'} has proposed {id}@v{proposal.version} on the branch {proposal.branch}. "
+        "Merge that branch and save the next version, or delete it from the remote."
+    )
+
+
+def _commit(root: Path, parent_ref: str, path: str, text: str, message: str) -> str:
+    parent = git(root, "rev-parse", "--verify", parent_ref)
+    blob = git(root, "hash-object", "-w", "--stdin", stdin=text)
     with tempfile.TemporaryDirectory() as scratch:
         index = {"GIT_INDEX_FILE": str(Path(scratch, "index"))}
-        _git(root, "read-tree", head, environment=index)
-        _git(root, "update-index", "--add", "--cacheinfo", "100644", blob, path, environment=index)
-        tree = _git(root, "write-tree", environment=index)
-    return _git(root, "commit-tree", tree, "-p", head, stdin=message)
-
-
-def _git(folder: Path, *arguments: str, stdin: str = "", environment: dict[str, str] | None = None) -> str:
-    try:
-        return subprocess.run(
-            ["git", *arguments],
-            cwd=folder,
-            env=os.environ | _ENVIRONMENT | (environment or {}),
-            input=stdin,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-            timeout=_TIMEOUT_S,
-            check=True,
-            # Without a terminal, ssh cannot stop to ask for a passphrase.
-            start_new_session=True,
-        ).stdout.strip()
-    except subprocess.CalledProcessError as error:
-        stderr = redact(_URL_LOGIN.sub(MASK, " ".join(error.stderr.split())))[:500].rstrip(".")
-        raise GitFailed(f"git {arguments[0]} failed: {stderr}.") from None
-    except subprocess.TimeoutExpired:
-        raise GitFailed(f"git {arguments[0]} did not end within {_TIMEOUT_S} s.") from None
-    except OSError as error:
-        raise GitFailed(f"git could not be run: {error.strerror}.") from None
+        git(root, "read-tree", parent, environment=index)
+        git(root, "update-index", "--add", "--cacheinfo", "100644", blob, path, environment=index)
+        tree = git(root, "write-tree", environment=index)
+    return git(root, "commit-tree", tree, "-p", parent, stdin=message)

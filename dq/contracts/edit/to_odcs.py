@@ -44,6 +44,14 @@ _RULE_KEYS = frozenset(
 )
 
 
+class RewrittenRule(Document):
+    """A rule in ODCS's shape. Its `source` is the entry that states it: a rule or, for a constraint, a column."""
+
+    def __init__(self, rule: Entry, source: Entry) -> None:
+        super().__init__(rule)
+        self.source = source
+
+
 def in_odcs_shape(contract: Contract) -> Document:
     """The document with the short form and airflow-dq's own keys rewritten as ODCS, and its own schema object first."""
     given = contract.document
@@ -54,6 +62,8 @@ def in_odcs_shape(contract: Contract) -> Document:
         key: value for key, value in given.items() if key not in _SHORT_FORM_KEYS and value is not None
     }
     document["version"] = version_text(given.get("version") if "apiVersion" in given else None, contract.version)
+    if isinstance(document.get("description"), str):
+        document["description"] = {"purpose": str(document["description"])}
     document["customProperties"] = with_custom(given, {"dqVersion": contract.version} | stated)
     rewriter = _Rewriter(contract)
     own, *others = own_first(listed(given, "schema"), stated["dataset"])
@@ -68,13 +78,22 @@ def in_odcs_shape(contract: Contract) -> Document:
 
 def without_unknown_keys(document: Document) -> Document:
     """ODCS forbids keys that it does not know, so each moves to the `customProperties` of its element."""
-    slas = _each(document, "slaProperties", lambda sla: _relocated(sla, "ServiceLevelAgreementProperty"))
+    slas = _each(document, "slaProperties", standard_sla)
     document = _relocated(document | slas | _each(document, "schema", _element("SchemaObject")), None)
+    return document | {"apiVersion": api_version_for(document)}
+
+
+def standard_sla(sla: Entry) -> Document:
+    return _relocated(sla, "ServiceLevelAgreementProperty")
+
+
+def api_version_for(document: Entry) -> Any:
+    """The one that it states, unless it uses what came with v3.2.0."""
     columns = [column for entry in listed(document, "schema") for column in listed(entry, "properties")]
     needs_v32 = any("customProperties" in sla for sla in listed(document, "slaProperties"))
     if document["apiVersion"] == "v3.1.0" and (needs_v32 or any("enum" in column for column in columns)):
-        document["apiVersion"] = "v3.2.0"
-    return document
+        return "v3.2.0"
+    return document["apiVersion"]
 
 
 def our_rule(rule: str, column: str | None, params: Entry, severity: str, rest: Entry) -> Document:
@@ -117,20 +136,22 @@ class _Rewriter:
     def schema_object(self, entry: Entry) -> Document:
         columns = [self._with_fields(_column(column)) for column in listed(entry, "properties")]
         by_name = {column["name"]: column for column in columns}
-        placed = [self._rule(rule, column["name"]) for column in columns for rule in _take_rules(column)]
-        placed += [self._rule(rule, None) for rule in listed(entry, "quality")]
-        placed += [(column["name"], rule) for column in columns for rule in _take_shorthand(column)]
+        placed = [(*self._rule(rule, column["name"]), rule) for column in columns for rule in _take_rules(column)]
+        placed += [(*self._rule(rule, None), rule) for rule in listed(entry, "quality")]
+        for column, source in zip(columns, listed(entry, "properties"), strict=True):
+            placed += [(column["name"], rule, source) for rule in _take_shorthand(column)]
         table_rules = []
-        for name, rule in placed:
+        for name, rule, source in placed:
             if name is not None and name not in by_name and rule.get("engine") != ENGINES[0]:
                 columns.append(by_name.setdefault(name, {"name": name}))
             if name in by_name:
-                by_name[name].setdefault("quality", []).append(rule)
+                by_name[name].setdefault("quality", []).append(RewrittenRule(rule, source))
             elif name is None:
-                table_rules.append(rule)
+                table_rules.append(RewrittenRule(rule, source))
             else:
                 body = rule["implementation"]
-                table_rules.append(rule | {"implementation": {"rule": body["rule"], "property": name, **body}})
+                named = rule | {"implementation": {"rule": body["rule"], "property": name, **body}}
+                table_rules.append(RewrittenRule(named, source))
         whole = {**entry, "name": entry.get("name") or entry.get("physicalName"), "properties": columns}
         return {key: value for key, value in (whole | {"quality": table_rules}).items() if value not in (None, [])}
 

@@ -106,6 +106,12 @@ def _version(reading: Reading, document: Entry, custom: Entry) -> int:
 
 
 def read_owner(reading: Reading, document: Entry, custom: Entry) -> str | None:
+    stated = custom.get("owner")
+    return reading.text(document, "owner") or (str(stated) if isinstance(stated, str) else team_owner(document))
+
+
+def team_owner(document: Entry) -> str | None:
+    """The current member whose role is owner, else the team's name."""
     team: Any = document.get("team")
     members = team.get("members") if isinstance(team, dict) else team
     owners = (
@@ -113,8 +119,8 @@ def read_owner(reading: Reading, document: Entry, custom: Entry) -> str | None:
         for member in (members if isinstance(members, list) else [])
         if isinstance(member, dict) and str(member.get("role")).lower() == "owner" and not member.get("dateOut")
     )
-    named = (custom.get("owner"), next(owners, None), team.get("name") if isinstance(team, dict) else None)
-    return reading.text(document, "owner") or next((str(name) for name in named if isinstance(name, str)), None)
+    named = (next(owners, None), team.get("name") if isinstance(team, dict) else None)
+    return next((str(name) for name in named if isinstance(name, str)), None)
 
 
 def _datasets(reading: Reading, document: Entry, dataset: str | None, id: str) -> tuple[Dataset, ...]:

@@ -109,8 +109,16 @@ def resolved(value: Any, *, lossless: bool = True) -> Any:
     return meaning if not lossless or str(meaning).lower() == value else str(value)
 
 
-def dump(document: Any) -> str:
-    return yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1_000_000)
+def dump(document: Any, *, flow: bool = False) -> str:
+    """With `flow`, on one line."""
+    return yaml.dump(
+        document,
+        Dumper=_Dumper,
+        default_flow_style=flow,
+        sort_keys=False,
+        allow_unicode=True,
+        width=limits.CONTRACT_BYTES,
+    )
 
 
 def _meaning(text: str) -> Any:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from datetime import datetime
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from dq.contracts.diff.changes import Change as Change
-from dq.contracts.edit.draft import DraftCheck
-from dq.core.report import Status
+from dq.contracts.edit.draft import Draft, DraftCheck
+from dq.core.report import Severity, Status
 
 
 class _Answer(BaseModel):
@@ -36,11 +36,57 @@ class Diff(_Answer):
     changes: list[Change]
     impact: list[Impact] | None = None
     """None unless a backend was given."""
+    lines: str | None = None
+    """Over the API, a unified diff of the two files."""
+
+
+class InheritedColumn(_Answer):
+    name: str
+    physical_name: str
+    logical_type: str
+    base: str
+
+
+class InheritedCheck(_Answer):
+    rule: str
+    column: str | None
+    severity: Severity
+    params: dict[str, Any]
+    base: str
+
+
+class OpenedDraft(Draft):
+    """A draft, and what its bases and this environment add to it. A save ignores these fields."""
+
+    inherited_columns: list[InheritedColumn] = Field(default_factory=list)
+    inherited_checks: list[InheritedCheck] = Field(default_factory=list)
+    variables: dict[str, str] = Field(default_factory=dict)
+
+
+class Merged(_Answer):
+    draft: OpenedDraft
+    conflicts: list[str]
+    """What the two had in different ways."""
+    their_changes: Diff | None = None
+    """What was saved since the draft was started."""
+
+
+class DraftProblem(_Answer):
+    message: str
+    line: int | None = None
+    """In the YAML that a save would write."""
+    field: str | None = None
+    """In the draft, such as `sla.0.value`."""
 
 
 class Rendered(_Answer):
     yaml: str
     diff: Diff | None
+    compared_with: int | None = None
+    """The newest earlier version that loads."""
+    problems: list[DraftProblem] = []
+    """What `dq lint` would report, and new SLAs that would not be measured."""
+    warnings: list[str] = []
 
 
 class Saved(Rendered):
@@ -62,6 +108,18 @@ class Version(_Answer):
     diff_summary: str | None = None
     has_file: bool
     edited_after_run: bool = False
+    problem: str | None = None
+    """Why its file does not load."""
+
+
+class Proposal(_Answer):
+    version: int
+    branch: str
+    proposed_by: str | None
+    proposed_at: datetime
+    yaml: str
+    diff: Diff | None
+    """From the newest version. None if there is none, or the proposal does not load."""
 
 
 class _Column(_Answer):

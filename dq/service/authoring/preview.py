@@ -14,11 +14,14 @@ from dq.checks.masking import marked_in
 from dq.checks.request import BY_NAME, CheckRequest
 from dq.checks.runner import evaluate, unreadable
 from dq.contracts.contract import Contract
+from dq.contracts.edit.draft import Draft, DraftCheck
+from dq.contracts.edit.editing import from_draft
 from dq.contracts.model import Dataset
 from dq.contracts.parse.checks import strict_check
 from dq.contracts.parse.notes import Reading
+from dq.contracts.parse.variables import uses_variables
 from dq.core.check_options import CheckOptions
-from dq.core.errors import BackendError
+from dq.core.errors import BackendError, ContractError
 from dq.core.report import Report
 from dq.core.run import RunContext, now
 from dq.core.secrets import redact
@@ -26,6 +29,8 @@ from dq.rules.params import TOKEN
 from dq.rules.registry import BadRule
 from dq.service.authoring.answers import Impact, Preview
 from dq.service.authoring.sensitive_columns import SensitiveColumns
+
+_TRIED = "dq_preview"
 
 
 def preview(
@@ -36,6 +41,7 @@ def preview(
     column: str | None = None,
     name: str | None = None,
     params: Mapping[str, Any] | None = None,
+    draft: Draft | None = None,
 ) -> Preview:
     """One rule, whose SQL is untrusted. `params` may contain `severity`, which is `warning` if not given."""
     warehouse = resolve_backend(backend)
@@ -46,16 +52,32 @@ def preview(
     if reading.problems:
         return Preview(status="error", error=reading.problems[0].message)
     try:
-        check = strict_check(dataset, rule, given, column or None, stated_severity=severity)
-    except BadRule as error:
+        table = _with_only(
+            DraftCheck(rule=rule, column=column or None, severity=severity, params=given), dataset, draft
+        )
+    except (BadRule, ContractError) as error:
         return Preview(status="error", error=str(error))
-    contract = Contract("preview", 1, (Dataset(dataset, dataset, (), (check,)),))
+    contract, [check] = Contract("preview", 1, (table,)), table.checks
     report = _tried(warehouse, CheckRequest(contract, CheckOptions(select=check.name), _run(contract), untrusted=True))
     result = next((result for result in report.results if result.check_name == check.name), None)
     if result is None or result.status == "error":
         return Preview(status="error", error=redact(result.observed_value if result else report.skipped[0].reason))
     sample = json.dumps(result.sample, ensure_ascii=False) if result.sample else None
     return Preview.model_validate(vars(result) | {"sample_json": sample})
+
+
+def _with_only(rule: DraftCheck, table: str, draft: Draft | None) -> Dataset:
+    """The table as the draft describes it, with this one check."""
+    if draft is None or not uses_variables(rule.params):
+        check = strict_check(table, rule.rule, rule.params, rule.column, stated_severity=rule.severity)
+    if draft is None:
+        return Dataset(table, table, (), (check,))
+    # What is unfinished elsewhere in the draft is no reason not to try the rule.
+    columns = list({column.name: column for column in draft.columns if column.name}.values())
+    marked = rule.model_copy(update={"extra": {"id": _TRIED}})
+    pared = {"id": draft.id or "preview", "dataset": table, "columns": columns, "checks": [marked], "sla": []}
+    described = from_draft(draft.model_copy(update=pared)).datasets[0]
+    return replace(described, checks=tuple(each for each in described.checks if each.entry.get("id") == _TRIED))
 
 
 def impact(old: Contract, new: Contract, backend: str, *, untrusted: bool) -> list[Impact]:

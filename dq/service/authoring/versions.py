@@ -1,7 +1,8 @@
-"""Drafts, saves, versions and diffs, for the command and the API alike."""
+"""Versions, proposals and diffs, for the command and the API alike."""
 
 from __future__ import annotations
 
+import difflib
 import logging
 from contextlib import suppress
 from dataclasses import replace
@@ -10,52 +11,13 @@ from functools import lru_cache
 from dq.contracts import folder
 from dq.contracts.contract import Contract, load_file, load_path, load_ref, read_contract
 from dq.contracts.diff import changes as diff
-from dq.contracts.edit import new_version, proposals
-from dq.contracts.edit.draft import Draft
-from dq.contracts.edit.editing import from_draft, to_draft
-from dq.core import options, settings
+from dq.contracts.edit import proposals
 from dq.core.errors import ContractError, ContractNotFound, StoreError
 from dq.core.secrets import redact
-from dq.service.authoring.answers import Diff, Rendered, Saved, Version
-from dq.store import audit, registry
+from dq.service.authoring.answers import Diff, Proposal, Version
+from dq.store import registry
 
 log = logging.getLogger(__name__)
-
-
-def draft_of(ref: str) -> Draft:
-    return to_draft(load_ref(ref))
-
-
-def render(draft: Draft, backend: str | None = None) -> Rendered:
-    """What `save` would write, and how it differs from the version before. With a backend, it is tried there too."""
-    return _rendered(_contract_of(draft), backend)
-
-
-def save(draft: Draft, *, propose: bool = False, actor: str | None = None) -> Saved:
-    new_version.require_next(draft.id, draft.version)
-    contract = _contract_of(draft)
-    rendered = _rendered(contract, None)
-    actor = actor or "unknown"
-    notes = []
-    if propose:
-        try:
-            return _proposed(draft, rendered, actor)
-        except proposals.GitFailed as error:
-            notes.append(f"No proposal could be made, so the version was saved directly. {error}")
-    path = new_version.write_version(draft.id, draft.version, rendered.yaml)
-    try:
-        registry.register(
-            draft.id,
-            draft.version,
-            yaml=rendered.yaml,
-            checksum=contract.checksum,
-            is_breaking=bool(rendered.diff and rendered.diff.is_breaking),
-            diff_summary=rendered.diff.summary if rendered.diff else None,
-            saved_by=actor,
-        )
-    except StoreError as error:
-        notes.append(f"The file is saved, but the store has no record of who saved it. {redact(str(error))}")
-    return Saved(yaml=rendered.yaml, diff=rendered.diff, saved=str(path), note=" ".join(notes) or None)
 
 
 def versions(id: str) -> list[Version]:
@@ -72,15 +34,17 @@ def versions(id: str) -> list[Version]:
     for number in sorted(on_disk.keys() | registered.keys()):
         texts = ran.get(number, {})
         version = Version(version=number, has_file=number in on_disk, first_run_at=min(texts.values(), default=None))
+        version.problem = _why_not_loaded(on_disk[number]) if number in on_disk else None
+        earlier = [each.version for each in timeline if not each.problem]
         if row := registered.get(number):
             version.created_at = row.created_at
             version.created_by = row.saved_by
             version.is_breaking = row.is_breaking
             version.diff_summary = row.diff_summary
-        elif timeline:
+        elif earlier:
             # A file that does not load has no diff, but keeps its place.
             with suppress(ContractError):
-                pair = timeline[-1].version, number
+                pair = earlier[-1], number
                 seen = tuple(_version(id, each).checksum for each in pair)
                 version.is_breaking, version.diff_summary = _classified(id, *pair, seen)
         checksums = set(filter(None, texts))
@@ -93,9 +57,40 @@ def versions(id: str) -> list[Version]:
     return timeline
 
 
+def open_proposals(id: str) -> list[Proposal]:
+    """The versions that wait on a git branch."""
+    found = []
+    for proposal in proposals.open_proposals(folder.checked_id(id)):
+        change = None
+        with suppress(ContractError):
+            if before := version_before(id, proposal.version):
+                change = compare_files(before, replace(read_contract(proposal.yaml), id=id))
+        found.append(Proposal(**vars(proposal), diff=change))
+    return found
+
+
+def text_of(ref: str) -> str:
+    """A version's file, whether or not it loads."""
+    return folder.read_text(folder.find(ref).path)
+
+
+def version_before(id: str, version: int) -> Contract | None:
+    """The newest earlier version that loads."""
+    for file in reversed(folder.versions(id)):
+        with suppress(ContractError):
+            if file.version < version:
+                return load_file(file)
+    return None
+
+
 def diff_versions(id: str, old: int, new: int, backend: str | None = None) -> Diff:
-    # A file may have come over the API, so its SQL is no more trusted than a draft's.
-    return compare(_version(id, old), _version(id, new), backend, untrusted=True)
+    return compare_files(_version(id, old), _version(id, new), backend)
+
+
+def compare_files(old: Contract, new: Contract, backend: str | None = None) -> Diff:
+    """With the lines that differ. A file may have come over the API, so its SQL is no more trusted than a draft's."""
+    lines = difflib.unified_diff(old.text.splitlines(), new.text.splitlines(), old.ref, new.ref, lineterm="")
+    return compare(old, new, backend, untrusted=True).model_copy(update={"lines": "\n".join(lines)})
 
 
 def compare(old: Contract, new: Contract, backend: str | None = None, *, untrusted: bool = False) -> Diff:
@@ -106,15 +101,6 @@ def compare(old: Contract, new: Contract, backend: str | None = None, *, untrust
 
         found.impact = impact(old, new, backend, untrusted=untrusted)
     return found
-
-
-def _contract_of(draft: Draft) -> Contract:
-    return replace(from_draft(draft), id=folder.checked_id(draft.id))
-
-
-def _rendered(contract: Contract, backend: str | None) -> Rendered:
-    before = _version_before(contract)
-    return Rendered(yaml=contract.text, diff=compare(before, contract, backend, untrusted=True) if before else None)
 
 
 def _version(id: str, version: int) -> Contract:
@@ -132,29 +118,16 @@ def _version(id: str, version: int) -> Contract:
 @lru_cache(maxsize=4096)
 def _classified(id: str, old: int, new: int, _checksums: tuple[str, ...]) -> tuple[bool, str]:
     """Remembered, since a timeline needs a diff for each version, and a wide contract's is slow."""
-    change = diff_versions(id, old, new)
+    change = compare(_version(id, old), _version(id, new))
     return change.is_breaking, change.summary
 
 
-def _version_before(contract: Contract) -> Contract | None:
-    """None also where that version is broken, since saving the next one is how it is fixed."""
-    earlier = [file for file in folder.versions(contract.id) if file.version < contract.version]
+def _why_not_loaded(file: folder.ContractFile) -> str | None:
     try:
-        return load_file(earlier[-1]) if earlier else None
-    except ContractError:
-        return None
-
-
-def _proposed(draft: Draft, rendered: Rendered, actor: str) -> Saved:
-    if not settings.get(options.CONTRACTS_GIT):
-        raise proposals.GitFailed("The option contracts_git is off.")
-    proposal = proposals.propose(draft.id, draft.version, rendered.yaml, actor)
-    saved = Saved(**dict(rendered), saved=proposal.path, branch=proposal.branch, push_error=proposal.push_error)
-    try:
-        audit.note(actor, "proposed", f"{draft.id}@v{draft.version}", branch=proposal.branch)
-    except StoreError as error:
-        saved.note = f"The store has no record of this proposal. {redact(str(error))}"
-    return saved
+        load_file(file)
+    except ContractError as error:
+        return redact(str(error))
+    return None
 
 
 def _checksum_of(file: folder.ContractFile) -> str:

@@ -8,21 +8,30 @@ from fastapi import Query
 from pydantic import BaseModel
 
 from dq.contracts import folder
-from dq.contracts.contract import load_ref
 from dq.contracts.edit.draft import Draft, ImportedDraft
 from dq.contracts.importers.dbt.importer import import_dbt
 from dq.rules import registry
 from dq.rules.base import RowRule
+from dq.service.authoring import drafts, saving
 from dq.service.authoring import versions as authoring
-from dq.service.authoring.answers import Diff, Rendered, Saved, Version
+from dq.service.authoring.answers import Diff, Merged, OpenedDraft, Proposal, Rendered, Saved, Version
 from dq.web.backends import backend_named
-from dq.web.routing import Answer, SignedIn, guarded_router
+from dq.web.routing import LIVE, Answer, SignedIn, guarded_router
 
 router = guarded_router()
 
 
 class SaveRequest(Draft):
     propose: bool = False
+
+
+class MergeRequest(Draft):
+    suggested: bool = False
+    """Whether it is a profile or an import, which belongs to its table's contract whatever that is called."""
+
+
+class DraftText(BaseModel):
+    yaml: str
 
 
 class DbtFile(BaseModel):
@@ -50,21 +59,27 @@ def contracts() -> list[str]:
 
 
 @router.get("/contract")
-def contract(ref: str) -> Draft:
+def contract(ref: str) -> OpenedDraft:
     """A contract as a draft, which can be changed and saved as the next version."""
-    return authoring.draft_of(ref)
+    return drafts.draft_of(ref)
 
 
 @router.get("/contract/yaml")
 def contract_yaml(ref: str) -> ContractText:
-    """A version's file."""
-    return ContractText(yaml=load_ref(ref).text)
+    """A version's file, whether or not it loads."""
+    return ContractText(yaml=authoring.text_of(ref))
 
 
 @router.get("/contracts/{id}/versions")
 def versions(id: str) -> list[Version]:
     """The versions of the files and of the registry together, oldest first."""
     return authoring.versions(id)
+
+
+@router.get("/contracts/{id}/proposals", tags=[LIVE])
+def proposals(id: str) -> list[Proposal]:
+    """The versions that wait on a branch of the git remote."""
+    return authoring.open_proposals(id)
 
 
 @router.get("/contracts/diff")
@@ -76,13 +91,25 @@ def diff(id: str, old: Annotated[int, Query(alias="from")], to: int, backend: st
 @router.post("/contracts")
 def save(body: SaveRequest, user: SignedIn) -> Saved:
     """Saves a draft as the next version, or proposes it on a git branch."""
-    return authoring.save(body, propose=body.propose, actor=user.name)
+    return saving.save(body, propose=body.propose, actor=user.name)
 
 
 @router.post("/contracts/yaml")
 def draft_yaml(body: Draft, backend: str | None = None) -> Rendered:
     """What saving a draft would write and change; with a backend, also what it finds in live data."""
-    return authoring.render(body, backend_named(backend) if backend else None)
+    return saving.render(body, backend_named(backend) if backend else None)
+
+
+@router.post("/contracts/draft")
+def draft_from_yaml(body: DraftText) -> OpenedDraft:
+    """A draft from a contract's YAML."""
+    return drafts.draft_from_yaml(body.yaml)
+
+
+@router.post("/contracts/merge")
+def merge(body: MergeRequest) -> Merged:
+    """The draft on top of its contract's newest version. Nothing is stored."""
+    return drafts.from_suggestion(body) if body.suggested else drafts.merged_with_newest(body)
 
 
 @router.post("/contracts/import/dbt")

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from dq.backends.resolve import configured_backends, resolve_backend
 from dq.backends.table_patterns import EVERY_TABLE
+from dq.contracts.edit.draft import Draft
 from dq.service.authoring import preview as previewing
 from dq.service.authoring import profile as profiling
 from dq.service.authoring.answers import Preview, Profile, TableColumn
@@ -30,6 +31,8 @@ class PreviewRequest(BaseModel):
     column: str | None = None
     name: str | None = None
     params: dict[str, Any] | None = None
+    draft: Draft | None = None
+    """The rule's draft, for its columns' physical names and types, its bases and its variables."""
 
 
 @router.get("/backends")
@@ -68,4 +71,6 @@ def coverage(pattern: str = EVERY_TABLE, backend: str | None = None) -> Coverage
 def preview(body: PreviewRequest) -> Preview:
     """One rule's verdict on live data. Nothing is stored."""
     backend = backend_named(body.backend)
-    return previewing.preview(body.dataset, body.rule, backend, column=body.column, name=body.name, params=body.params)
+    return previewing.preview(
+        body.dataset, body.rule, backend, column=body.column, name=body.name, params=body.params, draft=body.draft
+    )

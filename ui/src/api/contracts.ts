@@ -1,15 +1,21 @@
-import { useMutation, useQuery, useQueryClient } from "@tanstack/react-query";
+import { keepPreviousData, useMutation, useQuery, useQueryClient } from "@tanstack/react-query";
 import { useDebounce } from "use-debounce";
 
 import { toJson } from "../lib/exactJson";
 import { answer, api, exactAnswer } from "./client";
-import type { Draft, ImportedDraft, Saved } from "./types";
+import type { Draft, ImportedDraft, Merged, Saved } from "./types";
 
 export const fetchDraft = (ref: string) =>
   exactAnswer<Draft>(api.GET("/api/contract", { params: { query: { ref } }, parseAs: "text" }));
 
 export const importDbt = (body: { schema_yml: string; dataset?: string }) =>
   exactAnswer<ImportedDraft>(api.POST("/api/contracts/import/dbt", { body, parseAs: "text" }));
+
+export const draftFromYaml = (yaml: string) =>
+  exactAnswer<Draft>(api.POST("/api/contracts/draft", { body: { yaml }, parseAs: "text" }));
+
+export const mergeDraft = (draft: Draft, suggested = false) =>
+  exactAnswer<Merged>(api.POST("/api/contracts/merge", { body: { ...draft, suggested }, parseAs: "text" }));
 
 export const fetchRefs = () => answer(api.GET("/api/contracts"));
 
@@ -21,6 +27,13 @@ export function useVersions(id: string) {
   return useQuery({
     queryKey: ["versions", id],
     queryFn: () => answer(api.GET("/api/contracts/{id}/versions", { params: { path: { id } } })),
+  });
+}
+
+export function useProposals(id: string) {
+  return useQuery({
+    queryKey: ["proposals", id],
+    queryFn: () => answer(api.GET("/api/contracts/{id}/proposals", { params: { path: { id } } })),
   });
 }
 
@@ -42,11 +55,14 @@ export function useRules() {
   return useQuery({ queryKey: ["rules"], queryFn: () => answer(api.GET("/api/rules")), staleTime: Infinity });
 }
 
-export function useRendered(typed: Draft) {
+/** With `keepLast`, the answer for the draft before stands until the next one comes. */
+export function useRendered(typed: Draft, { enabled = true, keepLast = false } = {}) {
   const [draft] = useDebounce(typed, 400);
   return useQuery({
     queryKey: ["rendered", toJson(draft)],
     queryFn: () => answer(api.POST("/api/contracts/yaml", { body: draft })),
+    enabled,
+    placeholderData: keepLast ? keepPreviousData : undefined,
   });
 }
 

@@ -541,7 +541,7 @@ export interface paths {
         };
         /**
          * Contract Yaml
-         * @description A version's file.
+         * @description A version's file, whether or not it loads.
          */
         get: operations["contract_yaml"];
         put?: never;
@@ -564,6 +564,26 @@ export interface paths {
          * @description The versions of the files and of the registry together, oldest first.
          */
         get: operations["versions"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/contracts/{id}/proposals": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Proposals
+         * @description The versions that wait on a branch of the git remote.
+         */
+        get: operations["proposals"];
         put?: never;
         post?: never;
         delete?: never;
@@ -606,6 +626,46 @@ export interface paths {
          * @description What saving a draft would write and change; with a backend, also what it finds in live data.
          */
         post: operations["draft_yaml"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/contracts/draft": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Draft From Yaml
+         * @description A draft from a contract's YAML.
+         */
+        post: operations["draft_from_yaml"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/contracts/merge": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Merge
+         * @description The draft on top of its contract's newest version. Nothing is stored.
+         */
+        post: operations["merge"];
         delete?: never;
         options?: never;
         head?: never;
@@ -1038,6 +1098,8 @@ export interface components {
             changes: components["schemas"]["Change"][];
             /** Impact */
             impact: components["schemas"]["Impact"][] | null;
+            /** Lines */
+            lines: string | null;
         };
         /** Discarded */
         Discarded: {
@@ -1079,6 +1141,10 @@ export interface components {
             extra?: {
                 [key: string]: unknown;
             };
+            /** Source */
+            source?: string | null;
+            /** Follows */
+            follows?: string | null;
         };
         /** DraftCheck */
         DraftCheck: {
@@ -1132,6 +1198,15 @@ export interface components {
                 [key: string]: unknown;
             };
         };
+        /** DraftProblem */
+        DraftProblem: {
+            /** Message */
+            message: string;
+            /** Line */
+            line: number | null;
+            /** Field */
+            field: string | null;
+        };
         /** DraftSla */
         DraftSla: {
             /** Property */
@@ -1151,6 +1226,11 @@ export interface components {
             extra?: {
                 [key: string]: unknown;
             };
+        };
+        /** DraftText */
+        DraftText: {
+            /** Yaml */
+            yaml: string;
         };
         /** DriftPoint */
         DriftPoint: {
@@ -1429,10 +1509,43 @@ export interface components {
             extra?: {
                 [key: string]: unknown;
             };
+            /** Source */
+            source?: string | null;
+            /** Follows */
+            follows?: string | null;
             /** Skipped Tests */
             skipped_tests: components["schemas"]["SkippedTest"][];
             /** Datasets */
             datasets: string[];
+        };
+        /** InheritedCheck */
+        InheritedCheck: {
+            /** Rule */
+            rule: string;
+            /** Column */
+            column: string | null;
+            /**
+             * Severity
+             * @enum {string}
+             */
+            severity: "blocking" | "warning";
+            /** Params */
+            params: {
+                [key: string]: unknown;
+            };
+            /** Base */
+            base: string;
+        };
+        /** InheritedColumn */
+        InheritedColumn: {
+            /** Name */
+            name: string;
+            /** Physical Name */
+            physical_name: string;
+            /** Logical Type */
+            logical_type: string;
+            /** Base */
+            base: string;
         };
         /** Justification */
         Justification: {
@@ -1449,6 +1562,58 @@ export interface components {
             can_propose: boolean;
             /** Airflow Url */
             airflow_url: string | null;
+        };
+        /** MergeRequest */
+        MergeRequest: {
+            /** Id */
+            id: string;
+            /** Dataset */
+            dataset: string | null;
+            /**
+             * Version
+             * @default 1
+             */
+            version?: number;
+            /** Owner */
+            owner?: string | null;
+            /**
+             * Columns
+             * @default []
+             */
+            columns?: components["schemas"]["DraftColumn"][];
+            /**
+             * Checks
+             * @default []
+             */
+            checks?: components["schemas"]["DraftCheck"][];
+            /**
+             * Sla
+             * @default []
+             */
+            sla?: components["schemas"]["DraftSla"][];
+            /**
+             * Extra
+             * @default {}
+             */
+            extra?: {
+                [key: string]: unknown;
+            };
+            /** Source */
+            source?: string | null;
+            /** Follows */
+            follows?: string | null;
+            /**
+             * Suggested
+             * @default false
+             */
+            suggested?: boolean;
+        };
+        /** Merged */
+        Merged: {
+            draft: components["schemas"]["OpenedDraft"];
+            /** Conflicts */
+            conflicts: string[];
+            their_changes: components["schemas"]["Diff"] | null;
         };
         /** Mute */
         Mute: {
@@ -1563,6 +1728,57 @@ export interface components {
                 [key: string]: string | null;
             };
         };
+        /**
+         * OpenedDraft
+         * @description A draft, and what its bases and this environment add to it. A save ignores these fields.
+         */
+        OpenedDraft: {
+            /** Id */
+            id: string;
+            /** Dataset */
+            dataset: string | null;
+            /**
+             * Version
+             * @default 1
+             */
+            version?: number;
+            /** Owner */
+            owner?: string | null;
+            /**
+             * Columns
+             * @default []
+             */
+            columns?: components["schemas"]["DraftColumn"][];
+            /**
+             * Checks
+             * @default []
+             */
+            checks?: components["schemas"]["DraftCheck"][];
+            /**
+             * Sla
+             * @default []
+             */
+            sla?: components["schemas"]["DraftSla"][];
+            /**
+             * Extra
+             * @default {}
+             */
+            extra?: {
+                [key: string]: unknown;
+            };
+            /** Source */
+            source?: string | null;
+            /** Follows */
+            follows?: string | null;
+            /** Inherited Columns */
+            inherited_columns?: components["schemas"]["InheritedColumn"][];
+            /** Inherited Checks */
+            inherited_checks?: components["schemas"]["InheritedCheck"][];
+            /** Variables */
+            variables?: {
+                [key: string]: string;
+            };
+        };
         /** OtherRun */
         OtherRun: {
             /** Report Id */
@@ -1651,6 +1867,7 @@ export interface components {
             params?: {
                 [key: string]: unknown;
             } | null;
+            draft?: components["schemas"]["Draft"] | null;
         };
         /** Problem */
         Problem: {
@@ -1708,6 +1925,23 @@ export interface components {
                 [key: string]: unknown;
             };
         };
+        /** Proposal */
+        Proposal: {
+            /** Version */
+            version: number;
+            /** Branch */
+            branch: string;
+            /** Proposed By */
+            proposed_by: string | null;
+            /**
+             * Proposed At
+             * Format: date-time
+             */
+            proposed_at: string;
+            /** Yaml */
+            yaml: string;
+            diff: components["schemas"]["Diff"] | null;
+        };
         /** Released */
         Released: {
             /** Released */
@@ -1732,6 +1966,18 @@ export interface components {
             /** Yaml */
             yaml: string;
             diff: components["schemas"]["Diff"] | null;
+            /** Compared With */
+            compared_with: number | null;
+            /**
+             * Problems
+             * @default []
+             */
+            problems: components["schemas"]["DraftProblem"][];
+            /**
+             * Warnings
+             * @default []
+             */
+            warnings: string[];
         };
         /** Resolution */
         Resolution: {
@@ -2109,6 +2355,10 @@ export interface components {
             extra?: {
                 [key: string]: unknown;
             };
+            /** Source */
+            source?: string | null;
+            /** Follows */
+            follows?: string | null;
             /**
              * Propose
              * @default false
@@ -2120,6 +2370,18 @@ export interface components {
             /** Yaml */
             yaml: string;
             diff: components["schemas"]["Diff"] | null;
+            /** Compared With */
+            compared_with: number | null;
+            /**
+             * Problems
+             * @default []
+             */
+            problems: components["schemas"]["DraftProblem"][];
+            /**
+             * Warnings
+             * @default []
+             */
+            warnings: string[];
             /** Saved */
             saved: string | null;
             /** Branch */
@@ -2313,6 +2575,8 @@ export interface components {
              * @default false
              */
             edited_after_run: boolean;
+            /** Problem */
+            problem: string | null;
         };
         /** WaitingRows */
         WaitingRows: {
@@ -3495,7 +3759,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["Draft"];
+                    "application/json": components["schemas"]["OpenedDraft"];
                 };
             };
             /** @description Service Unavailable */
@@ -3598,6 +3862,46 @@ export interface operations {
             };
         };
     };
+    proposals: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Proposal"][];
+                };
+            };
+            /** @description Service Unavailable */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     diff: {
         parameters: {
             query: {
@@ -3663,6 +3967,90 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Rendered"];
+                };
+            };
+            /** @description Service Unavailable */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    draft_from_yaml: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["DraftText"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["OpenedDraft"];
+                };
+            };
+            /** @description Service Unavailable */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    merge: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["MergeRequest"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Merged"];
                 };
             };
             /** @description Service Unavailable */

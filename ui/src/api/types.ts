@@ -33,4 +33,6 @@ export type Rule = Got<"/api/rules">[number];
 export type Diff = Got<"/api/contracts/diff">;
 export type CheckImpact = NonNullable<Diff["impact"]>[number];
 export type Version = Got<"/api/contracts/{id}/versions">[number];
+export type Proposal = Got<"/api/contracts/{id}/proposals">[number];
+export type Merged = Omit<Posted<"/api/contracts/merge">, "draft"> & { draft: Draft };
 export type Saved = Posted<"/api/contracts">;

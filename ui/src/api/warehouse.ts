@@ -2,7 +2,7 @@ import { useMutation, useQuery } from "@tanstack/react-query";
 import { useDebounce } from "use-debounce";
 
 import { answer, api, exactAnswer } from "./client";
-import type { DraftCheck, Profile } from "./types";
+import type { Draft, DraftCheck, Profile } from "./types";
 
 /** Each of these calls reaches the warehouse, so a glance at another window does not repeat it. */
 const SPARING = { staleTime: 60_000, refetchOnWindowFocus: false, retryOnMount: false };
@@ -42,12 +42,19 @@ export function useColumns(backend: string, typed: string) {
 export const fetchProfile = (query: { backend: string; dataset: string }) =>
   exactAnswer<Profile>(api.GET("/api/profile", { params: { query }, parseAs: "text" }));
 
-export function usePreview(backend: string, dataset: string) {
+export function usePreview(backend: string, draft: Draft) {
   return useMutation({
     mutationFn: ({ rule, column, severity, params }: DraftCheck) =>
       answer(
         api.POST("/api/preview", {
-          body: { backend, dataset, rule, column, params: { ...params, severity: severity ?? undefined } },
+          body: {
+            backend,
+            draft,
+            dataset: draft.dataset ?? "",
+            rule,
+            column,
+            params: { ...params, severity: severity ?? undefined },
+          },
         }),
       ),
   });

@@ -12,10 +12,10 @@ export function BreakingBadge() {
 }
 
 /** A classified diff, with what breaks first. */
-export function Changes({ diff }: { diff: Diff }) {
+export function Changes({ diff, label = "Changes" }: { diff: Diff; label?: string }) {
   if (!diff.changes.length) return <Text color="fg.muted">No changes to what is checked.</Text>;
   return (
-    <Stack as="ul" aria-label="Changes">
+    <Stack as="ul" aria-label={label}>
       {diff.changes
         .toSorted((a, b) => Number(b.breaking) - Number(a.breaking))
         .map(({ breaking, message }, index) => (

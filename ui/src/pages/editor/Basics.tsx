@@ -2,19 +2,20 @@ import { Grid, Input } from "@chakra-ui/react";
 
 import { useRefs } from "../../api/contracts";
 import { Labelled } from "../../components/Labelled";
-import { useEditing } from "./editing";
+import { filledIn, useEditing } from "./editing";
 import { BackendField, TableField } from "./TableFields";
-import { nextVersion } from "./work";
+import { newestVersion } from "./work";
 
 export function Basics() {
   const { draft, edit, backend, setBackend } = useEditing();
   const { data: refs = [] } = useRefs();
+  const table = filledIn(draft.dataset ?? "", draft);
   return (
     <Grid templateColumns="repeat(auto-fit, minmax(9.5rem, 1fr))" gap="3" borderWidth="1px" rounded="lg" p="4">
       <Labelled label="Contract id" required>
         <Input
           value={draft.id}
-          onChange={({ target: { value: id } }) => edit({ id, version: nextVersion(id, refs) ?? 1 })}
+          onChange={({ target: { value: id } }) => edit({ id, version: (newestVersion(id, refs) ?? 0) + 1 })}
         />
       </Labelled>
       <Labelled label="Owner">
@@ -28,6 +29,7 @@ export function Basics() {
       <TableField
         label="Dataset"
         backend={backend}
+        help={table === (draft.dataset ?? "") ? undefined : `Here: ${table}`}
         value={draft.dataset ?? ""}
         onChange={(dataset) => edit({ dataset })}
       />

@@ -2,15 +2,16 @@ import { Badge } from "@chakra-ui/react";
 import { Columns3, FileCheck, ListChecks, Timer } from "lucide-react";
 import { useState } from "react";
 
-import type { Draft, Saved } from "../../api/types";
+import type { Draft, Merged, Saved } from "../../api/types";
 import { LinkButton } from "../../components/AppLink";
 import { PageHeader } from "../../components/PageHeader";
 import { TabLinks } from "../../components/TabLinks";
 import { count } from "../../lib/format";
 import { useUrlState } from "../../lib/useUrlState";
 import { Basics } from "./Basics";
-import { Columns } from "./Columns";
+import { Columns } from "./columns/Columns";
 import { EditingContext } from "./editing";
+import { MergeNotice } from "./MergeNotice";
 import { Review } from "./review/Review";
 import { SavedNotice } from "./review/SavedNotice";
 import { Rules } from "./rules/Rules";
@@ -18,7 +19,7 @@ import { SkippedTests } from "./SkippedTests";
 import { Slas } from "./Slas";
 import { StartOver } from "./StartOver";
 import { useBackend } from "./useBackend";
-import type { Work } from "./work";
+import { withMerged, type Work } from "./work";
 
 interface Props {
   work: Work;
@@ -35,14 +36,15 @@ export function Editor({ work, onChange, onStartOver, onSaved }: Props) {
   const editing = {
     draft,
     edit: (changes: Partial<Draft>) => onChange({ ...work, draft: { ...draft, ...changes } }),
+    takeMerged: (merged: Merged) => onChange(withMerged(work, merged)),
     backend: useBackend(work.backend),
     setBackend: (backend: string) => onChange({ ...work, backend }),
   };
 
   function finish(answer: Saved) {
     setSaved(answer);
-    // A proposal that was not pushed is still needed for the next try.
-    if (!answer.push_error) onSaved();
+    // A proposal may have to be pushed again, or changed after its review.
+    if (!answer.branch) onSaved();
   }
 
   const steps = [
@@ -69,6 +71,7 @@ export function Editor({ work, onChange, onStartOver, onSaved }: Props) {
         )}
       </PageHeader>
       {work.skipped?.length ? <SkippedTests tests={work.skipped} /> : null}
+      {work.merged && <MergeNotice merged={work.merged} />}
       <Basics />
       <TabLinks
         label="Draft"

@@ -1,6 +1,8 @@
-import { Button, Input } from "@chakra-ui/react";
+import { Button, Field, Input } from "@chakra-ui/react";
 import { Plus, Timer } from "lucide-react";
+import { createContext, type ReactNode, use } from "react";
 
+import { useRendered } from "../../api/contracts";
 import { Choice } from "../../components/Choice";
 import { Empty } from "../../components/Empty";
 import { asText } from "../../lib/format";
@@ -21,6 +23,19 @@ const UNITS = [
   { value: "y", label: "years" },
 ];
 
+/** The server's messages, by the field of the draft that each is about. */
+const Problems = createContext(new Map<string | null, string>());
+
+function Checked({ field, children }: { field: string; children: ReactNode }) {
+  const problem = use(Problems).get(field);
+  return (
+    <Field.Root invalid={Boolean(problem)}>
+      {children}
+      <Field.ErrorText>{problem}</Field.ErrorText>
+    </Field.Root>
+  );
+}
+
 function Property({ index }: At) {
   const { entry, change } = useEntry("sla", index);
   return (
@@ -36,11 +51,13 @@ function Property({ index }: At) {
 function Value({ index }: At) {
   const { entry, change } = useEntry("sla", index);
   return (
-    <Input
-      aria-label={`Value of SLA ${index + 1}`}
-      value={asText(entry.value ?? "")}
-      onChange={({ target }) => change({ value: numberOrText(target.value) })}
-    />
+    <Checked field={`sla.${index}.value`}>
+      <Input
+        aria-label={`Value of SLA ${index + 1}`}
+        value={asText(entry.value ?? "")}
+        onChange={({ target }) => change({ value: numberOrText(target.value) })}
+      />
+    </Checked>
   );
 }
 
@@ -62,13 +79,15 @@ function Element({ index }: At) {
   const { entry, change } = useEntry("sla", index);
   const options = useColumnNames().map((name) => ({ value: `${draft.dataset}.${name}`, label: name }));
   return (
-    <Choice
-      label={`Column of SLA ${index + 1}`}
-      none="Pick a column"
-      options={options}
-      value={entry.element ?? ""}
-      onChange={(element) => change({ element: element || null })}
-    />
+    <Checked field={`sla.${index}.element`}>
+      <Choice
+        label={`Column of SLA ${index + 1}`}
+        none="Pick a column"
+        options={options}
+        value={entry.element ?? ""}
+        onChange={(element) => change({ element: element || null })}
+      />
+    </Checked>
   );
 }
 
@@ -90,7 +109,7 @@ function Remove({ index }: At) {
 
 const columns = [
   entryColumn("Promise", Property, { minW: "80", flex: "1 1 100%" }),
-  entryColumn("Value", Value, { minW: "24", w: "28", flex: "1 1 40%" }),
+  entryColumn("Value", Value, { minW: "24", w: "40", flex: "1 1 40%" }),
   entryColumn("Unit", Unit, { minW: "32", w: "36", flex: "1 1 40%" }),
   entryColumn("Measured on", Element, { minW: "44", flex: "1 1 35%" }),
   entryColumn("Severity", Severity, { minW: "36", w: "36", flex: "1 1 30%" }),
@@ -99,6 +118,8 @@ const columns = [
 
 export function Slas() {
   const { draft, edit } = useEditing();
+  const { data } = useRendered(draft, { enabled: Boolean(draft.id && draft.sla.length), keepLast: true });
+  const problems = new Map(data?.problems.map(({ field, message }) => [field, message]));
   const clock = draft.columns.find(({ logical_type }) => logical_type === "timestamp" || logical_type === "date");
   const added = { property: "latency", value: 24, unit: "h", element: clock && `${draft.dataset}.${clock.name}` };
   return (
@@ -107,7 +128,9 @@ export function Slas() {
         <Plus /> Add an SLA
       </Button>
       {draft.sla.length ? (
-        <EntryTable label="SLAs" columns={columns} indexes={[...draft.sla.keys()]} />
+        <Problems value={problems}>
+          <EntryTable label="SLAs" columns={columns} indexes={[...draft.sla.keys()]} />
+        </Problems>
       ) : (
         <Empty icon={Timer} title="No SLAs">
           Add one to promise how fresh the data is, how often it arrives or how long it is kept.

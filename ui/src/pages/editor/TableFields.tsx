@@ -16,13 +16,14 @@ interface Props {
   label: string;
   backend: string;
   value: string;
+  help?: string;
   onChange: (table: string) => void;
 }
 
-export function TableField({ label, backend, value, onChange }: Props) {
+export function TableField({ label, backend, value, help, onChange }: Props) {
   const { data: tables = [], error } = useTables(backend);
   return (
-    <Labelled label={label} required help={error ? `Its tables could not be listed. ${error.message}` : undefined}>
+    <Labelled label={label} required help={error ? `Its tables could not be listed. ${error.message}` : help}>
       <Suggesting
         suggestions={tables}
         placeholder="Pick or type a table"

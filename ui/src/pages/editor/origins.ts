@@ -1,8 +1,8 @@
-import { fetchDraft, fetchRefs } from "../../api/contracts";
+import { fetchDraft, mergeDraft } from "../../api/contracts";
 import { fetchLastBackend } from "../../api/history";
 import { fetchProfile } from "../../api/warehouse";
 import { plural } from "../../lib/format";
-import { BLANK, kept, nextVersion, type Work } from "./work";
+import { BLANK, kept, newestVersion, withMerged, type Work } from "./work";
 
 /** What the address says to start from. With none of them, the draft is blank. */
 export interface Origin {
@@ -18,17 +18,11 @@ export const nameOf = ({ from, table, backend, dbt }: Origin) => JSON.stringify(
 export const uploadName = (dbt: string) => `upload:${dbt}`;
 
 async function fromProfile(backend: string, dataset: string): Promise<Work> {
-  const { columns, checks, row_count, sampled } = await fetchProfile({ backend, dataset });
+  const { columns, checks, row_count, sampled, ...rest } = await fetchProfile({ backend, dataset });
   if (!columns.length) throw new Error(`${backend} has no table ${dataset}. Go back and pick one from the list.`);
   const id = (dataset.split(".").at(-1) ?? "").replace(/[^\w-]+/g, "_");
-  const declared = columns.map(({ name, logical_type, required, unique }) => ({
-    name,
-    logical_type,
-    required,
-    unique,
-  }));
   return {
-    draft: { ...BLANK, id, dataset, columns: declared, checks },
+    draft: { ...BLANK, ...rest, id, dataset, columns, checks },
     backend,
     origin: `Suggested from ${sampled ? "a sample of " : ""}the ${plural(row_count, "row")} of ${dataset}`,
   };
@@ -38,19 +32,19 @@ async function fromVersion(ref: string): Promise<Work> {
   const draft = await fetchDraft(ref);
   // Only a convenience: the editor works without the store.
   const backend = await fetchLastBackend(draft.id).catch(() => undefined);
-  return { draft, backend, origin: `Started from ${ref}` };
+  const version = (newestVersion(draft.id, [draft.follows ?? ref]) ?? 0) + 1;
+  return { draft: { ...draft, version }, backend, origin: `Started from ${ref}` };
 }
 
-async function original({ from, table, backend, dbt }: Origin): Promise<Work> {
-  if (from) return fromVersion(from);
-  if (table) return fromProfile(backend, table);
-  if (!dbt) return { draft: BLANK, origin: "Started blank" };
+function fromUpload(dbt: string): Work {
   const uploaded = kept.get(uploadName(dbt));
   if (!uploaded) throw new Error("The dbt file was read in another tab. Open the Editor and import it again.");
   return uploaded;
 }
 
-export async function startWork(origin: Origin): Promise<Work> {
-  const [work, refs] = await Promise.all([original(origin), fetchRefs()]);
-  return { ...work, draft: { ...work.draft, version: nextVersion(work.draft.id, refs) ?? 1 } };
+export async function startWork({ from, table, backend, dbt }: Origin): Promise<Work> {
+  if (from) return fromVersion(from);
+  if (!table && !dbt) return { draft: BLANK, origin: "Started blank" };
+  const suggested = table ? await fromProfile(backend, table) : fromUpload(dbt);
+  return withMerged(suggested, await mergeDraft(suggested.draft, true));
 }

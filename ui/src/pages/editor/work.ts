@@ -1,4 +1,4 @@
-import type { Draft, ImportedDraft } from "../../api/types";
+import type { Diff, Draft, ImportedDraft, Merged } from "../../api/types";
 import { fromJson, toJson } from "../../lib/exactJson";
 
 /** A draft, and what the editor keeps beside it. */
@@ -9,6 +9,16 @@ export interface Work {
   /** Where the draft came from, in a sentence. */
   origin: string;
   skipped?: ImportedDraft["skipped_tests"];
+  /** What came of merging the draft with the version `into`. */
+  merged?: { into: string; conflicts: string[]; theirs: Diff | null };
+}
+
+export function withMerged(work: Work, { draft, conflicts, their_changes }: Merged): Work {
+  return {
+    ...work,
+    draft,
+    merged: draft.follows ? { into: draft.follows, conflicts, theirs: their_changes } : undefined,
+  };
 }
 
 const key = (name: string) => `dq-draft:${name}`;
@@ -17,16 +27,18 @@ const key = (name: string) => `dq-draft:${name}`;
 export const kept = {
   get(name: string): Work | undefined {
     const text = sessionStorage.getItem(key(name));
-    return text ? fromJson<Work>(text) : undefined;
+    const work = text ? fromJson<Work>(text) : undefined;
+    // An older dashboard may have kept it, with fewer fields.
+    return work && { ...work, draft: { ...BLANK, ...work.draft } };
   },
   set: (name: string, work: Work) => sessionStorage.setItem(key(name), toJson(work)),
   drop: (name: string) => sessionStorage.removeItem(key(name)),
 };
 
-/** The number that the contract's next version must have, or none for a new contract. */
-export function nextVersion(id: string, refs: string[]): number | undefined {
+/** None for a new contract. */
+export function newestVersion(id: string, refs: string[]): number | undefined {
   const taken = refs.filter((ref) => ref.startsWith(`${id}@v`)).map((ref) => Number(ref.slice(id.length + 2)));
-  return taken.length ? Math.max(...taken) + 1 : undefined;
+  return taken.length ? Math.max(...taken) : undefined;
 }
 
 export const BLANK: Draft = {
@@ -38,4 +50,9 @@ export const BLANK: Draft = {
   checks: [],
   sla: [],
   extra: {},
+  source: null,
+  follows: null,
+  inherited_columns: [],
+  inherited_checks: [],
+  variables: {},
 };

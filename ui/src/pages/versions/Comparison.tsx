@@ -1,9 +1,10 @@
-import { HStack } from "@chakra-ui/react";
+import { HStack, Stack } from "@chakra-ui/react";
 import { ArrowRight } from "lucide-react";
 
 import { useDiff } from "../../api/contracts";
 import { Changes } from "../../components/Changes";
 import { Choice } from "../../components/Choice";
+import { LineDiff } from "../../components/LineDiff";
 import { Loaded } from "../../components/Loaded";
 import { Panel } from "../../components/Panel";
 import { useUrlState } from "../../lib/useUrlState";
@@ -34,7 +35,12 @@ export function Comparison({ id, numbers, from, to }: Props) {
   return (
     <Panel title={`From v${from} to v${to}`} actions={choices}>
       <Loaded query={useDiff(id, from, to)} what="the changes">
-        {(diff) => <Changes diff={diff} />}
+        {(diff) => (
+          <Stack gap="3">
+            <Changes diff={diff} />
+            {diff.lines && <LineDiff text={diff.lines} />}
+          </Stack>
+        )}
       </Loaded>
     </Panel>
   );

@@ -1,5 +1,6 @@
 import { Badge, HStack, Text, Timeline as Steps } from "@chakra-ui/react";
 
+import { useProposals } from "../../api/contracts";
 import { useMe } from "../../api/me";
 import type { Version } from "../../api/types";
 import { AppLink } from "../../components/AppLink";
@@ -7,12 +8,17 @@ import { BreakingBadge } from "../../components/Changes";
 import { Panel } from "../../components/Panel";
 import { When } from "../../components/When";
 import { paths } from "../../lib/paths";
+import { Proposed } from "./Proposed";
 
 export function Timeline({ id, versions, chosen }: { id: string; versions: Version[]; chosen: number }) {
   const { can_write } = useMe();
+  const { data: proposals = [] } = useProposals(id);
   return (
     <Panel title="Timeline">
       <Steps.Root size="sm">
+        {proposals.toReversed().map((proposal) => (
+          <Proposed key={proposal.branch} proposal={proposal} />
+        ))}
         {versions.toReversed().map((each) => (
           <Steps.Item key={each.version}>
             <Steps.Connector>
@@ -30,6 +36,7 @@ export function Timeline({ id, versions, chosen }: { id: string; versions: Versi
                 </AppLink>
                 {each.is_breaking && <BreakingBadge />}
                 {each.edited_after_run && <Badge colorPalette="warn">Edited after it ran</Badge>}
+                {each.problem && <Badge colorPalette="fail">Does not load</Badge>}
                 {!each.has_file && <Badge colorPalette="idle">File is missing</Badge>}
               </HStack>
               {each.created_at && (
@@ -47,7 +54,7 @@ export function Timeline({ id, versions, chosen }: { id: string; versions: Versi
                   {each.diff_summary}
                 </Text>
               )}
-              {can_write && each.has_file && (
+              {can_write && each.has_file && !each.problem && (
                 <AppLink to={paths.draft({ from: `${id}@v${each.version}` })} textStyle="xs">
                   Start a draft from v{each.version}
                 </AppLink>

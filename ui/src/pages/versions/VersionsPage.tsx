@@ -30,13 +30,21 @@ function Versions({ id, versions }: { id: string; versions: Version[] }) {
   const numbers = versions.map(({ version }) => version);
   const named = (name: string) => numbers.find((number) => String(number) === url.get(name));
   const to = named("to") ?? Math.max(...numbers);
-  const from = named("from") ?? numbers.findLast((number) => number < to) ?? to;
+  const loading = versions.filter(({ problem }) => !problem).map(({ version }) => version);
+  const from = named("from") ?? loading.findLast((number) => number < to) ?? to;
+  const problem = versions.find(({ version }) => version === to)?.problem;
   const ref = `${id}@v${to}`;
   return (
     <Grid templateColumns={{ base: "minmax(0, 1fr)", lg: "22rem minmax(0, 1fr)" }} gap="4" alignItems="start">
       <Timeline id={id} versions={versions} chosen={to} />
       <Stack gap="4">
-        {numbers.length > 1 && <Comparison id={id} numbers={numbers} from={from} to={to} />}
+        {problem ? (
+          <Notice status="error" title={`${ref} does not load`}>
+            {problem}
+          </Notice>
+        ) : (
+          loading.length > 1 && <Comparison id={id} numbers={loading} from={from} to={to} />
+        )}
         <Loaded query={useYaml(ref)} what="the file">
           {({ yaml }) => <CodeText title={ref} language="YAML" text={yaml} />}
         </Loaded>

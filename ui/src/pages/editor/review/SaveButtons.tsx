@@ -1,36 +1,44 @@
 import { Button, HStack } from "@chakra-ui/react";
 import { GitPullRequestArrow, Save } from "lucide-react";
 
-import { useRefs, useSave } from "../../../api/contracts";
+import { useSave } from "../../../api/contracts";
+import { ApiError } from "../../../api/errors";
 import { useMe } from "../../../api/me";
 import type { Saved } from "../../../api/types";
+import { Modal } from "../../../components/Modal";
 import { Notice } from "../../../components/Notice";
 import { useEditing } from "../editing";
-import { nextVersion } from "../work";
 
 export function SaveButtons({ onSaved }: { onSaved: (saved: Saved) => void }) {
-  const { draft, edit } = useEditing();
+  const { draft } = useEditing();
   const { can_propose } = useMe();
   const save = useSave(draft, onSaved);
-  const next = nextVersion(draft.id, useRefs().data ?? []) ?? draft.version;
-
-  if (next !== draft.version) {
-    return (
-      <Notice
-        status="warning"
-        title={`v${next - 1} was saved while you were editing`}
-        action={<Button onClick={() => edit({ version: next })}>Make this v{next}</Button>}
-      >
-        This draft lacks that version's changes. Check the diff above for anything that saving would undo.
-      </Notice>
-    );
-  }
+  const gitRefused = save.variables && save.error instanceof ApiError && save.error.status === 400;
+  const choices = (
+    <>
+      <Button variant="outline" onClick={save.reset}>
+        Keep editing
+      </Button>
+      <Button onClick={() => save.mutate(false)}>Save without review</Button>
+    </>
+  );
   return (
     <>
-      {save.error && (
-        <Notice status="error" title="Nothing was saved">
-          {save.error.message}
-        </Notice>
+      {gitRefused ? (
+        <Modal
+          role="alertdialog"
+          title="Nothing was proposed. Save it without review?"
+          onClose={save.reset}
+          footer={choices}
+        >
+          {save.error?.message}
+        </Modal>
+      ) : (
+        save.error && (
+          <Notice status="error" title="Nothing was saved. Your draft is kept">
+            {save.error.message}
+          </Notice>
+        )
       )}
       <HStack wrap="wrap">
         <Button disabled={save.isPending} onClick={() => save.mutate(false)}>

@@ -27,7 +27,15 @@ export function SavedNotice({ draft, saved, onBack }: Props) {
           {saved.push_error}
         </Notice>
       ) : saved.branch ? (
-        <Notice status="success" title={`Proposed ${ref}`}>
+        <Notice
+          status="success"
+          title={`Proposed ${ref}`}
+          action={
+            <Button variant="outline" onClick={onBack}>
+              Back to the draft
+            </Button>
+          }
+        >
           Open a pull request for the branch {saved.branch}. The version can be used once that is merged.
         </Notice>
       ) : (

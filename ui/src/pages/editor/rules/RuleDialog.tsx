@@ -6,7 +6,7 @@ import type { DraftCheck, Rule } from "../../../api/types";
 import { usePreview } from "../../../api/warehouse";
 import { Modal } from "../../../components/Modal";
 import { Notice } from "../../../components/Notice";
-import { useEditing } from "../editing";
+import { filledIn, useEditing } from "../editing";
 import { PreviewResult } from "./PreviewResult";
 import { RuleForm } from "./RuleForm";
 
@@ -21,7 +21,7 @@ interface Props {
 export function RuleDialog({ rules, start, onApply, onClose }: Props) {
   const { backend, draft } = useEditing();
   const [check, setCheck] = useState<DraftCheck>(start ?? { rule: "", severity: "blocking" });
-  const preview = usePreview(backend, draft.dataset ?? "");
+  const preview = usePreview(backend, draft);
   const formId = useId();
   const form = useRef<HTMLFormElement>(null);
 
@@ -77,7 +77,7 @@ export function RuleDialog({ rules, start, onApply, onClose }: Props) {
             <PreviewResult
               preview={preview.data}
               rowLevel={rules.some(({ name, row_level }) => name === check.rule && row_level)}
-              where={`${draft.dataset} in ${backend}`}
+              where={`${filledIn(draft.dataset ?? "", draft)} in ${backend}`}
             />
           )}
           {preview.error && (

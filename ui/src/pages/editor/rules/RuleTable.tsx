@@ -1,15 +1,13 @@
-import { Badge, HStack, Span, Text } from "@chakra-ui/react";
+import { Badge, HStack, Span } from "@chakra-ui/react";
 import { Pencil } from "lucide-react";
 
-import type { DraftCheck } from "../../../api/types";
 import { LinkButton } from "../../../components/AppLink";
-import { asText, sentence } from "../../../lib/format";
 import { useUrlState } from "../../../lib/useUrlState";
 import { useEntry } from "../editing";
 import { type At, entryColumn, EntryTable } from "../EntryTable";
 import { RemoveButton } from "../RemoveButton";
-
-const title = ({ rule, column }: DraftCheck) => (column ? `${rule} on ${column}` : rule);
+import { ParameterList } from "./ParameterList";
+import { ruleTitle } from "./title";
 
 function RuleName({ index }: At) {
   return <Span fontWeight="medium">{useEntry("checks", index).entry.rule}</Span>;
@@ -27,16 +25,7 @@ function ColumnName({ index }: At) {
 }
 
 function Parameters({ index }: At) {
-  const { params = {} } = useEntry("checks", index).entry;
-  return (
-    <Text lineClamp="2" overflowWrap="anywhere">
-      {Object.entries(params).map(([name, value]) => (
-        <Span key={name} mr="3">
-          <Span color="fg.muted">{sentence(name)}</Span> {[value].flat().map(asText).join(", ")}
-        </Span>
-      ))}
-    </Text>
-  );
+  return <ParameterList params={useEntry("checks", index).entry.params ?? {}} />;
 }
 
 function Severity({ index }: At) {
@@ -57,11 +46,11 @@ function Actions({ index }: At) {
         to={url.to({ rule: index, page: url.get("page") })}
         variant="ghost"
         size="xs"
-        aria-label={`Edit or test ${title(entry)}`}
+        aria-label={`Edit or test ${ruleTitle(entry)}`}
       >
         <Pencil /> Edit or test
       </LinkButton>
-      <RemoveButton what={title(entry)} onClick={remove} />
+      <RemoveButton what={ruleTitle(entry)} onClick={remove} />
     </HStack>
   );
 }

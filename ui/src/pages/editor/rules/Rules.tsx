@@ -12,6 +12,7 @@ import { matches, plural } from "../../../lib/format";
 import { usePageOf } from "../../../lib/usePage";
 import { useUrlState } from "../../../lib/useUrlState";
 import { useEditing } from "../editing";
+import { InheritedRules } from "../Inherited";
 import { RuleDialog } from "./RuleDialog";
 import { RuleTable } from "./RuleTable";
 
@@ -63,6 +64,7 @@ export function Rules() {
           Also in this contract: {plural(others, "rule")} in standard ODCS or for another engine, saved unchanged.
         </Text>
       )}
+      <InheritedRules />
       {opened && (
         <Loaded query={rules} what="the rules">
           {(known) => (

@@ -11,7 +11,7 @@ import { Labelled } from "../../../components/Labelled";
 import { Notice } from "../../../components/Notice";
 import { paths } from "../../../lib/paths";
 import { nameOf, uploadName } from "../origins";
-import { kept } from "../work";
+import { BLANK, kept } from "../work";
 import { StartCard } from "./StartCard";
 
 export function FromDbt() {
@@ -30,7 +30,11 @@ export function FromDbt() {
   function onSuccess({ skipped_tests, datasets, ...draft }: ImportedDraft) {
     if (datasets.length > 1 && !model) return setModels(datasets);
     const dbt = draft.id;
-    kept.set(uploadName(dbt), { draft, origin: `Imported from the dbt model ${dbt}`, skipped: skipped_tests });
+    kept.set(uploadName(dbt), {
+      draft: { ...BLANK, ...draft },
+      origin: `Imported from the dbt model ${dbt}`,
+      skipped: skipped_tests,
+    });
     kept.drop(nameOf({ from: "", table: "", backend: "", dbt }));
     void navigate(paths.draft({ dbt }));
   }

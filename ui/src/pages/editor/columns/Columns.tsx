@@ -1,20 +1,20 @@
 import { Button, Flex, Text } from "@chakra-ui/react";
 import { Columns3, Plus } from "lucide-react";
 
-import { Choice } from "../../components/Choice";
-import { Empty } from "../../components/Empty";
-import { Pager } from "../../components/Pager";
-import { plural } from "../../lib/format";
-import { usePageOf } from "../../lib/usePage";
+import { Choice } from "../../../components/Choice";
+import { Empty } from "../../../components/Empty";
+import { Pager } from "../../../components/Pager";
+import { plural } from "../../../lib/format";
+import { usePageOf } from "../../../lib/usePage";
+import { filledIn, useEditing, useLiveColumns, useUndeclaredColumns } from "../editing";
+import { InheritedColumns } from "../Inherited";
 import { ColumnTable } from "./ColumnTable";
-import { useEditing, useLiveColumns } from "./editing";
 
 export function Columns() {
   const { draft, edit, backend } = useEditing();
   const { data: live, error } = useLiveColumns();
   const [indexes, page] = usePageOf([...draft.columns.keys()], 25);
-  const declared = new Set(draft.columns.map(({ name }) => name.toLowerCase()));
-  const missing = live?.filter(({ name }) => !declared.has(name.toLowerCase())) ?? [];
+  const missing = useUndeclaredColumns();
 
   function add(added: { name: string; logical_type: string }[]) {
     const columns = [...draft.columns, ...added.map(({ name, logical_type }) => ({ name, logical_type }))];
@@ -47,7 +47,7 @@ export function Columns() {
         <Text color="fg.muted">
           {error && `The table's columns could not be listed. ${error.message}`}
           {live?.length === 0 &&
-            `${backend} has no table ${draft.dataset}. Pick another backend to list columns and try rules.`}
+            `${backend} has no table ${filledIn(draft.dataset ?? "", draft)}. Pick another backend to list columns and try rules.`}
         </Text>
       </Flex>
       {indexes.length ? (
@@ -60,6 +60,7 @@ export function Columns() {
           Pick a backend and a dataset, then add its columns. A declared column has its type checked.
         </Empty>
       )}
+      <InheritedColumns />
     </>
   );
 }

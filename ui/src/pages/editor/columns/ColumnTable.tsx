@@ -1,21 +1,36 @@
 import { Input, Span } from "@chakra-ui/react";
+import { useRef } from "react";
 
-import { Choice } from "../../components/Choice";
-import { Tick } from "../../components/Tick";
-import { useEntry, useLiveColumns } from "./editing";
-import { type At, entryColumn, EntryTable } from "./EntryTable";
-import { RemoveButton } from "./RemoveButton";
+import { Choice } from "../../../components/Choice";
+import { physicalName, useEditing, useEntry, useLiveColumns } from "../editing";
+import { type At, entryColumn, EntryTable } from "../EntryTable";
+import { afterRename } from "./dependents";
+import { Flag, Key } from "./Flags";
+import { RemoveColumn } from "./RemoveColumn";
 
 const TYPES = ["string", "integer", "number", "boolean", "date", "timestamp", "time", "array", "object", "any"];
 
 function Name({ index }: At) {
+  const { draft, edit } = useEditing();
   const { entry, change } = useEntry("columns", index);
+  const nameInRules = useRef<string>(undefined);
+
+  // Not at each key: on its way, the name may be empty or another column's.
+  function renameInRules() {
+    const from = nameInRules.current;
+    if (!entry.name || draft.columns.filter(({ name }) => name === entry.name).length > 1) return;
+    if (from && from !== entry.name) edit(afterRename(draft, from, entry.name));
+    nameInRules.current = undefined;
+  }
+
   return (
     <Input
       size="xs"
       aria-label={`Name of column ${index + 1}`}
       fontFamily="mono"
       value={entry.name}
+      onFocus={() => (nameInRules.current ??= entry.name)}
+      onBlur={renameInRules}
       onChange={({ target }) => change({ name: target.value })}
     />
   );
@@ -36,20 +51,14 @@ function Type({ index }: At) {
 
 function LiveType({ index }: At) {
   const { entry } = useEntry("columns", index);
+  const { draft } = useEditing();
   const { data: live } = useLiveColumns();
   if (!live?.length) return null;
-  const found = live.find(({ name }) => name.toLowerCase() === entry.name.toLowerCase());
+  const found = live.find(({ name }) => name.toLowerCase() === physicalName(entry, draft));
   return (
     <Span textStyle="xs" color={found ? "fg.muted" : "fg.error"}>
       {found?.type ?? "Not in the table"}
     </Span>
-  );
-}
-
-function Flag({ index, flag }: At & { flag: "required" | "unique" }) {
-  const { entry, change } = useEntry("columns", index);
-  return (
-    <Tick label={`${entry.name} is ${flag}`} checked={entry[flag] ?? false} onChange={(to) => change({ [flag]: to })} />
   );
 }
 
@@ -65,19 +74,15 @@ function Description({ index }: At) {
   );
 }
 
-function Remove({ index }: At) {
-  const { entry, remove } = useEntry("columns", index);
-  return <RemoveButton what={`the column ${entry.name}`} onClick={remove} />;
-}
-
 const columns = [
   entryColumn("Name", Name, { minW: "44", w: "60", flex: "1 1 45%" }),
   entryColumn("Type", Type, { minW: "36", w: "36", flex: "1 1 35%" }),
   entryColumn("In the table", LiveType, { w: "44", flex: "1 1 40%" }),
   entryColumn("Required", (at) => <Flag {...at} flag="required" />, { w: "20", textAlign: "center" }),
   entryColumn("Unique", (at) => <Flag {...at} flag="unique" />, { w: "20", textAlign: "center" }),
+  entryColumn("Key", Key, { w: "14", textAlign: "center" }),
   entryColumn("Description", Description, { minW: "44", flex: "1 1 70%" }),
-  entryColumn("", Remove, { w: "10" }),
+  entryColumn("", RemoveColumn, { w: "10" }),
 ];
 
 export function ColumnTable({ indexes }: { indexes: number[] }) {
