@@ -75,6 +75,7 @@ class Attempt:
             call_index=next(self.calls),
             partition_key=partition_key(context),
             partition_date=partition_date(context),
+            dag_version_id=str(version) if (version := getattr(instance, "dag_version_id", None)) else None,
         )
         return with_schedule(coordinates, context)
 

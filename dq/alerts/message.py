@@ -10,7 +10,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict
 
 from dq.core import links, options, settings
-from dq.core.render import observed
+from dq.core.render import cause_in_words, observed
 from dq.core.report import Report, Result
 from dq.core.run import RunContext, now
 from dq.core.secrets import redact
@@ -160,6 +160,7 @@ def _finding(result: Result) -> Finding:
         detail = f"could not be checked: {_field(result.observed_value, 2 * _LONGEST_FIELD)}"
     else:
         detail = f"observed {_field(observed(result))}; expected {_field(result.expected)}"
+        detail += "".join(f"; {_field(cause_in_words(cause))}" for cause in result.causes[:1])
     return Finding(check=_field(result.check_name).replace("`", "'"), detail=detail)
 
 

@@ -17,8 +17,8 @@ from dq.sql.build import Sql
 from dq.sql.dialect import Dialect
 from dq.sql.nested import has_subquery
 
-_MAX_EXAMPLES = 100
 _WHOLE_QUERIES = ("only", "rows")
+MAX_EXAMPLES = 100
 _FUNCTIONS: dict[str, type[exp.Sum | exp.Min | exp.Max]] = {"sum": exp.Sum, "min": exp.Min, "max": exp.Max}
 
 
@@ -67,7 +67,7 @@ class Statement:
             return source
         if first.examples:
             total = exp.Window(this=_aggregate(first.function, first.value), over="OVER")
-            limit = max(row_hints.MAX_KEYS if first.row_hints else _MAX_EXAMPLES, settings.get(options.SAMPLE_LIMIT))
+            limit = max(row_hints.MAX_KEYS if first.row_hints else MAX_EXAMPLES, settings.get(options.SAMPLE_LIMIT))
             examples = build.select([total, *first.examples], source, limit=limit)
             # The lowest keys tend to be spread over the table, so the search for their rows ends early.
             return examples.order_by(*first.examples) if dialect.planner.stops_early else examples

@@ -51,6 +51,11 @@ class CheckRequest:
     """Reads the contract's mutes, by check name. It is called only once a check has failed."""
 
     @property
+    def wants_causes(self) -> bool:
+        """Not on a second look at rows that were checked before, which takes no samples or runs only some levels."""
+        return self.options.wants_causes and self.samples and self.only is None
+
+    @property
     def own_dataset(self) -> Dataset:
         return self.dataset or self.contract.datasets[0]
 

@@ -108,6 +108,7 @@ def _evaluate(session: Session, request: CheckRequest, table: ResolvedTable, his
     if own is None:
         return Evaluation(report, queries=queries)
     report = replace(report, row_count=own.row_count, table=report.table or _place(session, own.subject.relation))
+    report = replace(report, column_types=_column_types(own.subject))
     spared = {result.check_name for result in report.results if result.muted}
     bad_rows = {name: rows for name, rows in own.bad_rows.items() if name not in spared}
     return Evaluation(report, own.subject, bad_rows, own.sensitive, own.row_hints, queries)
@@ -236,6 +237,12 @@ def _subject(
         hands_rows_on=own.given is not None or request.options.on_fail == "quarantine",
         tuned=request.tuned,
     )
+
+
+def _column_types(subject: Subject) -> dict[str, str]:
+    """Of a batch, only the columns that its task supplied."""
+    given = None if subject.given is None else {column.name for column in subject.given}
+    return {c.name: c.type for c in subject.relation.own_columns if given is None or c.name in given}
 
 
 def _row_security_notes(subject: Subject) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -9,6 +10,7 @@ from sqlglot import exp
 
 from dq.backends.base.session import Session
 from dq.checks.bad_rows_sql import may_depend_on_zone, with_sql, without_sql
+from dq.checks.causes.search import CauseSearch
 from dq.checks.executor import Executor
 from dq.checks.masking import is_masked, marked_in, may_give_away, sensitive_columns
 from dq.checks.path_guards import PathGuards
@@ -80,15 +82,24 @@ class TableRun:
         return errors + [f"{item.name}: {item.reason}" for item in self.skipped]
 
     def results(self, session: Session, *, with_schema: bool) -> list[Result]:
+        started = time.perf_counter()
         Executor(session, self.plan, self._position).fill()
         self._remote.fill()
         for pending in sorted(self._pending, key=lambda pending: pending.probe.last):
             self._judge(pending)
         self._sample(session)
+        if self._request.wants_causes and any(result.rows_failed for result in self._results.values()):
+            self._find_causes(session, time.perf_counter() - started)
         # A check that was skipped for a missing column must never leave the report green.
         checks_schema = self._dataset.properties and (with_schema or self._needed)
         schema = [schema_result(self._dataset, self.subject.relation, self._needed)] if checks_schema else []
         return schema + [self._results[check.name] for check in self._checks if check.name in self._results]
+
+    def _find_causes(self, session: Session, check_seconds: float) -> None:
+        judged = [(each, self._results[each.check.name]) for each in self._pending if each.check.name in self._results]
+        found = CauseSearch(self.subject, self._sensitive_anywhere, check_seconds).causes(session, judged)
+        for name, causes in found.items():
+            self._results[name] = replace(self._results[name], causes=causes)
 
     def _row_count(self) -> Slot | None:
         try:

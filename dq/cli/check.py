@@ -53,6 +53,9 @@ def command(
     incremental: Annotated[str | None, typer.Option(help="A column that only grows: check just the new rows.")] = None,
     format: Annotated[Format, typer.Option(help="How to print the report.")] = Format.TABLE,
     record: Annotated[bool, typer.Option(help="Store the results and send alerts.")] = True,
+    causes: Annotated[
+        bool | None, typer.Option(help="Say where bad rows gather. By default, if the results are stored.")
+    ] = None,
 ) -> None:
     """Check a table or a file. Exits 0 on pass and warn, 1 on fail, and 2 on error or a refusal."""
     options = CheckOptions(
@@ -64,6 +67,7 @@ def command(
         where=where,
         as_of=target.moment_of("--as-of", as_of),
         record=record,
+        causes=causes,
         tables=target.tables_of(other_files),
         incremental=incremental,
     )

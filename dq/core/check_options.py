@@ -38,6 +38,7 @@ class CheckOptions:
     """Quarantine as airflow-dq did: copy the bad rows of each check that fails or warns, and leave the table as is."""
     exclude: Sequence[str] | str | None = None
     on_skipped: OnSkipped = "allow"
+    causes: bool | None = None
 
     def __post_init__(self) -> None:
         if self.on_fail not in get_args(Policy):
@@ -49,6 +50,8 @@ class CheckOptions:
             raise UsageError(f"exclude must be a glob over check names, or a list of them, not {self.exclude!r}.")
         if self.as_of is not None and not isinstance(self.as_of, datetime):
             raise UsageError(f"as_of must be a datetime, not {self.as_of!r}.")
+        if not isinstance(self.causes, bool | None):
+            raise UsageError(f"causes must be True or False, not {self.causes!r}.")
         if self.lookback is not None and not self.incremental:
             raise UsageError("lookback needs incremental, the column that it looks back along.")
         self.max_held_rows(0)
@@ -67,6 +70,10 @@ class CheckOptions:
     def is_partial(self) -> bool:
         """Whether checks are left out, so that a pass does not stand for the whole contract."""
         return self.select is not None or bool(self.excluded_globs)
+
+    @property
+    def wants_causes(self) -> bool:
+        return self.record if self.causes is None else self.causes
 
     def selects(self, check_name: str) -> bool:
         def is_among(globs: Sequence[str]) -> bool:

@@ -90,6 +90,12 @@ STATEMENT_TIMEOUT_S = Option(
 )
 MAX_CONNECTIONS = Option("max_connections", integer(1, 64), "2", "Statements of one check run that may run at once.")
 SAMPLE_LIMIT = Option("sample_limit", integer(0, 10_000), "10", "Bad rows shown for each check.")
+CAUSES_TIMEOUT_S = Option(
+    "causes_timeout_s",
+    amount,
+    "1",
+    "Seconds that the search for causes gets, if a quarter of the check's time is less.",
+)
 QUARANTINE_LIMIT = Option(
     "quarantine_limit", integer(0, 100_000), "1000", "Held rows that the store keeps for each check, masked."
 )

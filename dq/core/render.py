@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from dq.core.names import TableName
 
 if TYPE_CHECKING:
-    from dq.core.report import Muted, Report, Result
+    from dq.core.report import Cause, Muted, Report, Result
 
 _HEADER = ("status", "check", "observed", "expected")
 _MAX_IN_SUMMARY = 5
@@ -43,6 +43,19 @@ def observed(result: Result) -> str:
     return result.observed_value
 
 
+def cause_in_words(cause: Cause) -> str:
+    value = "NULL" if cause.value is None else str(cause.value) or "''"
+    # A file's path is told from others by its end.
+    value = value if len(value) <= _WIDEST_CELL else "…" + value[1 - _WIDEST_CELL :]
+    of_bad, of_all = _percent(cause.share_of_bad), _percent(cause.share_of_all)
+    return f"{of_bad} of the bad rows have {cause.column} = {value}, against {of_all} of all rows"
+
+
+def _percent(share: float) -> str:
+    """Only none is 0%, and only all is 100%."""
+    return "<1%" if 0 < share < 0.01 else ">99%" if 0.99 < share < 1 else f"{share:.0%}"
+
+
 def summary(report: Report) -> str:
     problems = report.problems
     lines = [headline(report)]
@@ -63,8 +76,9 @@ def as_text(report: Report) -> str:
         others = f" and {len(names) - 1} more" if len(names) > 1 else ""
         lines += ["", one_line(f"{names[0]}{others}: {message}")]
     for result in problems[:_MAX_PROBLEMS]:
-        if result.status != "error" and (result.sample or len(observed(result)) > _WIDEST_CELL):
+        if result.status != "error" and (result.sample or result.causes or len(observed(result)) > _WIDEST_CELL):
             lines += ["", one_line(f"{result.check_name}: {observed(result)}")]
+            lines += [one_line(f"  {cause_in_words(cause)}.") for cause in result.causes[:1]]
             lines += _grid(_sample(result), _WIDEST_SAMPLE_CELL)
     if report.skipped:
         lines += ["", "Not checked:"]
@@ -78,6 +92,7 @@ def as_html(report: Report) -> str:
     parts = [f"<p><strong>{escape(headline(report))}</strong></p>"]
     parts += [f"<p>{escape(line)}</p>" for line in _context(report)]
     parts.append(_html_table([_HEADER, *map(_cells, ordered)]))
+    parts += [f"<p>{escape(r.check_name)}: {escape(cause_in_words(r.causes[0]))}.</p>" for r in ordered if r.causes]
     parts += [
         f"<details><summary>{escape(result.check_name)}</summary>{_html_table(_sample(result))}</details>"
         for result in ordered

@@ -53,6 +53,17 @@ class Approval:
 
 
 @dataclass(frozen=True)
+class Cause:
+    """The rows that have `value` in `column`, where a check's bad rows gather. The shares run from 0 to 1."""
+
+    column: str
+    value: str | int | float | bool | None
+    """For a date or a timestamp, a period such as `2026-03-05` or `2026-03-05 to 2026-03-09`."""
+    share_of_bad: float
+    share_of_all: float
+
+
+@dataclass(frozen=True)
 class Result:
     """One check's verdict. In an `error`, `observed_value` is the message and the counts are None."""
 
@@ -75,6 +86,8 @@ class Result:
     sql: str | None = None
     """A query that finds the bad rows."""
     duration_ms: int = 0
+    causes: list[Cause] = field(default_factory=list)
+    """Where the bad rows gather, strongest first."""
     muted: Muted | None = None
     sql_setup: str | None = None
     """The statement to run before `sql`, if its rows may depend on the session's time zone."""
@@ -158,6 +171,7 @@ class Report:
         approval: Who had the batch published although it failed, when and why; None if nobody did.
         from_contracts_folder: Whether the contract's file was in the contracts folder; None if that was not noted.
         column_metrics: The figures that `drift` rules recorded, each with its usual range once that is known.
+        column_types: The columns of what was checked, with their types as the engine writes them.
     """
 
     contract_id: str
@@ -190,6 +204,7 @@ class Report:
     approval: Approval | None = None
     from_contracts_folder: bool | None = None
     column_metrics: list[ColumnMetrics] = field(default_factory=list)
+    column_types: dict[str, str] = field(default_factory=dict)
 
     @property
     def contract(self) -> str:

@@ -38,6 +38,7 @@ class RunContext:
     """When the DAG run started."""
     next_run_at: datetime | None = None
     """The first scheduled time after that; None once the schedule has ended."""
+    dag_version_id: str | None = None
 
     @property
     def interval(self) -> tuple[datetime, datetime] | None:

@@ -11,13 +11,26 @@ _CURRENCIES = {"DE": "EUR", "FR": "EUR", "NL": "EUR", "GB": "GBP", "US": "USD"}
 _FAULTS = (("amount", "-25.00"), ("currency", "EURO"), ("amount", "0.00"), ("country", ""))
 
 
-def write_batch(path: Path, until: datetime, *, rows: int = 500, bad_rows: int = 0, bad_emails: int = 0) -> None:
-    """Write the payments of the day before `until`. Bad rows break a blocking rule; a bad email only warns."""
+def write_batch(
+    path: Path,
+    until: datetime,
+    *,
+    rows: int = 500,
+    bad_rows: int = 0,
+    bad_emails: int = 0,
+    bad_country: str | None = None,
+) -> None:
+    """Write the payments of the day before `until`. Bad rows break a blocking rule; a bad email only warns.
+
+    The bad rows are scattered, unless `bad_country` is given. Then they are all from there, with a negative amount.
+    """
     chance = random.Random(until.date().toordinal())
     payments = [_payment(chance, f"P{until:%y%m%d}-{n:04}", until - timedelta(days=1 - n / rows)) for n in range(rows)]
-    bad = chance.sample([each for each in payments if each["status"] != "void"], bad_rows + bad_emails)
+    eligible = [each for each in payments if each["status"] != "void" and bad_country in (None, each["country"])]
+    bad = chance.sample(eligible, bad_rows + bad_emails)
+    faults = _FAULTS[:1] if bad_country else _FAULTS
     for n, payment in enumerate(bad):
-        column, value = _FAULTS[n % len(_FAULTS)] if n < bad_rows else ("email", "unknown")
+        column, value = faults[n % len(faults)] if n < bad_rows else ("email", "unknown")
         payment[column] = value
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.DictWriter(file, list(payments[0]), lineterminator="\n")

@@ -3,46 +3,18 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Mapping
 
 from sqlglot import exp
 
-from dq.rules.measures import BadRows, KeyLookup
+from dq.checks.flags import flags_for
+from dq.rules.measures import BadRows
 from dq.rules.subject import Subject
 from dq.sql import build
 from dq.sql.build import Sql
 
 FAILED_CHECKS = "dq_failed_checks"
 """The column that names the checks. In a table it is a JSON list."""
-
-
-@dataclass(frozen=True)
-class Flags:
-    """For `build.select([..., *flags.values], flags.source, joins=flags.joins)`, which has each row once."""
-
-    values: list[Sql]
-    """One for each check: 1 where the row broke it, else NULL."""
-    source: Sql
-    joins: list[exp.Join]
-
-
-def flags_for(subject: Subject, checks: Sequence[BadRows], source: Sql) -> Flags:
-    """Keys are looked up by joins: a subquery inside CASE would be run once for each row."""
-    values: list[Sql] = []
-    joins: list[exp.Join] = []
-    for index, bad_rows in enumerate(checks):
-        condition = bad_rows.test
-        if ranking := bad_rows.ranking:
-            source, condition = ranking.numbered(source, f"_{index}"), ranking.is_duplicate(f"_{index}")
-        elif isinstance(condition, KeyLookup):
-            listed = condition.listed if condition.listed.args.get("group") else condition.listed.distinct()
-            names = [column.name for column in subject.relation.columns]
-            keys, same, found = replace(condition, listed=listed).as_source(f"dq_keys_{index}", names)
-            joins.append(exp.Join(this=keys, side="LEFT", on=same))
-            condition = condition.bad_given(exp.Paren(this=build.not_null(found)))
-        values.append(build.when(bad_rows.scope, build.when(condition, build.number(1))))
-    return Flags(values, source, joins)
 
 
 def any_set(flags: Iterable[Sql]) -> Sql:

@@ -11,9 +11,10 @@ import pyarrow as pa
 
 from dq.backends.base.backend import AttachedData
 from dq.backends.duckdb.session import DuckDBSession
+from dq.checks.flags import flags_for
 from dq.core.frames import frame_kind, to_arrow
 from dq.core.names import TableName, unused
-from dq.quarantine.failed_checks import FAILED_CHECKS, any_set, flags_for
+from dq.quarantine.failed_checks import FAILED_CHECKS, any_set
 from dq.rules.measures import BadRows
 from dq.rules.subject import Subject
 from dq.sql import build

@@ -23,7 +23,8 @@ from dq.writes.modes.merge import IfConflicts, Merge
 FORMAT = 2
 # The other options of a run apply to its releases too. `select` and `tables` have fields of their own.
 _NOT_REMEMBERED = {
-    *("backend", "on_fail", "record", "max_held", "incremental", "lookback", "copy_only", "select", "tables")
+    *("backend", "on_fail", "record", "max_held", "incremental", "lookback", "copy_only", "select", "tables"),
+    "causes",
 }
 
 

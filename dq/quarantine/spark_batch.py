@@ -8,11 +8,12 @@ from functools import reduce
 from typing import Any
 
 from dq.backends.spark.session import SparkSession
+from dq.checks.flags import flags_for
 from dq.checks.request import CheckRequest, Evaluation, History, ResolvedTable
 from dq.checks.runner import evaluate
 from dq.core.names import unused
 from dq.core.report import HeldRows
-from dq.quarantine.failed_checks import FAILED_CHECKS, any_set, flags_for
+from dq.quarantine.failed_checks import FAILED_CHECKS, any_set
 from dq.quarantine.frame_batch import by_check, sampled
 from dq.rules.measures import BadRows
 from dq.rules.subject import Subject

@@ -20,7 +20,7 @@ class StoredRowsCheck:
 
     def __init__(self, stage: Stage, request: CheckRequest, table: ResolvedTable) -> None:
         self._stage = stage
-        self._request = request
+        self._request = replace(request, options=replace(request.options, causes=False))
         self._table = table
         self._worse: dict[str, Result] = {}
 

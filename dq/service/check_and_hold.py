@@ -12,7 +12,7 @@ from dq.checks.runner import evaluate, own_subject
 from dq.core.errors import BackendError, UsageError
 from dq.core.file import File
 from dq.core.names import TableName
-from dq.core.report import Report
+from dq.core.report import Report, Result
 from dq.core.table import TEMP_PREFIX, Metadata, Table
 from dq.quarantine.counts import recount_after_write
 from dq.quarantine.earlier_tries import report_id_of
@@ -92,6 +92,7 @@ def _publish_good_rows(
 ) -> Outcome:
     """The source may change at any moment, so a copy is made and checked again. A view would block its owner's DDL."""
     source, options = subject.relation.name, request.options
+    request = replace(request, options=replace(options, causes=False))
     with _writing(data, source) as session:
         name = good_rows_table(session, source, request.contract.id)
         if options.where or options.is_partial:
@@ -110,8 +111,14 @@ def _publish_good_rows(
     others = [result for result in first.results if result.dataset not in checked]
     skipped = [item for item in report.skipped if item.name not in {result.dataset for result in others}]
     notes = [*report.notes, *([f"The good rows are in {name}."] if report.published else [])]
-    report = replace(report, results=report.results + others, skipped=skipped, notes=notes)
+    report = replace(report, results=_with_causes_of(first, report.results) + others, skipped=skipped, notes=notes)
     return Outcome(replace(report, good_table=data.backend.ref(name)), good)
+
+
+def _with_causes_of(first: Report, results: list[Result]) -> list[Result]:
+    """Causes were looked for in the source. They hold for a check that finds as many bad rows in the copy."""
+    causes = {(result.check_name, result.rows_failed): result.causes for result in first.results}
+    return [replace(result, causes=causes.get((result.check_name, result.rows_failed), [])) for result in results]
 
 
 def _copy(data: CheckInput, request: CheckRequest, found: Evaluation, subject: Subject, report: Report) -> Report:

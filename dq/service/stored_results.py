@@ -60,6 +60,7 @@ class MaskedAsNow:
             observed_value=observed,
             sample=[_masked(row, row.keys() if hides_rows else marked) for row in result.sample],
             failed_groups=groups,
+            causes=[cause for cause in result.causes if not _mentions(cause.column, marked)],
         )
 
     def column_metrics(self, under: RanUnder, metrics: ColumnMetrics) -> ColumnMetrics:

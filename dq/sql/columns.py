@@ -99,6 +99,8 @@ class Relation:
     """Sets of columns that an enforced constraint keeps unique."""
     may_hide_rows: bool = False
     """Whether row security may keep some of its rows from this session."""
+    is_view: bool = False
+    """Whether it is a view or a foreign table. Set on engines that can sample only their own stored tables."""
 
     @cached_property
     def _by_name(self) -> dict[str, Column]:

@@ -59,6 +59,8 @@ class PlannerTraits:
     """Whether COUNT(*) has to read the whole table."""
     uses_indexes: bool = False
     """Whether a few rows' keys can be looked up in a large table without scanning it."""
+    rows_in_sampled_block: int = 0
+    """About how many neighbouring rows TABLESAMPLE SYSTEM keeps or skips together; 0 where it is not used."""
 
 
 class Dialect:
@@ -156,6 +158,10 @@ class Dialect:
 
     def may_hold_nan(self, column: Column) -> bool:
         return column.kind == "float"
+
+    def random(self) -> Sql:
+        """A number from 0 up to 1, drawn anew for each row."""
+        return exp.Rand()
 
     def double(self, value: Sql) -> Sql:
         return build.cast(value, exp.DType.DOUBLE)

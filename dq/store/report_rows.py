@@ -12,7 +12,7 @@ from dq.core.run import RunContext
 from dq.metrics.baselines import failure_rates
 from dq.store.identity import Coverage, data_time, series_of
 
-_RESULT_DETAILS = ("rule", "columns", "row_level", "failed_groups", "sql", "sql_setup", "sql_note", "muted")
+_RESULT_DETAILS = ("rule", "columns", "row_level", "failed_groups", "sql", "sql_setup", "sql_note", "muted", "causes")
 _RESULT_COLUMNS = (
     *("check_name", "status", "dataset", "dimension", "severity"),
     *("observed_value", "expected", "rows_scanned", "rows_failed", "duration_ms"),
@@ -43,6 +43,7 @@ def as_rows(report: Report, run: RunContext, attempt: int) -> tuple[dict[str, An
     details = {name: value for name, value in plain.items() if name not in _RUN_COLUMNS + _DERIVED and value != []}
     details["held"] = [{"check_name": name, "total": total} for name, total in held.items()]
     details["logical_date"] = run.logical_date and run.logical_date.isoformat()
+    details["dag_version_id"] = run.dag_version_id
     details["partition_key"] = run.partition_key
     row = {name: plain[name] for name in _RUN_COLUMNS} | shared | tally(result_rows) | Coverage.of(report).as_columns()
     return row | {

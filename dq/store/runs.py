@@ -10,8 +10,8 @@ from typing import Any, Literal
 import sqlalchemy as sa
 from sqlalchemy.engine import Connection, RowMapping
 
-from dq.core.report import Anomaly, Report, Result, Status
 from dq.store.current_state import PARTIAL_PASS, STATUS_RANK
+from dq.core.report import Anomaly, Cause, Report, Result, Status
 from dq.store.database import reading
 from dq.store.identity import as_moment
 from dq.store.paging import among, as_dicts
@@ -214,4 +214,5 @@ def as_result(row: dict[str, Any]) -> dict[str, Any]:
         row[name] = row[name] or empty
     row["sample"] = json.loads(row["sample_json"]) if row["sample_json"] else []
     row.update(row.pop("details"))
+    row["causes"] = [Cause(**cause) for cause in row.get("causes", ())]
     return row

@@ -29,6 +29,7 @@ def check(
     tables: Mapping[str, Any] | None = None,
     incremental: str | None = None,
     lookback: timedelta | float | None = None,
+    causes: bool | None = None,
     **task_arguments: Any,
 ) -> Any:
     """Check a table, a file, a frame or a task's output against a contract.
@@ -59,6 +60,7 @@ def check(
         tables: Frames, files or tables, by dataset name, for the other datasets that the contract refers to.
         incremental: A number, date or timestamp column that only grows. Row rules then check only the new rows.
         lookback: How far before the last checked value an incremental check starts, to catch late rows.
+        causes: Whether to look for where the bad rows of a failed check gather. By default, if the run is recorded.
         **task_arguments: Only in a DAG's body: Airflow's arguments for the task, such as `task_id` and `retries`.
     """
     options = CheckOptions(
@@ -74,6 +76,7 @@ def check(
         lookback,
         exclude=exclude,
         on_skipped=on_skipped,
+        causes=causes,
     )
     if compat.is_task_output(target) or "dag" in task_arguments or building_dag():
         from dq.airflow.contracts.gate import gate

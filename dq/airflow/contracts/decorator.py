@@ -35,6 +35,7 @@ def contract(
     tables: Mapping[str, Any] | None = None,
     incremental: str | None = None,
     lookback: timedelta | float | None = None,
+    causes: bool | None = None,
 ) -> Callable[[T], T]:
     """Check what a task or a function returns against a contract; if it returns None, the contract's own dataset.
 
@@ -61,6 +62,7 @@ def contract(
         tables: Frames, files or tables, by dataset name, for the other datasets that the contract refers to.
         incremental: A number, date or timestamp column that only grows. Row rules then check only the new rows.
         lookback: How far before the last checked value an incremental check starts, to catch late rows.
+        causes: Whether to look for where the bad rows of a failed check gather. By default, if the run is recorded.
     """
     if not (isinstance(ref, str | PathLike) or hasattr(ref, "checksum")):
         raise UsageError(f'dq.contract takes a contract first, as in @dq.contract("payments@v1"), not {ref!r}.')
@@ -77,6 +79,7 @@ def contract(
         lookback,
         exclude=exclude,
         on_skipped=on_skipped,
+        causes=causes,
     )
     return partial(_applied, Guard(ref, options))
 

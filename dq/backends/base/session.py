@@ -116,6 +116,16 @@ class Session(ABC):
             raise translated from None
         return outcome.result()
 
+    @contextmanager
+    def time_limit(self, seconds: float) -> Iterator[None]:
+        """Cancel each statement after this long, unless the usual time-out is sooner."""
+        usual = self.timeout_s
+        self.timeout_s = min(seconds, usual or seconds)
+        try:
+            yield
+        finally:
+            self.timeout_s = usual
+
     @property
     def in_transaction(self) -> bool:
         return self.transaction_depth > 0

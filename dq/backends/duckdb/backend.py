@@ -58,6 +58,7 @@ class DuckDBBackend(Backend):
             has_semi_joins=True,
             stops_early=True,
             uses_every_core=True,
+            rows_in_sampled_block=2048,
         ),
     )
     dialect = DuckDBDialect(capabilities.planner)

@@ -132,6 +132,10 @@ class SqlServerDialect(BlankPaddingDialect):
         refused = convert(build.concatenated(text, build.text("(blank)")))
         return build.when(exp.EQ(this=text, expression=build.text("")), refused, convert(value))
 
+    def random(self) -> Sql:
+        # A bare RAND() is drawn once for the whole statement.
+        return build.call("RAND", build.call("CHECKSUM", build.call("NEWID")))
+
     def deviation(self, value: Sql) -> Sql:
         return build.call("STDEV", value)
 

@@ -51,7 +51,9 @@ class PostgresBackend(PooledBackend):
         nested_access=frozenset({"array", "json", "object"}),
         max_name_bytes=63,
         row_position=RowPosition("ctid", "tid"),
-        planner=PlannerTraits(max_columns=1600, stops_early=True, counts_by_scanning=True, uses_indexes=True),
+        planner=PlannerTraits(
+            max_columns=1600, stops_early=True, counts_by_scanning=True, uses_indexes=True, rows_in_sampled_block=100
+        ),
     )
     dialect = PostgresDialect(capabilities.planner)
     default_schema_option = options.POSTGRES_DEFAULT_SCHEMA

@@ -48,12 +48,13 @@ _COLUMNS = """
                relkind = 'r' AND NOT relhassubclass AND EXISTS (
                    SELECT FROM pg_catalog.pg_constraint
                    WHERE conrelid = c.oid AND contype IN ('p', 'u') AND conkey = ARRAY[attnum] AND NOT condeferrable
-               ) AS is_key
+               ) AS is_key,
+               relkind IN ('v', 'f') AS is_view
         FROM pg_catalog.pg_attribute JOIN pg_catalog.pg_class c ON c.oid = attrelid
         JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace
         WHERE nspname = %(schema)s AND relname = %(name)s AND attnum > 0 AND NOT attisdropped
         UNION ALL
-        SELECT attnum, attname, typbasetype, typtypmod, attcollation, never_null, is_key
+        SELECT attnum, attname, typbasetype, typtypmod, attcollation, never_null, is_key, is_view
         FROM typed JOIN pg_catalog.pg_type t ON t.oid = type WHERE typtype = 'd')
     SELECT attname, format_type(type, modifier), never_null AND typtype <> 'c', is_key, attcollation IN (
         SELECT oid FROM pg_catalog.pg_collation WHERE NOT collisdeterministic
@@ -61,7 +62,7 @@ _COLUMNS = """
         SELECT s.attname FROM pg_catalog.pg_stats s
         WHERE schemaname = %(schema)s AND tablename = %(name)s AND n_distinct BETWEEN 1 AND 1000 AND (
             SELECT reltuples FROM pg_catalog.pg_class WHERE oid = format('%%I.%%I', schemaname, tablename)::regclass
-        ) > 100 * n_distinct + 10000)
+        ) > 100 * n_distinct + 10000), is_view
     FROM typed JOIN pg_catalog.pg_type t ON t.oid = type WHERE typtype <> 'd' ORDER BY attnum"""
 # The default of 4 suits spinning disks. It makes a full scan look cheaper than looking up one key in a hundred.
 _CHEAP_LOOK_UPS = """
@@ -224,12 +225,12 @@ class PostgresSession(DbApiSession):
         rows = self.query(_COLUMNS, vars(table)).rows
         columns = tuple(
             replace(self.dialect.column(name, type, never_null=never_null), few_values=few_values, loose=loose)
-            for name, type, never_null, _, loose, few_values in rows
+            for name, type, never_null, _, loose, few_values, _ in rows
         )
         columns = tuple(with_members(self, column) for column in columns)
         keys = tuple(frozenset([name]) for name, _, _, is_key, *_ in rows if is_key)
         may_hide_rows = not is_scratch(table) and bool(self.query(_MAY_HIDE_ROWS, vars(table)).rows)
-        return Relation(table, columns, keys, may_hide_rows)
+        return Relation(table, columns, keys, may_hide_rows, is_view=any(is_view for *_, is_view in rows))
 
     def cancel(self) -> None:
         self.connection.cancel()

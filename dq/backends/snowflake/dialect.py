@@ -68,6 +68,10 @@ class SnowflakeDialect(WarehouseDialect):
             return super().summable(column)
         return build.cast(column.sql, f"NUMBER(38, {column.scale})")
 
+    def random(self) -> Sql:
+        # RANDOM() alone is a 64-bit integer.
+        return build.call("UNIFORM", self.double(build.number(0)), self.double(build.number(1)), build.call("RANDOM"))
+
     def matches(self, text: Sql, pattern: str) -> Sql:
         # REGEXP_LIKE matches the whole value.
         anywhere = f".*({regex.rewritten(pattern, _REGEX)}).*"

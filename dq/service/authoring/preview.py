@@ -58,7 +58,8 @@ def preview(
     except (BadRule, ContractError) as error:
         return Preview(status="error", error=str(error))
     contract, [check] = Contract("preview", 1, (table,)), table.checks
-    report = _tried(warehouse, CheckRequest(contract, CheckOptions(select=check.name), _run(contract), untrusted=True))
+    only_it = CheckOptions(select=check.name, causes=False)
+    report = _tried(warehouse, CheckRequest(contract, only_it, _run(contract), untrusted=True))
     result = next((result for result in report.results if result.check_name == check.name), None)
     if result is None or result.status == "error":
         return Preview(status="error", error=redact(result.observed_value if result else report.skipped[0].reason))

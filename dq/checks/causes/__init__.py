@@ -1,0 +1,1 @@
+"""Where the bad rows of a failed check gather."""
