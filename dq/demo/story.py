@@ -65,10 +65,10 @@ class Demo(logging.Handler):
             self.say(f"   {moment:%a %d %b}  {self.reports[0].summary().splitlines()[0]}")
 
     def act(
-        self, title: str, dag_id: str, *, bad_rows: int = 0, messy: bool = False, expected: str = "success"
+        self, title: str, dag_id: str, *, bad_rows: int = 0, bad_country: str | None = None, messy: bool = False, expected: str = "success"
     ) -> None:
         self.say(f"\n{title}\n")
-        write_batch(BATCH, now(), bad_rows=bad_rows)
+        write_batch(BATCH, now(), bad_rows=bad_rows, bad_country=bad_country)
         if messy:
             spoil(BATCH)
         run = self.run(dag_id, now(), expected)
@@ -101,6 +101,7 @@ def main(days: int) -> None:
     )
     demo.act('3. The same batch with on_fail="quarantine": bad rows are held, the rest go on.', "payments", bad_rows=7)
     demo.act("4. A messy file loads, and what cannot be read is held.", "payments_from_a_vendor", messy=True)
+    demo.act("5. The report says where the bad rows gather.", "payments_from_a_vendor", bad_rows=14, bad_country="NL")
 
 
 if __name__ == "__main__":

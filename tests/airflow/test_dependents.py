@@ -4,6 +4,9 @@ from airflow.sdk import DAG, task
 import dq
 from dq.service.authoring.affected import affected_by
 from dq.service.dependents import Dependencies, dependencies_of
+from dq.store.airflow_metadata import dag_version_numbers
+from dq.store.runs import trends
+from dq.store.streaks import streaks_of
 from tests.support.airflow import run_dag
 
 
@@ -56,3 +59,14 @@ def test_rules_link_contracts_where_airflow_cannot_be_read(save_contract, home, 
 
     monkeypatch.setenv("AIRFLOW__DATABASE__SQL_ALCHEMY_CONN", "airflow-db-not-allowed:///")
     assert "could not be read" in dependencies_of("sales").note
+
+
+def test_a_run_records_its_dag_version_and_airflow_gives_its_number(orders, monkeypatch):
+    with DAG("gate") as gate:
+        dq.check(dq.Table("bad_orders"), "orders@v1", on_fail="warn")
+    run_dag(gate).succeeded()
+    monkeypatch.setenv("AIRFLOW__DATABASE__SQL_ALCHEMY_CONN", airflow.settings.SQL_ALCHEMY_CONN)
+
+    [streak] = streaks_of(trends()[0].report_id).streaks
+    assert streak.first.column_types == {"id": "BIGINT", "amount": "BIGINT"}
+    assert dag_version_numbers("gate", [streak.first.dag_version_id]) == {streak.first.dag_version_id: 1}

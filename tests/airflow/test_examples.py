@@ -53,7 +53,7 @@ def demo(tmp_path_factory):
 
 
 def test_the_demo_shows_a_good_batch_a_stopped_one_and_held_rows(demo):
-    _, good, stopped, held, messy = re.split(r"\n\d\. ", demo[0])
+    _, good, stopped, held, messy, gathered = re.split(r"\n\d\. ", demo[0])
     assert "payments@v1 on payments: PASS" in good
     assert all(
         words in stopped for words in ("FAIL", "payments.currency.acceptedValues", "EURO", "load_payments failed")
@@ -63,6 +63,7 @@ def test_the_demo_shows_a_good_batch_a_stopped_one_and_held_rows(demo):
     assert "7 rows held" in held
     assert "by_country success" in held
     assert all(words in messy for words in ("amount.type", "12..5", "malformedLine", "3 rows held", "has 497 rows"))
+    assert "100% of the bad rows have country = NL, against" in gathered
 
 
 def test_the_demo_serves_its_history(demo):
@@ -71,6 +72,12 @@ def test_the_demo_serves_its_history(demo):
         f"{address}/api/trends?contract=payments", headers={"Authorization": f"Bearer {token}"}, timeout=60
     )
     assert len({run["executed_at"][:10] for run in trend.json()}) >= 3
+    background = requests.get(
+        f"{address}/api/runs/{trend.json()[-1]['report_id']}/background",
+        headers={"Authorization": f"Bearer {token}"},
+        timeout=60,
+    )
+    assert "payments_consumer" in background.json()["downstream_dags"]
 
 
 def test_the_demo_leaves_the_users_own_files_alone(demo):
