@@ -159,7 +159,8 @@ def _finding(result: Result) -> Finding:
     if result.status == "error":
         detail = f"could not be checked: {_field(result.observed_value, 2 * _LONGEST_FIELD)}"
     else:
-        detail = f"observed {_field(observed(result))}; expected {_field(result.expected)}"
+        room = _LONGEST_FIELD // 2 if result.causes else _LONGEST_FIELD
+        detail = f"observed {_field(observed(result), room)}; expected {_field(result.expected, room)}"
         detail += "".join(f"; {_field(cause_in_words(cause))}" for cause in result.causes[:1])
     return Finding(check=_field(result.check_name).replace("`", "'"), detail=detail)
 

@@ -65,7 +65,14 @@ class Demo(logging.Handler):
             self.say(f"   {moment:%a %d %b}  {self.reports[0].summary().splitlines()[0]}")
 
     def act(
-        self, title: str, dag_id: str, *, bad_rows: int = 0, bad_country: str | None = None, messy: bool = False, expected: str = "success"
+        self,
+        title: str,
+        dag_id: str,
+        *,
+        bad_rows: int = 0,
+        bad_country: str | None = None,
+        messy: bool = False,
+        expected: str = "success",
     ) -> None:
         self.say(f"\n{title}\n")
         write_batch(BATCH, now(), bad_rows=bad_rows, bad_country=bad_country)

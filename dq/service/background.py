@@ -97,7 +97,9 @@ def _column_changes(old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[
     changed = {
         "Columns added": [name for name in new if name not in old],
         "Columns removed": [name for name in old if name not in new],
-        "Types changed": [f"{name} from {old[name]} to {type}" for name, type in new.items() if old.get(name, type) != type],
+        "Types changed": [
+            f"{name} from {old[name]} to {type}" for name, type in new.items() if old.get(name, type) != type
+        ],
     }
     for title, names in changed.items():
         more = f" and {len(names) - _MAX_COLUMNS_NAMED:,} more" if len(names) > _MAX_COLUMNS_NAMED else ""

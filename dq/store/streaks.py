@@ -64,7 +64,9 @@ def streaks_of(report_id: str) -> RunStreaks | None:
         streaks = []
         for name in connection.execute(worst).scalars().all():
             length, first, before = _streak(connection, name, so_far)
-            streaks.append(Streak(name, length, circumstances(first or run.number), circumstances(before) if before else None))
+            streaks.append(
+                Streak(name, length, circumstances(first or run.number), circumstances(before) if before else None)
+            )
     return RunStreaks(run.contract_id, run.dag_id, streaks)
 
 

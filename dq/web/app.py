@@ -15,7 +15,7 @@ from starlette.routing import Mount, Route
 
 from dq.web import dashboard
 from dq.web.host import MOUNT, Host
-from dq.web.routes import contracts, dag_runs, drift, history, incidents, live, quarantine, site
+from dq.web.routes import background, contracts, dag_runs, drift, history, incidents, live, quarantine, site
 from dq.web.routing import Workers
 
 
@@ -30,7 +30,7 @@ def create_app(host: Host | None = None) -> FastAPI:
     app.state.host = host or Host()
     app.state.workers = Workers()
     app.include_router(site.open_router, prefix="/api")
-    for routes in (site, history, dag_runs, drift, incidents, quarantine, contracts, live):
+    for routes in (site, history, background, dag_runs, drift, incidents, quarantine, contracts, live):
         app.include_router(routes.router, prefix="/api")
     app.include_router(dashboard.router)
     return app

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from dq.alerts.channels import mail
 from dq.alerts.errors import Undelivered
 from dq.alerts.sending import send
-from dq.core.report import Report
+from dq.core.report import Cause, Report
 from tests.alerts.reports import message, report, result, run
 from tests.support.receivers import Mailbox, Reply, mail_server
 
@@ -31,6 +31,15 @@ def test_the_text_has_the_true_count_observed_beside_expected_rows_held_and_link
         "4,321 rows held in quarantine",
         f"https://airflow.example.com/dq/app/contracts/payments/runs/{failed.id}",
         "https://airflow.example.com/dags/daily/runs/manual__2026-01-01T00%3A00%3A00%2B00%3A00",
+    ]
+
+
+def test_the_text_has_the_first_cause_on_its_checks_line():
+    causes = [Cause("source", "ios\n", 0.94, 0.12), Cause("shop", 7, 0.5, 0.1)]
+    failed = replace(report(), results=[replace(result("payments.id.notNull"), causes=causes)])
+    assert message(failed).details == [
+        "payments.id.notNull: observed 1,200 of 50,000 rows; expected 0; "
+        "94% of the bad rows have source = ios , against 12% of all rows"
     ]
 
 

@@ -19,7 +19,9 @@ quality:
 def airflow_with_a_consumer(path):
     shutil.copy(migrated_database(), path)
     with closing(sqlite3.connect(path)) as database, database:
-        required = [(name, type) for _, name, type, not_null, *_ in database.execute("PRAGMA table_info(dag)") if not_null]
+        required = [
+            (name, type) for _, name, type, not_null, *_ in database.execute("PRAGMA table_info(dag)") if not_null
+        ]
         dag = {name: 0 for name, _ in required} | {"dag_id": "ledger", "is_stale": 0}
         database.execute(f"INSERT INTO dag ({', '.join(dag)}) VALUES ({', '.join('?' * len(dag))})", [*dag.values()])
         database.execute(

@@ -108,7 +108,7 @@ def test_no_sensitive_or_checked_column_is_a_cause_or_is_fetched(duck, statement
     events(duck)
     assert causes(duck, columns=["name: source, classification: confidential"]) == []
     assert '"source"' not in next(sql for sql in statements if "dq_cause" in sql)
-    assert causes(duck, "rule: expression, params: {expression: \"amount > 0 OR source <> 'ios'\"}") == []
+    assert causes(duck, "rule: expression, params: {expression: \"amount < 0 AND source = 'ios'\"}") == []
 
 
 def test_rows_are_compared_within_the_checks_scope(warehouse):
@@ -165,6 +165,13 @@ def test_a_large_table_is_sampled(warehouse, statements, monkeypatch, kind):
     assert causes(warehouse)[0] == Cause("source", "ios", pytest.approx(0.99, abs=0.04), pytest.approx(0.125, abs=0.01))
     is_stored = kind == "TABLE" or warehouse.engine == "duckdb"
     assert ("TABLESAMPLE" in next(sql for sql in statements if "dq_cause" in sql)) == is_stored
+
+
+def test_a_table_of_mostly_bad_rows_is_not_read_whole(duck, monkeypatch):
+    monkeypatch.setattr(sample, "_MAX_CELLS", 20_000)
+    events(duck, "n % 8 > 2", rows=12_000)
+    duck.run("DELETE FROM t WHERE amount > 0 AND id > 800")
+    assert causes(duck)[0].share_of_bad > 0.8
 
 
 @pytest.mark.parametrize("fault", ["fails", "is slow"])

@@ -17,7 +17,7 @@ from dq.sql import build
 from dq.sql.build import Sql
 
 _BAD_ROWS = 500
-_CELLS_OF_GOOD_ROWS = 30_000
+_CELLS_OF_GOOD_ROWS = 20_000
 _MIN_GOOD_ROWS = 1_000
 _MAX_CELLS = 1_000_000
 # Rows of one block are alike. A sample of blocks needs this many, and this many with bad rows, to stand for the table.
@@ -58,14 +58,15 @@ class Sample:
         verdicts = [
             build.when(scope, build.first_of([flag, zero])) for flag, scope in zip(flags.values, scopes, strict=True)
         ]
-        groups = [
-            (rate, exp.EQ(this=flag, expression=one)) for rate, flag in zip(self._bad_rates, flags.values, strict=True)
-        ]
-        rate: Sql = zero
-        for share, condition in sorted(
-            [*groups, *zip(self._good_rates, scopes, strict=True)], key=lambda pair: pair[0]
-        ):
-            rate = build.when(condition, _number(share), rate)
+        groups: list[tuple[float, Sql | None]] = []
+        for verdict, scope, bad, good in zip(verdicts, scopes, self._bad_rates, self._good_rates, strict=True):
+            groups.append((bad, exp.EQ(this=verdict, expression=one)))
+            # Where the bad rows have the higher rate, they are taken before this and need no second test.
+            groups.append((good, scope if good <= bad else exp.EQ(this=verdict, expression=zero)))
+        # As decimals, the rates would be converted again for each row, which doubles the time of a scan.
+        rate = subject.dialect.double(zero)
+        for share, condition in sorted(groups, key=lambda group: group[0]):
+            rate = build.when(condition, subject.dialect.double(_number(share)), rate)
         is_drawn = exp.LT(this=subject.dialect.random(), expression=rate)
         # Stated apart from the rate, so that an index or a partition can answer it.
         stated = [scope for scope in scopes if scope is not None]
@@ -78,7 +79,7 @@ class Sample:
         """For each check, the positions of its bad and of its good rows in the answer, which is given by column."""
         verdicts = columns[len(self._values) :]
         rates = [
-            [0 if verdict is None else max(bad, good) if verdict else good for verdict in of_check]
+            [0 if verdict is None else bad if verdict else good for verdict in of_check]
             for of_check, bad, good in zip(verdicts, self._bad_rates, self._good_rates, strict=True)
         ]
         dice = random.Random(0)

@@ -8,6 +8,7 @@ import { SampleTable } from "../../components/SampleTable";
 import { observed, plural, sentence } from "../../lib/format";
 import { paths } from "../../lib/paths";
 import { BadRowsSql } from "./BadRowsSql";
+import { Why } from "./why/Why";
 
 export function ProblemDetails({ run, result }: { run: Run; result: Result }) {
   const { check_name: check, sample, failed_groups } = result;
@@ -36,6 +37,7 @@ export function ProblemDetails({ run, result }: { run: Run; result: Result }) {
           </AppLink>
         </HStack>
       </Flex>
+      <Why run={run} result={result} />
       {failed_groups?.length ? <SampleTable label="Failing groups" rows={failed_groups} /> : null}
       {sample?.length ? (
         <SampleTable label="Bad rows" rows={sample} total={result.rows_failed} offending={result.columns} />

@@ -9,6 +9,7 @@ import { Results } from "./Results";
 import { RunHeader } from "./RunHeader";
 import { RunNotices } from "./RunNotices";
 import { SkippedChecks } from "./SkippedChecks";
+import { Neighbours } from "./why/Neighbours";
 
 export function RunPage() {
   const { reportId = "" } = useParams();
@@ -21,6 +22,7 @@ export function RunPage() {
           <RunApproval run={run} />
           <RunIncident run={run} />
           <Results run={run} />
+          {run.status !== "pass" && <Neighbours run={run} />}
           {run.skipped.length > 0 && <SkippedChecks skipped={run.skipped} />}
           <Panel title="By dimension">
             <Dimensions checks={run.results} />
