@@ -10,8 +10,8 @@ from typing import Any, Literal
 import sqlalchemy as sa
 from sqlalchemy.engine import Connection, RowMapping
 
-from dq.store.current_state import PARTIAL_PASS, STATUS_RANK
 from dq.core.report import Anomaly, Cause, Report, Result, Status
+from dq.store.current_state import PARTIAL_PASS, STATUS_RANK
 from dq.store.database import reading
 from dq.store.identity import as_moment
 from dq.store.paging import among, as_dicts

@@ -204,6 +204,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/runs/{report_id}/background": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Background
+         * @description Since when each of a run's problems stands and what changed then, and what is upstream and downstream now.
+         */
+        get: operations["background"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/dag-run": {
         parameters: {
             query?: never;
@@ -909,6 +929,20 @@ export interface components {
             /** Rows */
             rows: number;
         };
+        /**
+         * Cause
+         * @description The rows that have `value` in `column`, where a check's bad rows gather. The shares run from 0 to 1.
+         */
+        Cause: {
+            /** Column */
+            column: string;
+            /** Value */
+            value: string | number | boolean | null;
+            /** Share Of Bad */
+            share_of_bad: number;
+            /** Share Of All */
+            share_of_all: number;
+        };
         /** Change */
         Change: {
             /** Breaking */
@@ -1294,6 +1328,18 @@ export interface components {
             /** Report Id */
             report_id?: string | null;
         };
+        /** FailingContract */
+        FailingContract: {
+            /** Contract Id */
+            contract_id: string;
+            /**
+             * State
+             * @enum {string}
+             */
+            state: "error" | "fail" | "broken" | "overdue" | "stale" | "never_run" | "warn" | "pass";
+            /** Report Id */
+            report_id: string | null;
+        };
         /** Figure */
         Figure: {
             /**
@@ -1552,6 +1598,23 @@ export interface components {
             /** Reason */
             reason: string;
         };
+        /** LinkedBackground */
+        LinkedBackground: {
+            /** Onsets */
+            onsets: components["schemas"]["Onset"][];
+            /** Upstream Contracts */
+            upstream_contracts: number;
+            /** Failing Upstream */
+            failing_upstream: components["schemas"]["FailingContract"][];
+            /** Downstream Dags */
+            downstream_dags: string[];
+            /** Note */
+            note: string | null;
+            /** Dag Urls */
+            dag_urls: {
+                [key: string]: string;
+            };
+        };
         /** Me */
         Me: {
             /** Name */
@@ -1727,6 +1790,25 @@ export interface components {
             values: {
                 [key: string]: string | null;
             };
+        };
+        /**
+         * Onset
+         * @description The first of the runs in a row in which a check did not pass.
+         */
+        Onset: {
+            /** Check Name */
+            check_name: string;
+            /** Report Id */
+            report_id: string;
+            /**
+             * Executed At
+             * Format: date-time
+             */
+            executed_at: string;
+            /** Runs */
+            runs: number;
+            /** Changes */
+            changes: string[] | null;
         };
         /**
          * OpenedDraft
@@ -2068,6 +2150,8 @@ export interface components {
              * @default 0
              */
             duration_ms: number;
+            /** Causes */
+            causes: components["schemas"]["Cause"][];
             muted: components["schemas"]["Muted"] | null;
             /** Sql Setup */
             sql_setup: string | null;
@@ -2993,6 +3077,46 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["CheckPoint"][];
+                };
+            };
+            /** @description Service Unavailable */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    background: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                report_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["LinkedBackground"];
                 };
             };
             /** @description Service Unavailable */

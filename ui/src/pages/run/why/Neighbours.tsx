@@ -1,7 +1,8 @@
-import { Box, HStack, Link, List, SimpleGrid, Text } from "@chakra-ui/react";
+import { Box, HStack, List, SimpleGrid, Text } from "@chakra-ui/react";
 
 import { useBackground } from "../../../api/background";
 import type { Run } from "../../../api/types";
+import { AirflowLink } from "../../../components/AirflowLink";
 import { AppLink } from "../../../components/AppLink";
 import { Loaded } from "../../../components/Loaded";
 import { Panel } from "../../../components/Panel";
@@ -39,7 +40,9 @@ export function Neighbours({ run }: { run: Run }) {
               </Text>
               <List.Root variant="plain">
                 {downstream_dags.map((id) => (
-                  <List.Item key={id}>{dag_urls[id] ? <Link href={dag_urls[id]}>{id}</Link> : id}</List.Item>
+                  <List.Item key={id}>
+                    {dag_urls[id] ? <AirflowLink href={dag_urls[id]}>{id}</AirflowLink> : id}
+                  </List.Item>
                 ))}
               </List.Root>
               {!downstream_dags.length && (note ? `Not known. ${note}` : "No DAG declares that it reads this data.")}
