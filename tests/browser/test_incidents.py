@@ -57,6 +57,7 @@ def test_from_an_alerts_link_to_a_mute_and_an_approval(shop, serve):
         assert len(receiver.texts) == 1
 
     visitor.link("Incidents").click()
+    expect(visitor.heading("Incidents")).to_be_visible()
     act(f"Unmute {CHECK}", "Unmute", "")
     steps = visitor.rows("History of incident 1").locator("td:nth-child(2)")
     expect(steps).to_have_text(["Opened", "Muted", "Acknowledged", "Approved", "Unmuted"])

@@ -30,13 +30,7 @@ const TabLink = chakra(Link, {
 /** Tabs that are links, so that each has an address. */
 export function TabLinks({ label, tabs, ruled = true }: { label: string; tabs: Tab[]; ruled?: boolean }) {
   return (
-    <Flex
-      as="nav"
-      aria-label={label}
-      borderBottomWidth={ruled ? "1px" : 0}
-      overflowX="auto"
-      wrap={ruled ? "wrap" : "nowrap"}
-    >
+    <Flex as="nav" aria-label={label} borderBottomWidth={ruled ? "1px" : 0} overflowX="auto" wrap="wrap">
       {tabs.map(({ to, label, icon: Icon, current }) => (
         <TabLink key={to} to={to} aria-current={current ? "page" : undefined} preventScrollReset={ruled}>
           {Icon && <Icon size={16} aria-hidden />}

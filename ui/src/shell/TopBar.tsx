@@ -21,7 +21,7 @@ export function TopBar({ me }: { me: Me | undefined }) {
   return (
     <Box as="header" borderBottomWidth="1px" bg="bg.subtle">
       <Flex maxW="96rem" minH="11" mx="auto" px={{ base: "3", md: "6" }} align="center" gap={{ base: "2", md: "6" }}>
-        <HStack flex="none" hideBelow="sm">
+        <HStack flex="none">
           <Image src={icon} alt="" boxSize="6" />
           <Text fontWeight="semibold" textStyle="md" hideBelow="md">
             Data Quality
