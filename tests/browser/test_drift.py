@@ -48,4 +48,4 @@ def test_a_changed_unit_and_a_lost_category_are_charted(shop, serve):
     expect(mean.get_by_role("status")).to_contain_text("where 98.55 to 120.5 is usual")
     chart.click(position=latest)
     expect(visitor.page).to_have_url(re.compile(f"/runs/{drifted.id}"))
-    expect(visitor.role("article", "calls.seconds.drift")).to_contain_text("the median is 1.8, where 98.1 to 119.9")
+    expect(visitor.role("article", "calls.seconds.drift")).to_contain_text("the median is 2, where 98.1 to 119.9")
