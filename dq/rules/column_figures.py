@@ -106,10 +106,12 @@ class ColumnFigures:
         return Measure("min", build.column("dq_value"), reached, source=build.derived(ranked, "dq_ranked"))
 
     def _categories(self) -> Sql:
-        text = build.named(self._dialect.exact(self._dialect.text(self._field)), "dq_category")
-        texts = build.derived(build.select([text], self._subject.source, self._with_value), "dq_categories")
-        category = build.column("dq_category")
-        return build.select([category, build.count_rows()], texts, group_by=[category], limit=limits.CATEGORIES + 1)
+        # On some engines the form that compares exactly is not the text itself.
+        text = self._dialect.text(self._field)
+        forms = [build.named(text, "dq_text"), build.named(self._dialect.exact(text), "dq_exact")]
+        texts = build.derived(build.select(forms, self._subject.source, self._with_value), "dq_texts")
+        counted = [exp.Min(this=build.column("dq_text")), build.count_rows()]
+        return build.select(counted, texts, group_by=[build.column("dq_exact")], limit=limits.CATEGORIES + 1)
 
     def _figures(self, values: Values) -> Iterator[Figure]:
         rows, present = values["rows"], values["values"]

@@ -103,8 +103,8 @@ def test_a_dag_run_and_each_mapped_instance_show_their_own_results(visitor, airf
     run_id = airflow.trigger("payments_by_currency")
     assert airflow.finish("payments_by_currency", run_id).state == "success"
     run = f"/dags/payments_by_currency/runs/{quote(run_id, safe='')}"
+    open_from_navigation(visitor, airflow, "viewer")
     visitor.page.goto(airflow.url + run)
-    log_in(visitor, airflow, "viewer")
     open_tab(visitor)
     rows = [re.compile(r"Failed.*check_currency \[1\]1 failed"), re.compile(r"Passed.*check_currency \[0\]1 passed")]
     expect(visitor.rows("Results")).to_have_text(rows)
