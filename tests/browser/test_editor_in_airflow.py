@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 import dq
-from tests.browser.in_airflow import enter_frame, open_from_navigation
+from tests.browser.in_airflow import enter_frame
 
 
 @pytest.fixture
@@ -17,7 +17,7 @@ def editing(airflow, airflow_shop, visitor, second_visitor):
     def start(id):
         airflow_shop.plain(id, "sales")
         for someone, user in ((visitor, "ann"), (second_visitor, "bo")):
-            open_from_navigation(someone, airflow, user)
+            someone.page.context.add_cookies([{"name": "_token", "value": airflow.token(user), "url": airflow.url}])
             someone.page.goto(f"{airflow.url}/plugin/dq/dq/app/contracts/{id}/versions")
             enter_frame(someone)
             someone.link("Start a draft from v1").click()

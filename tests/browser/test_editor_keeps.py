@@ -112,7 +112,8 @@ def test_a_table_that_has_a_contract_keeps_its_owner_slas_and_classifications(au
         import_dbt(author, origin, "{name: e_mail, tests: [not_null]}")
     expect(author.text(f"This draft now builds on {origin}@v1")).to_be_visible()
     saved = save(author, shop, origin, 2)
-    assert (saved.owner, saved.datasets[0].sensitive_columns) == ("crm@example.com", {"e_mail"})
+    assert saved.owner == "crm@example.com"
+    assert "{name: mail, physicalName: e_mail, classification: restricted" in saved.text
     assert {f"{origin}.sla.latency", f"{origin}.mail.notNull"} <= {check.name for check in saved.checks}
 
 
