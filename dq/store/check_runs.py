@@ -53,8 +53,9 @@ def check_runs(
     own = [runs.c.contract_id == contract_id, results.c.check_name == check_name]
     own += equal_to((runs.c.contract_version, version))
     counts = [sa.func.count(sa.case((which, 1))) for which in (runs.c.selection == "", _PARTIAL_PASS)]
+    counted = sa.select(sa.func.count(), *counts).join_from(runs, results).where(*own)
     with reading() as connection:
-        total, in_full_runs, partial = connection.execute(_of_results(sa.func.count(), *counts).where(*own)).one()
+        total, in_full_runs, partial = connection.execute(counted).one()
         partial = partial if in_full_runs else 0
         left_out = 0 if partial_passes else partial
         listed = [*own, ~_PARTIAL_PASS] if left_out else own
@@ -81,7 +82,7 @@ def _streak(connection: Connection, own: Conditions, shown: Shown | None) -> Str
 
 def _after(run: Any) -> sa.ColumnElement[bool]:
     ran_later = (runs.c.data_time == run.data_time) & (runs.c.executed_at > run.executed_at)
-    return (runs.c.data_time > run.data_time) | ran_later
+    return sa.or_(runs.c.data_time > run.data_time, ran_later)
 
 
 def _of_results(*columns: Any) -> sa.Select[Any]:

@@ -56,7 +56,8 @@ def related_runs(report_id: str) -> RelatedRuns:
         same_task = [runs.c[name] == getattr(run, name) for name in ("dag_id", "run_id", "task_id", "contract_version")]
         failed = of_contract.where(*same_task, runs.c.map_index != run.map_index, runs.c.status.in_(("fail", "error")))
         siblings = connection.execute(failed.order_by(runs.c.map_index)).all() if run.map_index >= 0 else []
-    return RelatedRuns(_successor(run, later), seen_again and seen_again.executed_at, tuple(map(_as_other, siblings)))
+    seen_again_at = seen_again.executed_at if seen_again else None
+    return RelatedRuns(_successor(run, later), seen_again_at, tuple(map(_as_other, siblings)))
 
 
 def _successor(run: Any, newest_first: Any) -> OtherRun | None:

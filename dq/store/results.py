@@ -128,10 +128,8 @@ def check_points(
     query = _stored_results(with_alerts=False).add_columns(runs.c.map_index, runs.c.data_time, runs.c.selection)
     points = []
     for stored in as_dicts(connection.execute(query.where(*where).order_by(*order).limit(limit).offset(offset))):
-        row = _as_shown(stored, shown) | {
-            "data_time": as_moment(stored["data_time"]),
-            "partial": bool(stored["selection"]),
-        }
+        row = _as_shown(stored, shown)
+        row.update(data_time=as_moment(row["data_time"]), partial=bool(row["selection"]))
         points.append(CheckPoint(*(row[name] for name in CheckPoint.__annotations__)))
     return points
 
