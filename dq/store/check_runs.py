@@ -52,8 +52,8 @@ def check_runs(
     """Newest first, by the time that their data is for."""
     own = [runs.c.contract_id == contract_id, results.c.check_name == check_name]
     own += equal_to((runs.c.contract_version, version))
-    counts = [sa.func.count(sa.case((which, 1))) for which in (runs.c.selection == "", _PARTIAL_PASS)]
-    counted = sa.select(sa.func.count(), *counts).join_from(runs, results).where(*own)
+    full, passed_in_part = (sa.func.count(sa.case((which, 1))) for which in (runs.c.selection == "", _PARTIAL_PASS))
+    counted = sa.select(sa.func.count(), full, passed_in_part).join_from(runs, results).where(*own)
     with reading() as connection:
         total, in_full_runs, partial = connection.execute(counted).one()
         partial = partial if in_full_runs else 0

@@ -53,17 +53,17 @@ function History({ id, newest }: { id: string; newest: RunSummary[] }) {
           </Grid>
         )}
       </Loaded>
-      {grid.data && grid.data.total_runs > GRID_RUNS && (
-        <Box as="section" aria-label="Older runs" mt="-3">
-          <Pager page={page} total={grid.data.total_runs} of="runs, from the newest" />
-        </Box>
-      )}
       <DriftPanel contract={id} />
       <Panel title="By dimension" hint={partialPasses ? "In the latest run of all the checks" : "In the latest run"}>
         <Loaded query={latest} what="the latest run">
           {(run) => <Dimensions checks={run.results} />}
         </Loaded>
       </Panel>
+      {grid.data && grid.data.total_runs > GRID_RUNS && (
+        <Box as="section" aria-label="Older runs" mt="-3">
+          <Pager page={page} total={grid.data.total_runs} of="runs, from the newest" />
+        </Box>
+      )}
       <Loaded query={grid} what="the checks">
         {(found) => <CheckGrid contract={id} grid={found} />}
       </Loaded>
