@@ -147,6 +147,22 @@ def test_the_time_of_loading_does_not_make_another_batch(warehouse, kind):
     assert bag(warehouse, columns="id, CAST(loaded_at AS TEXT)") == before
 
 
+def test_a_file_with_a_forbidden_new_column_is_approved_with_that_column(duck, tmp_path):
+    (tmp_path / "t.csv").write_text("id,amount,note\n2,2,new\n")
+    contract = contract_of(POSITIVE, more="schemaChanges: {added: fail}")
+    pipeline.write(duck, [(1, 1)])
+
+    def load():
+        source, target = dq.File(str(tmp_path / "t.csv")), dq.Table("t", duck.url, dq.Metadata("s"))
+        return dq.publish(source, target, contract, if_exists="append", write_id="monday")
+
+    with pytest.raises(dq.ContractViolation) as refusal:
+        load()
+    approved(duck, refusal.value.report.id)
+    assert load().report.approval
+    assert bag(duck, columns="*") == Counter([(1, 1, None), (2, 2, "new")])
+
+
 def test_a_batch_that_quarantine_refused_is_published_whole(duck):
     holding = {"mode": "append", "on_fail": "quarantine", "max_held": 0}
     approved(duck, refused(duck, BAD, **holding))
