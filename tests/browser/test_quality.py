@@ -66,7 +66,7 @@ def test_an_error_gives_its_cause_and_an_old_pass_its_age(reader):
     expect(reader.role("article").first.locator("dd").first).to_contain_text("shipments")
     reader.page.go_back()
     reader.link("inventory").click()
-    expect(reader.text("a run was due by")).to_be_visible()
+    expect(reader.text("a run of the DAG inventory_daily was due by")).to_be_visible()
     expect(reader.text("still learning")).to_be_visible()
 
 
