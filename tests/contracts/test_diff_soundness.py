@@ -17,7 +17,8 @@ from tests.support.checking import report_of
 
 pytestmark = pytest.mark.slow
 
-READINGS = [each for each in random_rules.READINGS if each is not random_rules.run_anomaly]
+# Two rules compare runs, and there are no earlier ones here.
+READINGS = [each for each in random_rules.READINGS if each not in (random_rules.run_anomaly, random_rules.drift)]
 SHARED = {
     "where": ["g = 1", "n > 0"],
     "groupBy": ["g"],
