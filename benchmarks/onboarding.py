@@ -43,7 +43,7 @@ def measure(warehouse, folder, tables, rows):
         TABLE.format(number=number, rows=rows, reference=f"REFERENCES s.t{number - 1} (id)" * (number % 2))
         for number in range(tables)
     )
-    warehouse.run(f"CREATE SCHEMA s; {''.join(statements)}")
+    warehouse.run(f"BEGIN; CREATE SCHEMA s; {''.join(statements)} COMMIT")
     environment = {name: value for name, value in os.environ.items() if not name.startswith(("DQ_", "AIRFLOW"))}
     environment |= {"AIRFLOW_HOME": folder, "DQ_CONTRACTS_DIR": f"{folder}/out", "DQ_DEFAULT_BACKEND": warehouse.url}
     for arguments in (["profile", "s.*", "--output", f"{folder}/out"], ["check", "--all"], ["coverage", "--strict"]):

@@ -40,9 +40,9 @@ def chosen_contracts(options: CheckOptions) -> list[ContractFile]:
 
 def check_each(files: Sequence[ContractFile], options: CheckOptions, run: RunContext) -> Iterator[Report]:
     """All share `run`, so that a contract's series of runs does not depend on which others there are."""
-    resolve_backend(options.backend)  # A misspelt name would otherwise alert every owner.
+    backend = resolve_backend(options.backend)  # A misspelt name is refused here, and alerts no owner.
     options = replace(options, select=None, exclude=None)
-    for file in files:
+    for file in backend.kept_open_for(files):
         try:
             report = check(None, load_file(file), options, run).report
         except (CheckError, ContractViolation) as error:

@@ -104,7 +104,9 @@ def test_a_default_backend_that_is_a_url_works_under_a_name(api, postgres, monke
 
 def test_a_warehouse_that_is_down_is_a_503(api, monkeypatch):
     monkeypatch.setenv("DQ_DWH_DSN", f"postgresql://dq@127.0.0.1:{free_port()}/gone")
-    assert [api.get(f"{route}?dataset=t").status_code for route in ("tables", "columns", "profile")] == [503] * 3
+    assert [api.get(f"{route}?dataset=t").status_code for route in ("tables", "columns", "profile", "coverage")] == [
+        503
+    ] * 4
 
 
 def test_rules_come_with_the_schema_of_their_parameters(api):

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from dq.backends.base.capabilities import Capabilities
 from dq.core import options, settings
@@ -19,6 +20,10 @@ from dq.sql.dialect import Dialect
 if TYPE_CHECKING:
     from dq.backends.base.session import Session
     from dq.backends.connections import ConnectionInfo
+
+T = TypeVar("T")
+
+_KEPT_OPEN_S = 2
 
 
 @dataclass(frozen=True)
@@ -69,6 +74,24 @@ class Backend(ABC):
     @abstractmethod
     def lineage_name(self, table: TableName) -> tuple[str, str]:
         """The table's namespace and name by OpenLineage's naming spec."""
+
+    def kept_open_for(self, jobs: Iterable[T]) -> Iterator[T]:
+        """The jobs, each of which opens a reading session. They share the cost of opening the database.
+
+        Every few seconds one job goes without, so that a writer that waits for the database gets its turn.
+        """
+        left = iter(jobs)
+        for job in left:
+            yield job
+            with self._kept_open():
+                deadline = time.monotonic() + _KEPT_OPEN_S
+                for later in left:
+                    yield later
+                    if time.monotonic() > deadline:
+                        break
+
+    def _kept_open(self) -> AbstractContextManager[object]:
+        return nullcontext()
 
     def session_on(self, connection: Any) -> Session | None:
         """A writing session on someone else's open connection, which stays theirs to close. None for another driver's.

@@ -12,7 +12,7 @@ import tempfile
 import time
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -88,6 +88,12 @@ class DuckDBBackend(Backend):
 
     def writing(self) -> AbstractContextManager[Session]:
         return self._session(writes=True)
+
+    def _kept_open(self) -> AbstractContextManager[object]:
+        """Opening a file reads its whole catalog, unless this process has it open already."""
+        with suppress(BackendError):
+            return closing(open_database(self.path, writes=False))
+        return nullcontext()
 
     def session_on(self, connection: Any) -> Session | None:
         if not isinstance(connection, duckdb.DuckDBPyConnection):

@@ -54,7 +54,7 @@ class Onboarding:
         self._marking = marking_contracts()
 
     def run(self) -> Iterator[Onboarded]:
-        for table in self.tables:
+        for table in self._backend.kept_open_for(self.tables):
             if table in self._existing:
                 yield Onboarded(table, "kept", self._existing[table])
                 continue

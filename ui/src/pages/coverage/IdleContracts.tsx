@@ -12,7 +12,9 @@ const TITLE = "Contracts that do not run";
 const COLUMNS: Column<Contract>[] = [
   {
     header: "Contract",
-    cell: ({ row: { original } }) => <AppLink to={paths.versions(original.contract_id)}>{original.contract_id}</AppLink>,
+    cell: ({ row: { original } }) => (
+      <AppLink to={paths.versions(original.contract_id)}>{original.contract_id}</AppLink>
+    ),
   },
   { header: "State", cell: ({ row }) => <StatusBadge state={row.original.state} /> },
   { header: "Why", accessorKey: "reason", meta: { overflowWrap: "anywhere" } },
