@@ -105,5 +105,5 @@ def test_frames_can_be_kept_in_object_storage(monkeypatch):
 
 
 def test_a_frame_that_parquet_cannot_store_is_never_pickled():
-    with pytest.raises(UsageError, match="values of one type"):
+    with pytest.raises(UsageError, match="column 'mixed' has a value of type object"):
         for_xcom(pd.DataFrame({"mixed": [1, "a", object()]}), RUN)
