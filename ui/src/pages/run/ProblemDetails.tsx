@@ -37,11 +37,11 @@ export function ProblemDetails({ run, result }: { run: Run; result: Result }) {
           </AppLink>
         </HStack>
       </Flex>
-      <Why run={run} result={result} />
       {failed_groups?.length ? <SampleTable label="Failing groups" rows={failed_groups} /> : null}
       {sample?.length ? (
         <SampleTable label="Bad rows" rows={sample} total={result.rows_failed} offending={result.columns} />
       ) : null}
+      <Why run={run} result={result} />
       <BadRowsSql run={run} result={result} />
     </Stack>
   );

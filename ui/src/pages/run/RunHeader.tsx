@@ -62,7 +62,11 @@ export function RunHeader({ run }: { run: Run }) {
           "Without these checks": run.exclude.join(", "),
           "Airflow task": run.dag_id && <TaskLink run={run} />,
           Anomalies: run.learning,
-          Backend: run.backend,
+          Backend: run.backend && (
+            <Text lineClamp={{ md: 1 }} maxW="sm" wordBreak="break-all" title={run.backend}>
+              {run.backend}
+            </Text>
+          ),
         }}
       />
       {run.notes.length > 0 && (

@@ -1,3 +1,4 @@
+import { Flex } from "@chakra-ui/react";
 import { useParams } from "react-router";
 
 import { useRun } from "../../api/history";
@@ -18,9 +19,12 @@ export function RunPage() {
       {(run) => (
         <>
           <RunHeader run={run} />
-          <RunNotices run={run} />
-          <RunApproval run={run} />
-          <RunIncident run={run} />
+          {/* Side by side where they fit, so that the first bad rows stay on the first screen. */}
+          <Flex gap="4" wrap="wrap" css={{ "& > *": { flex: "1 1 34rem", minW: "0" } }} _empty={{ display: "none" }}>
+            <RunNotices run={run} />
+            <RunApproval run={run} />
+            <RunIncident run={run} />
+          </Flex>
           <Results run={run} />
           {run.status !== "pass" && <Neighbours run={run} />}
           {run.skipped.length > 0 && <SkippedChecks skipped={run.skipped} />}
