@@ -15,7 +15,7 @@ from dq.checks.request import CheckRequest
 from dq.checks.runner import evaluate
 from dq.contracts.edit.editing import from_draft
 from dq.core.errors import BackendError, StatementTimeout
-from dq.service.authoring.profile import profile_of, suggested_draft
+from dq.service.authoring.profile import profile, profile_of, suggested_draft
 from dq.sql import build, regex
 from dq.sql.errors import Unmeasurable
 from tests.warehouses.place import LAKES, series
@@ -192,6 +192,21 @@ def test_a_schema_is_listed_and_given_contracts_that_pass(place):
         report = evaluate(session, CheckRequest(from_draft(suggested_draft(found)))).report
     assert [column.name.lower() for column in found.columns if "classification" in column.extra] == ["mail", "note"]
     assert report.status == "pass"
+
+
+@pytest.mark.about("mysql")
+def test_the_catalogs_keys_and_comments_are_read(place):
+    place.run(
+        "CREATE TABLE p (a INT, b INT, PRIMARY KEY (b, a))",
+        "CREATE TABLE t (id INT PRIMARY KEY COMMENT 'Ours', x INT UNIQUE, y INT,"
+        " FOREIGN KEY (y, x) REFERENCES p (b, a)) COMMENT 'Things'",
+    )
+    found = profile("t", place.url)
+    assert (found.extra["description"], found.columns[0].description) == ({"purpose": "Things"}, "Ours")
+    assert (found.columns[0].extra["primaryKey"], found.columns[1].unique, found.notes) == (True, True, [])
+    assert [check.params for check in found.checks] == [
+        {"columns": ["y", "x"], "refDataset": f"{place.schema}.p", "refColumns": ["b", "a"]}
+    ]
 
 
 def running(place):

@@ -19,6 +19,7 @@ from pyspark.sql.connect.session import SparkSession as ConnectSession
 
 import dq
 from dq.core.errors import UsageError
+from dq.service.authoring.onboarding import Onboarding
 from tests.support.airflow import ROOT, load_dags, run_dag
 from tests.support.postgres import free_port
 from tests.warehouses.spark import connect_server
@@ -261,6 +262,16 @@ def test_a_table_is_checked_through_a_url_or_a_connection(classic, connect_url, 
     with pytest.raises(UsageError, match=r"only reads from Spark|can only be read"):
         dq.publish(pa.table({"id": [1]}), table)
     assert ConnectSession.getActiveSession() is None
+
+
+def test_a_schemas_tables_are_listed_and_profiled(classic, connect_url, tmp_path):
+    classic.sql("CREATE SCHEMA listed")
+    classic.range(3).write.saveAsTable("listed.t")
+
+    [done] = Onboarding("LISTED.*", connect_url, tmp_path).run()
+    assert (done.error, str(done.table), done.profile.row_count) == (None, "listed.t", 3)
+    with pytest.raises(UsageError, match="Did you mean 'listed'"):
+        Onboarding("lissted.*", connect_url, tmp_path)
 
 
 def test_a_server_that_is_down_gives_an_error_soon(server, contract):
