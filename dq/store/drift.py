@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
@@ -34,7 +34,7 @@ class ColumnHistory:
     dag_id: str | None
     task_id: str | None
     map_index: int
-    points: list[DriftPoint] = field(default_factory=list)
+    points: list[DriftPoint]
     """Oldest first."""
 
 
@@ -62,7 +62,7 @@ def column_histories(
         under = RanUnder(contract_id, run.contract_version, run.contract_checksum)
         for stored in column_metrics_in(run.details):
             id, metrics = digest(run.series, stored.column, stored.where), shown(under, stored)
-            empty = ColumnHistory(id, metrics.column, metrics.where, run.dag_id, run.task_id, run.map_index)
+            empty = ColumnHistory(id, metrics.column, metrics.where, run.dag_id, run.task_id, run.map_index, [])
             points = histories.setdefault(id, empty).points
             # Two rules may record different figures of one column.
             if not points or points[-1].report_id != run.report_id:
