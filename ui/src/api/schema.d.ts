@@ -1014,7 +1014,7 @@ export interface components {
             /** Map Index */
             map_index: number;
             /** Points */
-            points?: components["schemas"]["DriftPoint"][];
+            points: components["schemas"]["DriftPoint"][];
         };
         /** ContractOverview */
         ContractOverview: {
