@@ -58,8 +58,8 @@ class Demo(logging.Handler):
         for days_ago in range(days, 0, -1):
             moment = today - timedelta(days=days_ago)
             rows = (500 - days_ago) * chance.uniform(0.98, 1.02) * (0.5 if days_ago == 2 else 1)
-            faults = {"bad_rows": chance.choice([0, 0, 0, 0, 3, 8]), "bad_emails": chance.choice([0, 0, 0, 2])}
-            write_batch(BATCH, moment, rows=int(rows), **faults)
+            bad_rows, bad_emails = chance.choice([0, 0, 0, 0, 3, 8]), chance.choice([0, 0, 0, 2])
+            write_batch(BATCH, moment, rows=int(rows), bad_rows=bad_rows, bad_emails=bad_emails)
             with clock_set_to(moment):
                 self.run("payments", moment)
             self.say(f"   {moment:%a %d %b}  {self.reports[0].summary().splitlines()[0]}")
