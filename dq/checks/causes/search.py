@@ -18,7 +18,7 @@ from dq.checks.plan import MAX_EXAMPLES
 from dq.checks.results import Pending
 from dq.checks.samples import shown
 from dq.core import options, settings
-from dq.core.errors import DqError, StatementTimeout
+from dq.core.errors import StatementTimeout
 from dq.core.progress import steps
 from dq.core.report import Cause, Result
 from dq.rules.measures import BadRows, KeyLookup
@@ -73,7 +73,7 @@ class CauseSearch:
             return self._search(session, judged)
         except StatementTimeout:
             log.warning("The search for causes was cancelled. To wait for it, raise causes_timeout_s.")
-        except DqError as error:
+        except Exception as error:
             log.warning("Causes in %s could not be looked for (%s).", self._subject.alias, type(error).__name__)
         return {}
 
