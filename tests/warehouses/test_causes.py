@@ -23,7 +23,7 @@ def test_causes_are_found_in_a_random_sample(place, monkeypatch):
         "rule: valueRange, property: amount, params: {mustBeGreaterThan: 0}", "rule: notNull, property: shop"
     )
     first = [result.causes[0] for result in place.check(contract, causes=True).results]
-    assert [(cause.column, cause.value[:10], cause.share_of_bad) for cause in first] == [
+    assert [(cause.column.lower(), cause.value[:10], cause.share_of_bad) for cause in first] == [
         ("device", "ios", 1),
         ("sent_at", "2026-01-01", 1),
     ]
