@@ -115,3 +115,22 @@ def test_rules_come_with_the_schema_of_their_parameters(api):
     assert (rules["rowCount"]["column"], rules["rowCount"]["row_level"]) == ("none", False)
     assert rules["acceptedValues"]["params_schema"]["required"] == ["allowedValues"]
     assert all(rule["description"] for rule in rules.values())
+
+
+def test_a_profile_describes_todays_rows_unless_lasting_checks_are_asked_for(api, sales):
+    (table,) = api.get("tables").json()
+
+    def rules_on_id(**query):
+        checks = api.get("profile", params={"dataset": table, **query}).json()["checks"]
+        return {check["rule"]: sorted(check.get("params", ())) for check in checks if check.get("column") == "id"}
+
+    assert rules_on_id() == {"notNull": [], "unique": [], "valueRange": ["mustBeGreaterThan", "mustBeLessThan"]}
+    assert rules_on_id(lasting=True) == {}
+
+
+def test_an_imported_dbt_test_is_among_the_checks_even_where_a_flag_states_it(api):
+    text = "models: [{name: t, columns: [{name: id, tests: [not_null, unique]}]}]"
+
+    draft = api.post("contracts/import/dbt", json={"schema_yml": text}).json()
+
+    assert [(check["rule"], check["column"]) for check in draft["checks"]] == [("notNull", "id"), ("unique", "id")]

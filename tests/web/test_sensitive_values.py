@@ -213,10 +213,10 @@ def test_the_api_masks_every_table_that_dq_wrote_or_made(api, sales, save_contra
     for table in made:
         every_row = {"dataset": f"s.{table}", "rule": "expression", "params": {"expression": "1 = 1"}}
         from_another = {"dataset": "payments", "rule": "query", "params": {"query": f'SELECT who FROM s."{table}"'}}
-        answers = [api.get("profile", params={"dataset": f"s.{table}"})]
+        answers = [api.get("profile", params={"dataset": f"s.{table}", "lasting": each}) for each in (False, True)]
         answers += [api.post("preview", json=body) for body in (every_row, from_another)]
         assert answers[0].json()["row_count"], table
-        assert all("***" in answer.json()["sample_json"] for answer in answers[1:]), table
+        assert all("***" in answer.json()["sample_json"] for answer in answers[2:]), table
         assert not any(leaks(answer.text) or NUMBER[:7] in answer.text for answer in answers), table
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, TypeVar
 
 from dq.contracts.contract import Contract
 from dq.contracts.edit.draft import Draft, DraftCheck, DraftColumn
@@ -11,6 +11,7 @@ from dq.contracts.edit.editing import exact_json, to_draft
 from dq.contracts.edit.pairing import partners
 
 Entry = dict[str, Any]
+AnyDraft = TypeVar("AnyDraft", bound=Draft)
 
 _FLAGS = {"notNull": "required", "unique": "unique"}
 _LABELS: dict[str, Callable[[Entry], str]] = {
@@ -72,6 +73,17 @@ def _merged(was: Any, mine: Any, theirs: Any, name: str, conflicts: list[str]) -
         for key in theirs | mine
     }
     return {key: value for key, value in values.items() if value is not None}
+
+
+def with_repeated_flags(draft: AnyDraft) -> AnyDraft:
+    """With a rule for each column's `required` and `unique`."""
+    rules = [
+        DraftCheck(rule=rule, column=column.name, severity="blocking")
+        for column in draft.columns
+        for rule, flag in _FLAGS.items()
+        if getattr(column, flag)
+    ]
+    return draft.model_copy(update={"checks": [*rules, *draft.checks]})
 
 
 def without_repeated_flags(draft: Draft) -> Draft:

@@ -23,6 +23,7 @@ from dq.core.sensitive import masking
 from dq.service.authoring import suggestions
 from dq.service.authoring.answers import Profile, ProfiledColumn, TableColumn
 from dq.service.authoring.declared_keys import as_check, keys_that_hold, named_like
+from dq.service.authoring.observed import as_observed
 from dq.service.authoring.sensitive_columns import SensitiveColumns
 from dq.sql.columns import Relation
 from dq.sql.fields import TableField
@@ -59,9 +60,9 @@ def _fields(session: Session, table: Relation) -> list[TableField]:
     return []
 
 
-def profile(dataset: str, backend: str | None) -> Profile:
-    """Empty if there is no such table."""
-    return _profile(_checked(dataset), resolve_backend(backend))
+def profile(dataset: str, backend: str | None, lasting: bool = True) -> Profile:
+    """Empty if there is no such table. Checks that are not `lasting` describe today's rows, and may fail tomorrow's."""
+    return _profile(_checked(dataset), resolve_backend(backend), lasting)
 
 
 def profile_file(file: File, dataset: str) -> Profile:
@@ -71,7 +72,9 @@ def profile_file(file: File, dataset: str) -> Profile:
     return _profile(dataset, DuckDBBackend(None, None, {dataset: AttachedData(file)}))
 
 
-def profile_of(session: Session, table: Relation, dataset: str, marked: Collection[str]) -> Profile:
+def profile_of(
+    session: Session, table: Relation, dataset: str, marked: Collection[str], lasting: bool = True
+) -> Profile:
     """`dataset` is the table's name in the contract, and `marked` are its known sensitive columns, case folded."""
     declared, notes = _declarations(session, table, dataset)
     names = [column.name for column in table.columns]
@@ -104,7 +107,7 @@ def profile_of(session: Session, table: Relation, dataset: str, marked: Collecti
         checks.append(DraftCheck(rule="rowCount", severity="warning", params={"mustBeGreaterThan": 0}))
 
     extra: dict[str, Any] = {"description": {"purpose": declared.comment}} if declared.comment else {}
-    return Profile(
+    suggested = Profile(
         dataset=dataset,
         row_count=found.rows,
         columns=described,
@@ -113,6 +116,7 @@ def profile_of(session: Session, table: Relation, dataset: str, marked: Collecti
         extra=extra | {"customProperties": [_SCHEMA_CHANGES]},
         notes=notes + left_out,
     )
+    return suggested if lasting else as_observed(suggested, found, shown)
 
 
 def suggested_draft(found: Profile) -> Draft:
@@ -131,12 +135,12 @@ def _checked(dataset: str) -> str:
     return dataset
 
 
-def _profile(dataset: str, backend: Backend) -> Profile:
+def _profile(dataset: str, backend: Backend, lasting: bool = True) -> Profile:
     with backend.reading() as session:
         table = session.find_named(dataset)
         if table is None or not table.columns:
             return Profile(dataset=dataset, row_count=0, columns=[], checks=[], sampled=False)
-        return profile_of(session, table, dataset, SensitiveColumns(session).of(table))
+        return profile_of(session, table, dataset, SensitiveColumns(session).of(table), lasting)
 
 
 def _declarations(session: Session, table: Relation, dataset: str) -> tuple[Declarations, list[str]]:

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from dq.contracts import folder
 from dq.contracts.edit.draft import Draft, ImportedDraft
+from dq.contracts.edit.merging import with_repeated_flags
 from dq.contracts.importers.dbt.importer import import_dbt
 from dq.rules import registry
 from dq.rules.base import RowRule
@@ -115,7 +116,8 @@ def merge(body: MergeRequest) -> Merged:
 @router.post("/contracts/import/dbt")
 def dbt_draft(body: DbtFile) -> ImportedDraft:
     """A draft from a dbt properties file."""
-    return import_dbt(body.schema_yml, body.dataset)
+    # Clients read every test from `checks`, also those that a column's flags state.
+    return with_repeated_flags(import_dbt(body.schema_yml, body.dataset))
 
 
 @router.get("/rules")

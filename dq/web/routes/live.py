@@ -56,9 +56,9 @@ def columns(dataset: str, backend: str | None = None) -> list[TableColumn]:
 
 
 @router.get("/profile", tags=[LIVE])
-def profile(dataset: str, backend: str | None = None) -> Profile:
-    """A table's columns, and checks that it passes."""
-    return profiling.profile(dataset, backend_named(backend))
+def profile(dataset: str, backend: str | None = None, lasting: bool = False) -> Profile:
+    """A table's columns, and checks that it passes. With `lasting`, those that tomorrow's rows should pass too."""
+    return profiling.profile(dataset, backend_named(backend), lasting)
 
 
 @router.get("/coverage", tags=[LIVE])

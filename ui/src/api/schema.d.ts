@@ -801,7 +801,7 @@ export interface paths {
         };
         /**
          * Profile
-         * @description A table's columns, and checks that it passes.
+         * @description A table's columns, and checks that it passes. With `lasting`, those that tomorrow's rows should pass too.
          */
         get: operations["profile"];
         put?: never;
@@ -4401,6 +4401,7 @@ export interface operations {
             query: {
                 dataset: string;
                 backend?: string | null;
+                lasting?: boolean;
             };
             header?: never;
             path?: never;

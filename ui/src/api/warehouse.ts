@@ -40,7 +40,7 @@ export function useColumns(backend: string, typed: string) {
 }
 
 export const fetchProfile = (query: { backend: string; dataset: string }) =>
-  exactAnswer<Profile>(api.GET("/api/profile", { params: { query }, parseAs: "text" }));
+  exactAnswer<Profile>(api.GET("/api/profile", { params: { query: { ...query, lasting: true } }, parseAs: "text" }));
 
 export function usePreview(backend: string, draft: Draft) {
   return useMutation({
