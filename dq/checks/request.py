@@ -86,6 +86,10 @@ class ResolvedTable:
     """For a batch: the columns that its task supplied."""
     new_rows: Sql | None = None
     """For an incremental run: which rows the row rules judge."""
+    scope: str | None = None
+    """For an incremental run: the caller's `where` and `new_rows`, in words."""
+    slice: str | None = None
+    """For a batch that replaces a slice: its condition. With `scope`, it says which earlier runs are comparable."""
     position: str | None = None
     """The pseudo-column that tells the rows apart, if the bad ones will be moved out."""
     problem: str | None = None

@@ -70,12 +70,12 @@ class CheckedWrite:
             refuse_reserved_names(self._pending.batch.table)
 
         within = self._pending.batch.slice
-        self._slice = within.text if within else None
-        self._refused = RefusedBatch(stage, request.run, identity.write_id, self._slice)
+        slice_text = within.text if within else None
+        self._refused = RefusedBatch(stage, request.run, identity.write_id, slice_text)
         self._request = request
         if within and within.limits_batch:
             self._request = with_slice_check(request, within.text, within.outside)
-        self._table = replace(table, reported_as=stage.session.backend.ref(self._about))
+        self._table = replace(table, reported_as=stage.session.backend.ref(self._about), slice=slice_text)
         of_columns = None if copy_of else schema_changes_result(request.own_dataset, self._pending.column_changes)
         self._batch = StagedBatch(self._pending, self._table, history, of_columns)
 
@@ -85,7 +85,7 @@ class CheckedWrite:
         if not (approved and is_still_published(self._pending, approved)):
             return None
         self.rows_published = approved.rows
-        report = replace(self._batch.evaluate(self._request).report, id=self._report_id, slice=self._slice)
+        report = replace(self._batch.evaluate(self._request).report, id=self._report_id)
         notes = [*report.notes, "An approval has published this batch already, so nothing was written."]
         notes += [f"The table keeps the approved batch's {', '.join(approved.stamps)}."] if approved.stamps else []
         approval = Approval(approved.at, approved.by, approved.reason)
@@ -94,7 +94,7 @@ class CheckedWrite:
 
     def check(self) -> Report:
         """Under quarantine, the bad rows leave the staging table."""
-        report = replace(check_and_split(self._batch, self._request), id=self._report_id, slice=self._slice)
+        report = replace(check_and_split(self._batch, self._request), id=self._report_id)
         report = replace(report, notes=[*self._stage.notes, *report.notes])
         if report.published and self._pending.mode.drop_ignored_duplicates(self._stage, self._pending.batch):
             return recheck(self._batch, self._request, report, "Without the duplicates that the merge ignores")

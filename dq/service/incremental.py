@@ -44,14 +44,14 @@ class IncrementalRun:
                     self._increment = _increment(column, self._key)
         except (Unmeasurable, BackendError) as error:
             return replace(table, problem=str(error))
-        return replace(table, new_rows=self._increment.rows if self._increment else None)
+        return replace(table, new_rows=self._increment.rows if self._increment else None, scope=self._scope)
 
     def described(self, report: Report) -> Report:
         if self._increment is None:
             return report
         if self._increment.rows is None:
             return replace(report, notes=[*report.notes, self._increment.description])
-        return replace(report, scope=", ".join(filter(None, [report.scope, self._increment.description])))
+        return replace(report, scope=self._scope)
 
     def advance(self) -> None:
         if self._key and self._increment and (reached := self._increment.reached):
@@ -59,6 +59,12 @@ class IncrementalRun:
                 advance_mark(self._key, reached.value, reached.rows_at, restart=self._increment.rows is None)
             except StoreError as error:
                 log.warning("The high-water mark stays where it was, so these rows will be checked again. %s", error)
+
+    @property
+    def _scope(self) -> str | None:
+        if self._increment is None or self._increment.rows is None:
+            return None
+        return ", ".join(filter(None, [self._request.options.where, self._increment.description]))
 
     def _reason_for_no_mark(self, column: IncrementalColumn) -> str | None:
         own = self._request.own_dataset

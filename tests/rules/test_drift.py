@@ -11,6 +11,7 @@ import dq
 from benchmarks.drift import SYNTHETIC, plain_metrics, synthetic_rates
 from dq.backends.duckdb.dialect import DuckDBDialect
 from dq.backends.postgres.dialect import PostgresDialect
+from dq.backends.resolve import resolve_backend
 from dq.core.check_options import CheckOptions
 from dq.core.column_metrics import ColumnMetrics, Figure
 from dq.core.errors import CheckError, ContractError
@@ -19,11 +20,13 @@ from dq.metrics.baselines import EarlierRun
 from dq.metrics.drift import compared
 from dq.rules.builtin.drift import Drift
 from dq.service.check import check, explain_check
+from dq.service.publish import publish
 from dq.service.stored_results import MaskedAsNow
 from dq.store.drift import column_histories
 from dq.store.history import earlier_runs
 from dq.store.identity import stable_id
 from dq.store.saving import save
+from dq.writes.request import Write
 from tests.support.store import task
 
 CALLS = "SELECT 60.0 + i % 100 AS seconds, ['web', 'ios', 'shop'][i % 3 + 1] AS source FROM range(300) AS r(i)"
@@ -104,6 +107,44 @@ def test_holding_bad_rows_does_not_let_a_drifted_batch_through(run_on):
     learn(run_on(0, rules=rules))
     report = run_on(21, "UPDATE t SET source = NULL WHERE rowid < 90", rules, on_fail="quarantine", max_held="100%")
     assert (report.published, verdicts(report)["source"][0]) == (False, "fail")
+
+
+@pytest.mark.slow
+def test_a_write_that_replaces_its_day_learns_from_the_other_days(duck, save_contract):
+    save_contract(contract(*BOTH, "{rule: runAnomaly}"))
+
+    def load(day, seconds="seconds"):
+        date = f"DATE '{task(day).logical_date:%F}'"
+        rows = f"SELECT {date} AS day, {seconds} AS seconds, source FROM ({CALLS})"
+        write, options = Write(dq.Table("t"), replace_where=f"day = {date}"), CheckOptions(on_fail="warn")
+        backend = resolve_backend(duck.url)
+        return publish(
+            backend, write, lambda stage: stage.create_as(rows), contract="t", options=options, run=task(day)
+        )
+
+    learn(load(0).report)
+    report = load(21, "seconds / 60").report
+    assert (report.skipped, [result.check_name for result in report.problems]) == ([], ["t.seconds.drift"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("on_fail", ["warn", "quarantine"])
+def test_an_incremental_run_learns_from_the_other_incremental_ones(duck, save_contract, on_fail):
+    save_contract(contract("{rule: drift, property: v}", "{rule: runAnomaly}"))
+    options = CheckOptions(backend=duck.url, on_fail=on_fail, incremental="id", where="v > 0")
+
+    def grown_to(rows, day):
+        duck.run(f"CREATE OR REPLACE TABLE t AS SELECT range AS id, 1 AS v FROM range({rows})")
+        try:
+            return check("t", "t", options, task(day)).report
+        except dq.ContractViolation as error:
+            return error.report
+
+    grown_to(300, -1)
+    learn(grown_to(600, 0))
+    report = grown_to(610, 21)
+    assert (report.scope, report.skipped) == ("v > 0, id > 599, or NULL", [])
+    assert [result.observed_value for result in report.problems] == ["10 rows, where 266 to 334 are usual"]
 
 
 def test_a_frame_with_no_other_rule_learns_too(save_contract):
