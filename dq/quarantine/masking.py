@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from dq.checks.masking import sensitive_columns
+from dq.contracts.broken_versions import broken_versions
 from dq.contracts.contract import Contract, load_newest_valid
 from dq.core.errors import ContractError
 from dq.core.names import TableName
@@ -25,7 +26,8 @@ def masked_columns(contract_id: str | None, columns: Sequence[Column], origin: O
             contracts.append(Contract.load(Path(origin.contract_path)))
     datasets = [dataset for contract in contracts if contract for dataset in contract.datasets]
     relation = Relation(TableName(""), tuple(columns))
-    masked = {name for dataset in datasets for name in sensitive_columns(dataset, relation)}
+    unloaded = [version.marks for version in broken_versions(contract_id or "")]
+    masked = {name for dataset in (*datasets, *unloaded) for name in sensitive_columns(dataset, relation)}
     if origin:
         own = (dataset for dataset in datasets if dataset.name == origin.dataset)
         listed = {declared.column.casefold() for dataset in own for declared in dataset.properties}

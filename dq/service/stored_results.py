@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from dq.checks.bad_rows_sql import NOT_A_TABLE, without_sql
 from dq.checks.masking import marked_in
+from dq.contracts.broken_versions import broken_versions
 from dq.contracts.contract import Contract, load_newest_valid, load_ref
 from dq.core.column_metrics import REVEAL_VALUES, ColumnMetrics
 from dq.core.errors import ContractError
@@ -79,6 +80,7 @@ class MaskedAsNow:
                 version = load_ref(f"{under.contract_id}@v{under.version}")
                 ran = version if version.checksum == under.checksum else None
             marked = marked_in(newest) if newest else frozenset()
+            marked = marked.union(*(each.marks.sensitive_columns for each in broken_versions(under.contract_id)))
             marked -= marked_in(ran) if ran else frozenset()
             self._contracts[under] = (marked | {RAW_LINE} if marked else marked), ran
         return self._contracts[under]

@@ -106,16 +106,16 @@ def _described(reading: Reading, entry: Entry, dataset: str, name: str, physical
         logical_type,
         reading.flag(entry, "required") or reading.flag(entry, "primaryKey"),
         reading.flag(entry, "unique"),
-        _is_sensitive(reading, entry),
+        is_sensitive(reading, entry),
         format if understands(logical_type, format) else None,
         inherited_from=inherited_from(entry) or overridden,
         restated=bool(overridden),
     )
 
 
-def _is_sensitive(reading: Reading, entry: Entry) -> bool:
+def is_sensitive(reading: Reading, entry: Entry) -> bool:
     """Whether it is marked, or anything inside it."""
-    return _is_marked(reading, entry) or any(_is_sensitive(reading, inner) for inner in _nested(entry))
+    return _is_marked(reading, entry) or any(is_sensitive(reading, inner) for inner in _nested(entry))
 
 
 def _is_marked(reading: Reading, entry: Entry) -> bool:

@@ -69,7 +69,8 @@ class Onboarding:
         for file in sorted(filter(None, map(ContractFile.at, self._output.glob("*/*")))):
             tables = [table for table in self.tables if file.id in _natural_ids(table)]
             with suppress(ContractError, BackendError):
-                datasets = load_path(file.path).datasets
+                contract = load_path(file.path)
+                datasets = () if contract.is_abstract else contract.datasets
                 tables = [table for each in datasets for table in tables_meant(session, each.table, self.tables)]
             yield from ((table, file.path) for table in tables)
 
@@ -79,7 +80,8 @@ class Onboarding:
             table = session.find(name)
             if table is None or not table.columns:
                 raise BackendError("It is gone, or has no column that this login may see.")
-            return profile_of(session, table, str(name), SensitiveColumns(session, self._marking).of(table))
+            known = SensitiveColumns(session, self._marking)
+            return profile_of(session, table, str(name), known.of(table), why_marked=known.notes(table))
 
     def _write(self, table: TableName, found: Profile) -> Path:
         plain, with_schema = _natural_ids(table)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from typing import Any
@@ -73,7 +73,12 @@ def profile_file(file: File, dataset: str) -> Profile:
 
 
 def profile_of(
-    session: Session, table: Relation, dataset: str, marked: Collection[str], lasting: bool = True
+    session: Session,
+    table: Relation,
+    dataset: str,
+    marked: Collection[str],
+    lasting: bool = True,
+    why_marked: Sequence[str] = (),
 ) -> Profile:
     """`dataset` is the table's name in the contract, and `marked` are its known sensitive columns, case folded."""
     declared, notes = _declarations(session, table, dataset)
@@ -114,7 +119,7 @@ def profile_of(
         checks=checks,
         sampled=found.sampled,
         extra=extra | {"customProperties": [_SCHEMA_CHANGES]},
-        notes=notes + left_out,
+        notes=[*why_marked, *notes, *left_out],
     )
     return suggested if lasting else as_observed(suggested, found, shown)
 
@@ -140,7 +145,8 @@ def _profile(dataset: str, backend: Backend, lasting: bool = True) -> Profile:
         table = session.find_named(dataset)
         if table is None or not table.columns:
             return Profile(dataset=dataset, row_count=0, columns=[], checks=[], sampled=False)
-        return profile_of(session, table, dataset, SensitiveColumns(session).of(table), lasting)
+        known = SensitiveColumns(session)
+        return profile_of(session, table, dataset, known.of(table), lasting, known.notes(table))
 
 
 def _declarations(session: Session, table: Relation, dataset: str) -> tuple[Declarations, list[str]]:
