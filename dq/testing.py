@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import re
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -24,6 +25,8 @@ from dq.core.table import Table, as_table
 from dq.service import check as checking
 
 __all__ = ["Output", "assert_fails", "assert_passes", "check", "isolated", "run"]
+
+_READ_AS_TABLE = re.compile(r"\b(?:FROM|JOIN)\s+\{\{\s*(\w+)\s*\}\}", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -175,6 +178,10 @@ def _transformed(script: Any, guards: Sequence[Guard], tables: dict[str, Any], d
     if len(guards) > 1:
         raise UsageError("A table is published under one contract. Keep one, and check the other with dq.check.")
     guard = guards[0] if guards else Guard(None)
+    # Anywhere else in the SQL, a list is a value.
+    read = {name: script.values.get(name) for name in _READ_AS_TABLE.findall(script.template)}
+    frames = _frames({name: rows for name, rows in read.items() if isinstance(rows, list)})
+    script = replace(script, values={**script.values, **frames})
     with tempfile.TemporaryDirectory(prefix="dq-testing-") as folder:
         url = f"duckdb:///{folder}/testing.duckdb"
         write, options = Write(Table("output", url), assume_schema_exists=False), _local(guard.options, tables)

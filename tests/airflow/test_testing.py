@@ -95,3 +95,13 @@ def test_not_even_the_tested_codes_own_checks_record_or_alert(alerts, home):
     assert (len(alerts.texts), len(summaries.overview())) == (1, 1)
     alerts.requests.clear()
     (home / "dq").rename(home / "recorded")
+
+
+def test_a_table_that_sql_reads_may_be_a_list_of_dicts():
+    @dq.transform
+    def chosen(raw, ids):
+        return "SELECT id FROM {{ raw }} WHERE id IN {{ ids }}"
+
+    assert dq.testing.run(chosen, [{"id": 1}, {"id": 2}], [2]).rows == [{"id": 2}]
+    with pytest.raises(UsageError, match="a list of one or more dicts"):
+        dq.testing.run(chosen, [], [2])

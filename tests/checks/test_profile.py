@@ -181,3 +181,8 @@ def test_a_preview_that_cannot_run_says_why(warehouse, tmp_path, dataset, rule, 
     tried = preview(dataset, rule, warehouse.url, params=params)
     assert (tried.status, cause in tried.error) == ("error", True), tried
     assert warehouse.run("SELECT COUNT(*) FROM t") == [(4,)]
+
+
+def test_a_timestamp_is_not_declared_as_a_date(duck):
+    duck.run("CREATE TABLE t (day DATE, local TIMESTAMP, zoned TIMESTAMPTZ)")
+    assert [column.logical_type for column in profile("t", duck.url).columns] == ["date", "timestamp", "timestamp"]

@@ -59,7 +59,7 @@ def test_a_model_gives_columns_flags_and_checks():
     assert [(c.name, c.logical_type, c.required, c.unique, c.description) for c in draft.columns] == [
         ("id", "number", True, True, "The key."),
         ("state", "any", False, False, None),
-        ("customer", "date", False, False, None),
+        ("customer", "timestamp", False, False, None),
     ]
     assert [(check.column, check.rule, check.severity, check.params) for check in draft.checks] == [
         ("state", "notNull", "warning", {}),

@@ -113,3 +113,15 @@ def test_the_command_exports_what_a_contract_inherits_too(dq, save_contract):
     assert (code, json.loads(out)["required"], "t.order_id.unique" in err) == (0, ["order_id"], True)
     assert "| order_id | The key. | Whole number |" in dq("export", "t")[1]
     assert dq("export", "t", "--format", "html")[1].startswith("<!doctype html>")
+
+
+def test_the_page_shows_no_placeholder_and_no_rule_that_only_needs_a_column():
+    contract = read_contract("""
+id: t
+quality:
+  - {rule: query, property: n, params: {query: "SELECT avg({property}) FROM {object};", returns: value, mustBe: 1}}
+  - {rule: expression, property: code, params: {expression: 1 = 0}}
+""")
+    page = as_markdown(contract)
+    assert "SELECT avg(n) FROM t." in page
+    assert "| code | Is a column of the table. |" in page

@@ -250,3 +250,8 @@ slaProperties: [{{property: latency, value: PT1H, element: t.a}}]
 def test_a_tag_marks_a_column_as_sensitive_even_without_its_brackets(tags, sensitive):
     contract = read_contract(f"id: t\nschema: [{{name: t, properties: [{{name: email, tags: {tags}}}]}}]")
     assert contract.datasets[0].properties[0].sensitive is sensitive
+
+
+def test_prose_is_listed_in_its_own_words():
+    contract = read_contract("id: t\nquality: [{type: text, description: Reviewed monthly}, {type: text}]")
+    assert [item.reason.partition("run.")[2] for item in contract.skipped] == [" It says: Reviewed monthly", ""]

@@ -14,7 +14,8 @@ UNTYPED = "any"
 
 _LOGICAL_TYPES: dict[Kind, str] = {
     **dict.fromkeys(NUMBERS, "number"),
-    **dict.fromkeys(MOMENTS, "date"),
+    **dict.fromkeys(MOMENTS, "timestamp"),
+    "date": "date",
     "time": "time",
     "interval": UNTYPED,
     "boolean": "boolean",

@@ -73,9 +73,8 @@ def _of_table(dataset: Dataset, entry: Entry) -> Iterator[Section]:
         rows = [_column(each, described.get(each.name, {})) for each in columns]
         yield Section(3, "Columns", (), ("Column", "Meaning", "Type", "Sensitive"), rows)
     if dataset.checks:
-        yield Section(
-            3, "Promises", [_RULES_INTRODUCTION], ("About", "Promise", "If broken"), list(map(_rule, dataset.checks))
-        )
+        promises = [_rule(check, dataset.table) for check in dataset.checks]
+        yield Section(3, "Promises", [_RULES_INTRODUCTION], ("About", "Promise", "If broken"), promises)
 
 
 def _described(entry: Entry, parent: FieldPath | None) -> Iterator[tuple[str, Entry]]:
@@ -93,12 +92,12 @@ def _column(column: Property, entry: Entry) -> tuple[str, ...]:
     return column.name, meaning, kind, "Yes" if column.sensitive else ""
 
 
-def _rule(check: Check) -> tuple[str, ...]:
+def _rule(check: Check, table: str) -> tuple[str, ...]:
     is_a_column = check.origin in ("implied", "shorthand") or check.entry.keys() & {"logicalTypeOptions", "enum"}
     description = "" if is_a_column else _text(check.entry, "description")
     return (
         " and ".join(check.columns) or "The table",
-        "\n".join(filter(None, [description, promise(check)])),
+        "\n".join(filter(None, [description, promise(check, table)])),
         consequence(check),
     )
 

@@ -7,6 +7,8 @@ from decimal import Decimal
 from typing import Any
 
 from dq.contracts.model import Check
+from dq.core.names import TableName
+from dq.rules.builtin.query import PLACEHOLDER
 
 Params = Mapping[str, Any]
 
@@ -25,10 +27,14 @@ _TOLERANCES = {
 _FIGURES = {"rowCount": "number of rows", "sum": "total", "avg": "average", "min": "minimum", "max": "maximum"}
 
 
-def promise(check: Check) -> str:
+def promise(check: Check, table: str) -> str:
     if check.rule is None:
         return f"This rule cannot be run. {check.problem}"
     params = check.rule.effective_parameters()
+    if check.rule_name == "query":
+        params = {**params, "query": _with_names(params["query"], table, check.column)}
+    if check.column and params.get("expression") == "1 = 0":
+        return "Is a column of the table."  # No row breaks it, so only the column's absence can.
     words = _PROMISES.get(check.rule_name)
     sentences = [words(params) if words else f"Must be {check.rule.expected()}"]
     sentences += [f"Only for rows where {params['where']}"] if "where" in params else []
@@ -43,6 +49,12 @@ def consequence(check: Check) -> str:
     params = check.rule.effective_parameters()
     tolerated = [words.format(_shown(params[key])) for key, words in _TOLERANCES.items() if key in params]
     return (", and ".join(tolerated) or ("a failure" if check.severity() == "blocking" else "a warning")).capitalize()
+
+
+def _with_names(query: str, table: str, column: str | None) -> str:
+    schema = TableName.parse(table).schema
+    named = PLACEHOLDER.sub(lambda m: table if m["object"] else (schema if m["schema"] else column) or m[0], query)
+    return named.strip().removesuffix(";")
 
 
 def _shown(value: Any) -> str:

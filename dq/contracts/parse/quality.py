@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from textwrap import shorten
 from typing import Any
 
 from sqlglot import exp
@@ -37,6 +38,7 @@ _TYPES = ("library", "sql", "custom", "text")
 _KEYS = ("rule", "metric", "type", "property", "column", "params", "arguments", "severity", "engine", "query")
 _OPERATOR = re.compile(r"must(Not)?Be.*")
 _TEXT_OR_PLACEHOLDER = re.compile(rf"""'[^']*'|(?P<quote>"?){query.PLACEHOLDER.pattern}(?P=quote)""")
+_MAX_WORDING = 300
 # `{object}` is filled in with its schema already.
 _SCHEMA_OF_OBJECT = re.compile(r'"?\$?\{schema\}"?\.(?="?\$?\{(?:object|model|table)\})')
 
@@ -64,7 +66,7 @@ class _RuleEntry:
         if engine and engine.lower() in ENGINES:
             return self._custom()
         if kind == "text":
-            return self._skip("text", "It is prose, which no engine can run.")
+            return self._skip("text", f"It is prose, which no engine can run.{self._wording()}")
         if engine or kind == "custom":
             return self._skip(engine or "custom", f"It is a rule for another engine ({engine or 'none is named'}).")
         if kind == "sql" or (not kind and not rule and "query" in self.entry):
@@ -188,6 +190,11 @@ class _RuleEntry:
     def _fields(self) -> dict[str, Any]:
         ours = self.top_level and not self.reading.standard
         return {"stated_severity": self.reading.severity(self.entry, ours=ours), "entry": self.entry}
+
+    def _wording(self) -> str:
+        """Without it, one piece of prose cannot be told from the next."""
+        text = self.entry.get("description")
+        return f" It says: {shorten(text, _MAX_WORDING, placeholder=' …')}" if isinstance(text, str) and text else ""
 
     def _skip(self, kind: str, reason: str) -> Check | None:
         label = self.entry.get("name") if isinstance(self.entry.get("name"), str) else None
