@@ -186,3 +186,5 @@ def test_a_preview_that_cannot_run_says_why(warehouse, tmp_path, dataset, rule, 
 def test_a_timestamp_is_not_declared_as_a_date(duck):
     duck.run("CREATE TABLE t (day DATE, local TIMESTAMP, zoned TIMESTAMPTZ)")
     assert [column.logical_type for column in profile("t", duck.url).columns] == ["date", "timestamp", "timestamp"]
+    first_routes = (*columns("t", duck.url), *profile("t", duck.url, lasting=False).columns)
+    assert {column.logical_type for column in first_routes} == {"date"}

@@ -129,8 +129,9 @@ def test_a_profile_describes_todays_rows_unless_lasting_checks_are_asked_for(api
 
 
 def test_an_imported_dbt_test_is_among_the_checks_even_where_a_flag_states_it(api):
-    text = "models: [{name: t, columns: [{name: id, tests: [not_null, unique]}]}]"
+    text = "models: [{name: t, columns: [{name: id, tests: [not_null, unique]}, {name: at, data_type: datetime}]}]"
 
     draft = api.post("contracts/import/dbt", json={"schema_yml": text}).json()
 
     assert [(check["rule"], check["column"]) for check in draft["checks"]] == [("notNull", "id"), ("unique", "id")]
+    assert draft["columns"][1]["logical_type"] == "date"

@@ -124,7 +124,8 @@ def test_a_deleted_file_is_noted_unless_it_was_never_in_the_folder(api, duck, sa
         ]
 
 
-def test_an_errors_reason_is_masked_as_the_contract_now_says(api, save_contract):
+@pytest.mark.parametrize("mistake", ["", "\nextends: gone"])
+def test_an_errors_reason_is_masked_as_the_contract_now_says(api, save_contract, mistake):
     erring = replace(result(status="error"), observed_value="Could not convert 'ann@example.com' to INT\nLINE 1")
     stored("error", 0, results=[result("payments.c0"), erring])
     assert (
@@ -132,5 +133,5 @@ def test_an_errors_reason_is_masked_as_the_contract_now_says(api, save_contract)
         .json()[0]["reason"]
         .startswith("payments.id.notNull: Could not convert 'ann@example.com' to INT. ")
     )
-    save_contract(PAYMENTS.replace("required: true", "classification: restricted"), "payments")
-    assert "ann@" not in api.get("overview").text
+    save_contract(PAYMENTS.replace("required: true", "classification: restricted") + mistake, "payments")
+    assert "ann@" not in api.get("overview").text + api.get("results").text

@@ -94,6 +94,11 @@ def logical_type(kind: Kind) -> str:
     return _LOGICAL_TYPES.get(kind, "string")
 
 
+def timestamp_as_date(logical_type: str) -> str:
+    """ODCS v3.0's word for both, which clients of the API's first routes look for."""
+    return "date" if logical_type == "timestamp" else logical_type
+
+
 def id_from(name: str) -> str:
     """A table's or a file's name as a contract's id."""
     return re.sub(r"[^\w-]+", "_", name).strip("_-").encode()[:200].decode(errors="ignore") or "contract"

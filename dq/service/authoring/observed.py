@@ -8,7 +8,7 @@ from typing import Any
 
 from dq.checks.profile import ColumnProfile, TableProfile
 from dq.checks.profile_personal import is_personal_value
-from dq.contracts.edit.draft import DraftCheck
+from dq.contracts.edit.draft import DraftCheck, timestamp_as_date
 from dq.contracts.edit.editing import exact_json
 from dq.contracts.parse.yaml_text import Plain
 from dq.service.authoring.answers import Profile
@@ -32,7 +32,10 @@ def as_observed(suggested: Profile, found: TableProfile, shown: Sequence[ColumnP
     if found.rows:
         checks.append(DraftCheck(rule="rowCount", severity="warning", params={"mustBeGreaterThan": found.rows // 2}))
     pairs = zip(suggested.columns, found.columns, strict=True)
-    columns = [column.model_copy(update=_flags(each, found.rows)) for column, each in pairs]
+    columns = [
+        column.model_copy(update={**_flags(each, found.rows), "logical_type": timestamp_as_date(column.logical_type)})
+        for column, each in pairs
+    ]
     return suggested.model_copy(update={"columns": columns, "checks": checks})
 
 

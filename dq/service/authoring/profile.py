@@ -15,7 +15,7 @@ from dq.checks.profile import ColumnProfile, TableProfile, profile_table
 from dq.checks.profile_arrivals import arrivals
 from dq.checks.profile_fields import fields_inside
 from dq.checks.profile_personal import is_personal_name, is_personal_value, personal_columns
-from dq.contracts.edit.draft import Draft, DraftCheck, DraftColumn, id_from, logical_type
+from dq.contracts.edit.draft import Draft, DraftCheck, DraftColumn, id_from, logical_type, timestamp_as_date
 from dq.core.errors import BackendError, UsageError
 from dq.core.file import File
 from dq.core.names import TableName
@@ -43,7 +43,7 @@ def columns(dataset: str, backend: str | None) -> list[TableColumn]:
         TableColumn(
             name=column.name,
             type=column.type,
-            logical_type=logical_type(column.kind),
+            logical_type=timestamp_as_date(logical_type(column.kind)),
             fields=[field.name for field in inside if field.path.column == column.name],
         )
         for column in table.columns

@@ -8,7 +8,7 @@ from fastapi import Query
 from pydantic import BaseModel
 
 from dq.contracts import folder
-from dq.contracts.edit.draft import Draft, ImportedDraft
+from dq.contracts.edit.draft import Draft, ImportedDraft, timestamp_as_date
 from dq.contracts.edit.merging import with_repeated_flags
 from dq.contracts.importers.dbt.importer import import_dbt
 from dq.rules import registry
@@ -116,8 +116,11 @@ def merge(body: MergeRequest) -> Merged:
 @router.post("/contracts/import/dbt")
 def dbt_draft(body: DbtFile) -> ImportedDraft:
     """A draft from a dbt properties file."""
+    draft = import_dbt(body.schema_yml, body.dataset)
+    for column in draft.columns:
+        column.logical_type = timestamp_as_date(column.logical_type)
     # Clients read every test from `checks`, also those that a column's flags state.
-    return with_repeated_flags(import_dbt(body.schema_yml, body.dataset))
+    return with_repeated_flags(draft)
 
 
 @router.get("/rules")
