@@ -24,7 +24,7 @@ def messages_for(
 
     def news(state: Incident, heard: Report, audience: Audience) -> list[Message]:
         if broken(heard):
-            is_taken = acknowledged and audience.trouble not in ("warn", "sla")
+            is_taken = acknowledged and not incident.worsened and audience.trouble not in ("warn", "sla")
             quiet = timedelta.max if is_taken else _quiet_period()
             audiences = one_for_each_route([audience])
             audiences = audiences if audiences and state.announce(heard, run, moment, quiet, audience) else []

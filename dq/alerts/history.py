@@ -42,6 +42,8 @@ def note_run(connection: Connection, incident: Incident, report: Report, run: Ru
         incidents.update(connection, id, checks=incident.checks, report_id=latest)
         if new:
             incidents.add_event(connection, id, event("spread", f"Did not pass either: {_named(new)}"))
+        elif incident.worsened and stored.acknowledged_by:
+            incidents.add_event(connection, id, event("spread", f"Failed anew: {_named(incident.worsened)}"))
     for mute in mutes.in_force(connection, report.contract_id) if new else ():
         if mute.check_name in new:
             incidents.add_event(connection, id, muted_event(mute))

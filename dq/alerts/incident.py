@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from dq.alerts.message import Audience, Trouble, broken
 from dq.alerts.notices import Notice
@@ -63,6 +63,10 @@ class Failure(BaseModel):
     """Whether its batch was published after all. Nobody is then waiting for that very batch to be fixed."""
     only_held: bool = False
     """Whether quarantine took its rows out, and it alerts as a notice and not as a failure."""
+    went_on: bool = False
+    """Whether its batch was published by its own run, with or without the bad rows."""
+    passed_in: str | None = None
+    """The first later run of its pipeline in which the check passed, on other rows. Empty outside Airflow."""
 
 
 class Incident(BaseModel):
@@ -73,6 +77,8 @@ class Incident(BaseModel):
     """The DAG runs that have had their alert."""
     notices: dict[Notice, Incident] = {}
     """The same again for warnings, breached SLAs and held rows, where they have a route of their own."""
+    worsened: list[str] = Field([], exclude=True)
+    """The checks that fail anew in the report that was noted last, although an earlier failure of theirs is open."""
 
     @property
     def checks(self) -> list[str]:
@@ -91,6 +97,17 @@ class Incident(BaseModel):
             if failure.announced_at and failure.source.pipeline == source.pipeline
         }
 
+        self.worsened = []
+        for result in failing(report):
+            key = result.check_name, _trouble(result)
+            earlier = [f for f in self.failures if (f.check, f.trouble) == key and f.source.pipeline == source.pipeline]
+            if earlier and report.published is False and all(failure.went_on for failure in earlier):
+                # Whoever heard of a few bad rows has not heard that the whole batch is missing.
+                announced.pop(key, None)
+                self.worsened.append(result.check_name)
+            elif earlier and _has_come_back(earlier, source):
+                self.worsened.append(result.check_name)
+
         moved_on = source.pipeline, source.table
 
         def still_open(failure: Failure) -> bool:
@@ -103,12 +120,18 @@ class Incident(BaseModel):
             return not (covered and _is_fixed(failure, status, all_passed, skipped))
 
         self.failures = list(filter(still_open, self.failures))
+        for failure in self.failures:
+            is_later_run = source.run_id is None or source.run_id != failure.source.run_id
+            passes = statuses.get(failure.check) in ("pass", "warn") and failure.source.pipeline == source.pipeline
+            if passes and is_later_run and failure.passed_in is None:
+                failure.passed_in = source.run_id or ""
         for result in failing(report):
-            trouble: Trouble = "error" if result.status == "error" else "fail"
+            trouble = _trouble(result)
             failure = Failure(
                 check=result.check_name, trouble=trouble, source=source, seen_at=moment, only_held=only_held
             )
             failure.announced_at, failure.approved = announced.get((failure.check, trouble)), bool(report.approval)
+            failure.went_on = bool(report.published) and not report.approval
             self.failures.append(failure)
 
     def announce(self, report: Report, run: RunContext, moment: datetime, quiet: timedelta, audience: Audience) -> bool:
@@ -170,6 +193,19 @@ def without_silenced(report: Report, *, only_held: bool = False) -> Report:
 
 def _status(result: Result) -> Status:
     return "fail" if result.muted and result.muted.let_through else result.status
+
+
+def _trouble(result: Result) -> Trouble:
+    return "error" if result.status == "error" else "fail"
+
+
+def _has_come_back(earlier: list[Failure], source: ReportOrigin) -> bool:
+    """Whether a check fails in a new place, after a run in which it passed. `earlier` is oldest first.
+
+    A pass in this very run does not count: it is that of a mapped sibling.
+    """
+    is_new_place = all(failure.source.place != source.place for failure in earlier)
+    return is_new_place and earlier[-1].passed_in not in (None, source.run_id)
 
 
 def _covers(source: ReportOrigin, report: Report, earlier: ReportOrigin) -> bool:

@@ -18,7 +18,7 @@ from dq.store.tables import incident_events, incidents
 
 Kind = Literal["failure", "overdue"]
 Action = Literal["opened", "spread", "acknowledged", "muted", "unmuted", "approved", "recovered"]
-"""An incident has `spread` when another of the contract's checks fails."""
+"""An incident has `spread` when another of the contract's checks fails, or an acknowledged one fails anew."""
 
 _IS_OPEN = incidents.c.recovered_at.is_(None)
 

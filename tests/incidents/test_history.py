@@ -51,3 +51,40 @@ def test_what_happened_while_the_store_was_down_joins_the_history(monkeypatch, t
             alert(report(a=status), run(f"r{number}"))
     alert(report(a="pass"), run("r3"))
     assert histories() == [["opened", "recovered"]] * 2
+
+
+def of_slice(status, name, published=None):
+    return report(a=status, fields={"slice": name, "published": status == "pass" if published is None else published})
+
+
+def test_an_acknowledgement_ends_when_its_check_fails_on_another_day_after_a_good_one(receiver, monkeypatch):
+    monkeypatch.setenv("DQ_ALERT_QUIET_HOURS", "0")
+    alert(of_slice("fail", "day = 1"), run("r1"))
+    acknowledge(1, by="ada")
+    for day, status, sent in [(2, "fail", 1), (3, "pass", 1), (4, "fail", 2)]:
+        alert(of_slice(status, f"day = {day}"), run(f"r{day}"))
+        assert len(receiver.texts) == sent
+    assert histories() == [["opened", "acknowledged", "spread"]]
+    acknowledge(1, by="ada")
+    alert(of_slice("fail", "day = 5"), run("r5"))
+    assert len(receiver.texts) == 2
+
+
+def test_the_passes_of_mapped_siblings_do_not_end_an_acknowledgement(receiver, monkeypatch):
+    monkeypatch.setenv("DQ_ALERT_QUIET_HOURS", "0")
+    for day in range(3):
+        for index, status in enumerate(["pass", "fail", "pass"]):
+            alert(of_slice(status, f"day = {day} AND region = {index}"), run(f"r{day}", map_index=index))
+        if day == 0:
+            acknowledge(1, by="ada")
+    assert (len(receiver.texts), histories()) == (1, [["opened", "acknowledged"]])
+
+
+@pytest.mark.parametrize("acknowledged", [False, True])
+def test_a_refused_batch_is_alerted_at_once_after_held_rows(receiver, acknowledged):
+    alert(of_slice("fail", None, published=True), run("r1"))
+    if acknowledged:
+        acknowledge(1, by="ada")
+    for number, (published, sent) in enumerate([(True, 1), (False, 2), (False, 2)], start=2):
+        alert(of_slice("fail", None, published), run(f"r{number}"))
+        assert len(receiver.texts) == sent
