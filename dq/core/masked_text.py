@@ -17,6 +17,8 @@ _SAYS_NAME = re.compile(
     r"|sequence|table|type|user|view) $",
     re.IGNORECASE,
 )
+# The advice in dq's own messages, which is of no use without the option's value.
+_ADVICE = re.compile(r"""\b(?:on_rerun=["'](?:add|skip|refuse)|on_fail=["'](?:fail|warn|quarantine))["']$""")
 _SEVERAL_MASKS = re.compile(rf"{re.escape(MASK)}(?:[^\w*]*{re.escape(MASK)})+")
 
 
@@ -24,6 +26,8 @@ def without_quoted_values(message: str, names: Collection[str]) -> str:
     """For a message of dq's own, which puts every value in quotes."""
 
     def shown(quoted: re.Match[str]) -> str:
+        if quoted["inside"].isalpha() and _ADVICE.search(message, max(quoted.start() - 20, 0), quoted.end()):
+            return quoted[0]
         is_plain = all(_is_known(word, names) for word in WORD.findall(quoted["inside"]))
         return quoted[0] if is_plain or _is_name(message, quoted.start(), quoted["inside"], names) else MASK
 

@@ -15,7 +15,7 @@ from dq.backends.resolve import resolve_backend
 from dq.checks.workers import run_all
 from dq.core import sensitive
 from dq.core.check_options import CheckOptions
-from dq.core.masked_text import only_known_words
+from dq.core.masked_text import only_known_words, without_quoted_values
 from dq.core.run import RunContext
 from dq.quarantine import actions
 from dq.service.check import explain_check
@@ -246,3 +246,10 @@ def test_old_runs_are_masked_once_a_column_is_marked(duck, api, save_contract, v
     results = {result["rule"]: result for result in api.get(paths[1]).json()["results"]}
     assert results["valueRange"]["sample"] == [{"who": "***", "pin": "***", "born": None, "amount": 1}]
     assert results["rowCount"]["observed_value"] == "1"
+
+
+def test_advice_keeps_the_values_of_its_options():
+    advice = 'Pass on_rerun="add", on_rerun="skip" or on_fail="quarantine".'
+    assert without_quoted_values(f"It has 'quarantine'. {advice}", ()) == f"It has ***. {advice}"
+    for value in ['on_fail="Lovelace"', repr("Lovelace on_fail='warn'"), '\'Lovelace on_fail="warn"']:
+        assert "Lovelace" not in without_quoted_values(value, ())
