@@ -30,10 +30,13 @@ def list_incidents(
     format: Format = Format.table,
 ) -> None:
     """Show the open incidents, each with its history."""
+    from dq.service.incidents.muting import require_known_contract
     from dq.store.incidents import find_incidents
 
     contract_id = contract.partition("@")[0] if contract else None
     page = find_incidents(contract_id=contract_id, is_open=None if everything else True, limit=limit)
+    if contract_id and not page.total:
+        require_known_contract(contract_id)
     if format == Format.json:
         print(json.dumps(asdict(page), default=datetime.isoformat, indent=2))
         return
@@ -62,7 +65,7 @@ def acknowledge(
 @command.command()
 def mutes(contract: ContractId = None) -> None:
     """Show the mutes that are in force."""
-    from dq.service.incidents.muting import mutes_in_force
+    from dq.service.incidents.muting import mutes_in_force, require_known_contract
 
     rows = [
         (
@@ -75,6 +78,8 @@ def mutes(contract: ContractId = None) -> None:
         )
         for m in mutes_in_force(contract)
     ]
+    if contract and not rows:
+        require_known_contract(contract)
     header = ("contract", "check", "until (UTC)", "blocks", "by", "reason")
     print(*aligned([header, *(list(map(one_line, row)) for row in rows)]) if rows else ["No check is muted."], sep="\n")
 

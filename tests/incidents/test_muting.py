@@ -136,6 +136,9 @@ def test_the_commands(duck, capsys):
         return "".join(capsys.readouterr())
 
     assert said("incidents", "list") == "No incident is open.\n"
+    assert said("incidents", "list", "t") == "No incident is open.\n"
+    for listing in ("list", "mutes"):
+        assert "There is no contract 'tt'" in said("incidents", listing, "tt", code=2)
     report = report_of(duck, BAD)
     assert "are let through" in said("mute", CHECK, "--until", "2d", "--reason", "a\x1b[2Jb", "--let-through")
     assert "a\\x1b[2Jb" in said("incidents", "mutes")

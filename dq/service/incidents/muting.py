@@ -63,6 +63,14 @@ def mutes_in_force(contract: str | None = None) -> list[Mute]:
         return mutes.in_force(connection, _id_of(contract))
 
 
+def require_known_contract(contract_id: str) -> None:
+    """So that a misspelled id does not read as a contract with nothing wrong."""
+    with reading() as connection:
+        known = {*mutes.checks_that_run(connection, None), *(file.id for file in folder.all_files())}
+    if contract_id not in known:
+        raise UsageError(f"There is no contract {contract_id!r}. {suggest(contract_id, sorted(known))}")
+
+
 def _add_to_history(connection: Connection, mute: Mute, event: Event) -> None:
     for incident in incidents.open_incidents(connection, mute.contract_id, "failure"):
         if mute.check_name in incident.checks:
@@ -108,5 +116,6 @@ def _contract_with(check: str, stated: str | None, checks: Mapping[str, set[str]
         raise UsageError(f"The contracts {', '.join(found)} each have a check {check}. Name one with --contract.")
     if not found:
         names = sorted({name for names in checks.values() for name in names})
-        raise UsageError(f"{absence} {check!r}{f' in {stated}' if stated else ''}. {suggest(check, names)}")
+        hint = f" {suggest(check, names)}" if names else ""
+        raise UsageError(f"{absence} {check!r}{f' in {stated}' if stated else ''}.{hint}")
     return found[0]
