@@ -225,8 +225,10 @@ def test_an_approval_that_the_store_missed_is_recorded_by_repeating_it(duck, mon
 def test_an_approved_slice_stays_red_and_quiet_until_the_next_good_run(duck, receiver, capsys):
     report_id = refused(duck, BAD, replace_where="id < 5")
     with pytest.raises(SystemExit, match=r"^0$"):
-        main(["approve", report_id, "--reason", "known refund", "--by", "ada", "--backend", duck.url])
-    assert "Rows published to s.t: 2." in capsys.readouterr().out
+        main(["approve", f"https://x/runs/{report_id}", "--reason", "known refund", "--backend", duck.url])
+    said = capsys.readouterr().out
+    assert "Rows published to s.t: 2." in said
+    assert "1 of 2 rows" in said
     stored = find_run(report_id).report
     assert (stored.status, stored.published, stored.approval.reason) == ("fail", True, "known refund")
     assert (stored.refused_table, stored.problems[0].sql, stored.notes) == (None, None, [])
@@ -267,3 +269,16 @@ def test_every_write_mode_can_be_stored():
         return {each for direct in mode.__subclasses__() for each in (direct, *subclasses(direct))}
 
     assert {mode for mode in subclasses(WriteMode) if mode.__module__.startswith("dq.")} == set(MODES.values())
+
+
+def test_an_approval_of_the_try_that_was_seen_does_not_publish_a_later_one(duck):
+    pipeline.write(duck, OLD)
+    seen = find_run(refused(duck, BAD)).report
+    latest = find_run(refused(duck, [(3, -3)])).report
+    assert latest.id == seen.id
+    given = {"reason": "known refund", "by": "ada", "backend": duck.url}
+    with pytest.raises(NotApprovable, match="refused again"):
+        approve(seen.id, executed_at=seen.executed_at, **given)
+    assert bag(duck) == Counter(OLD)
+    assert [approve(seen.id, executed_at=latest.executed_at, **given).already for _ in range(2)] == [False, True]
+    assert bag(duck) == Counter([(3, -3)])

@@ -30,6 +30,7 @@ def test_a_writer_acts_under_their_own_name_and_a_viewer_sees_it(visitor, duck, 
     assert post("mutes", check=CHECK, until="1h", reason="known", let_through=True).status_code == 200
     assert [(mute["check_name"], mute["let_through"]) for mute in get("mutes?contract=payments")] == [(CHECK, True)]
     assert post("mutes/end", check=CHECK).status_code == 200
+    assert post(f"runs/{waiting}/approve", reason="fine", executed_at="2020-01-01T00:00").status_code == 409
     assert [post(f"runs/{waiting}/approve", reason="fine").json()["already"] for _ in range(2)] == [False, True]
     for answer, status in [
         (post("incidents/99999999999999999999/acknowledge"), 404),

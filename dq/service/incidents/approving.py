@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from datetime import datetime
 
 from dq.alerts.history import note_approval
 from dq.core.errors import StoreError, UsageError
 from dq.core.names import TableName
 from dq.core.report import Approval, Report, TableRef
-from dq.core.run import RunContext, now
+from dq.core.run import RunContext, in_utc, now
 from dq.quarantine.approval import NotApprovable, publish_refused
 from dq.quarantine.counts import recount_after_write
 from dq.quarantine.refused import KEPT_IN
@@ -34,13 +35,24 @@ class Approved:
     """Whether an earlier approval had published it, so that nothing was written now."""
 
 
-def approve(report_id: str, *, reason: str, by: str, backend: str | None = None) -> Approved:
-    """`backend` is where the table is, in place of the name that the run recorded. Approving twice writes once."""
+def approve(
+    report_id: str, *, reason: str, by: str, backend: str | None = None, executed_at: datetime | None = None
+) -> Approved:
+    """Approving twice writes once.
+
+    `backend` is where the table is, in place of the name that the run recorded. All tries of a task share their run's
+    id, so `executed_at` says which of them the approver has looked at.
+    """
     asked = Approval(now().isoformat(), by, checked_reason(reason))
     if (stored := find_run(report_id)) is None:
         raise RunNotFound(f"There is no run {report_id!r}. Its id is the last part of the link in its alert.")
     report, summary = stored.report, stored.summary
     table = _target_of(report)
+    if executed_at and in_utc(executed_at) != report.executed_at and not report.approval:
+        raise NotApprovable(
+            f"The task was refused again at {report.executed_at:%Y-%m-%d %H:%M} UTC, and its batch may have other rows "
+            "than you saw. Nothing was written. Look at the run again before you approve it."
+        )
     run = RunContext(summary.dag_id, summary.run_id, summary.task_id, summary.map_index)
     warehouse, destination = backend_of(table, backend), TableName(table.name, table.schema, table.catalog)
     with warehouse.writing() as session:

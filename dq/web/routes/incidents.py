@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from datetime import datetime
 from typing import Annotated, Literal
 
 from fastapi import Query
@@ -31,6 +32,7 @@ class Remark(BaseModel):
 
 class Justification(Remark):
     reason: Text
+    executed_at: datetime | None = Field(None, description="The run's, as you saw it. A later try is then refused.")
 
 
 class MuteToEnd(Remark):
@@ -84,4 +86,4 @@ def unmute(body: MuteToEnd, user: SignedIn) -> Mute:
 def approve(report_id: str, body: Justification, user: SignedIn) -> approving.Approved:
     """Publishes the run's refused batch as it is. 409 if a later write has overtaken it."""
     with settings.at_most(options.DUCKDB_LOCK_WAIT_S, limits.LOCK_WAIT_S):
-        return approving.approve(report_id, reason=body.reason, by=user.name)
+        return approving.approve(report_id, reason=body.reason, by=user.name, executed_at=body.executed_at)

@@ -32,8 +32,8 @@ export const acknowledge = (incident_id: number, reason: string) =>
 export const mute = (body: components["schemas"]["NewMute"]) => answer(api.POST("/api/mutes", { body }));
 export const unmute = ({ contract_id, check_name }: Mute, reason: string) =>
   answer(api.POST("/api/mutes/end", { body: { contract: contract_id, check: check_name, reason } }));
-export const approve = (report_id: string, reason: string) =>
-  answer(api.POST("/api/runs/{report_id}/approve", { params: { path: { report_id } }, body: { reason } }));
+export const approve = (report_id: string, executed_at: string, reason: string) =>
+  answer(api.POST("/api/runs/{report_id}/approve", { params: { path: { report_id } }, body: { reason, executed_at } }));
 
 /** Each of these changes shows on several pages, so everything is fetched again. */
 export function useChangeWithReason(change: (reason: string) => Promise<unknown>) {

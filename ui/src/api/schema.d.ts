@@ -1597,6 +1597,11 @@ export interface components {
         Justification: {
             /** Reason */
             reason: string;
+            /**
+             * Executed At
+             * @description The run's, as you saw it. A later try is then refused.
+             */
+            executed_at?: string | null;
         };
         /** LinkedBackground */
         LinkedBackground: {

@@ -35,7 +35,7 @@ export function AcknowledgeButton({ incident }: { incident: Incident }) {
       act={(reason) => acknowledge(incident.id, reason)}
       onClose={close}
     >
-      <Text>Others see that you are dealing with it, and it is not alerted again unless another check fails.</Text>
+      <Text>Others see that you are dealing with it, and it is not alerted again unless it spreads.</Text>
     </ReasonDialog>
   );
   return (
@@ -95,15 +95,17 @@ export function UnmuteButton({ muted }: { muted: Mute }) {
   );
 }
 
-export function ApproveButton({ run }: { run: Run }) {
+function ApproveDialog({ shown, onClose }: { shown: Run; onClose: () => void }) {
+  // The page refreshes behind the dialog, and may then be of a later try.
+  const [run] = useState(shown);
   const broken = run.results.filter(({ status }) => status === "fail" || status === "error").length;
-  const dialog = (close: () => void) => (
+  return (
     <ReasonDialog
       title={`Publish this batch to ${run.table?.name}?`}
       verb="Approve and publish"
       needsReason
-      act={(reason) => approve(run.report_id, reason)}
-      onClose={close}
+      act={(reason) => approve(run.report_id, run.executed_at, reason)}
+      onClose={onClose}
     >
       <Text>
         All its rows are published as they are, although {plural(broken, "check")} did not pass. This cannot be undone.
@@ -111,8 +113,11 @@ export function ApproveButton({ run }: { run: Run }) {
       </Text>
     </ReasonDialog>
   );
+}
+
+export function ApproveButton({ run }: { run: Run }) {
   return (
-    <WritersButton dialog={dialog}>
+    <WritersButton dialog={(close) => <ApproveDialog shown={run} onClose={close} />}>
       <Stamp /> Approve the batch
     </WritersButton>
   );
