@@ -96,6 +96,10 @@ class Table:
     def __reduce__(self) -> tuple[Any, ...]:
         return Table, (self.name,), vars(self)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # On Airflow 2 a table is a Dataset, whose own method would leave a copy with only its name.
+        vars(self).update(state)
+
     @property
     def has_random_name(self) -> bool:
         return bool(_RANDOM_NAME.fullmatch(self.name))
