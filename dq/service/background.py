@@ -22,7 +22,7 @@ class Onset:
 
     check_name: str
     report_id: str
-    executed_at: datetime
+    data_time: datetime
     runs: int
     changes: list[str] | None
     """How that run differed from the one before. None if the store has no earlier one."""
@@ -78,7 +78,7 @@ def _dag_version_numbers(run: RunStreaks) -> dict[str, int]:
 
 def _onset(streak: Streak, dag_versions: Mapping[str, int]) -> Onset:
     changes = list(_changes(streak.before, streak.first, dag_versions)) if streak.before else None
-    return Onset(streak.check_name, streak.first.report_id, streak.first.executed_at, streak.runs, changes)
+    return Onset(streak.check_name, streak.first.report_id, streak.first.data_time, streak.runs, changes)
 
 
 def _changes(old: Circumstances, new: Circumstances, dag_versions: Mapping[str, int]) -> Iterator[str]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.engine import Connection
@@ -11,9 +10,9 @@ from sqlalchemy.engine import Connection
 from dq.store.database import reading
 from dq.store.results import CheckPoint, Shown, check_points
 from dq.store.statements import equal_to
+from dq.store.streaks import NEWEST_FIRST, PLACE, runs_up_to, span_of
 from dq.store.tables import results, runs
 
-_NEWEST_FIRST = runs.c.data_time.desc(), runs.c.executed_at.desc(), runs.c.number.desc()
 _PASSED = results.c.status == "pass"
 _PARTIAL_PASS = _PASSED & (runs.c.selection != "")
 
@@ -59,31 +58,15 @@ def check_runs(
         partial = partial if in_full_runs else 0
         left_out = 0 if partial_passes else partial
         listed = [*own, ~_PARTIAL_PASS] if left_out else own
-        items = check_points(connection, listed, _NEWEST_FIRST, limit, offset, shown)
-        return CheckRuns(items, total - left_out, partial, _streak(connection, own, shown))
+        items = check_points(connection, listed, NEWEST_FIRST, limit, offset, shown)
+        return CheckRuns(items, total - left_out, partial, _streak(connection, check_name, own, shown))
 
 
-def _streak(connection: Connection, own: Conditions, shown: Shown | None) -> Streak | None:
-    """A pass of a gate, of a mapped sibling or on another table does not end it."""
-    known = _of_results(runs.c.data_time, runs.c.executed_at, runs.c.selection, runs.c.map_index, runs.c.target)
-    latest_first = known.where(*own).order_by(*_NEWEST_FIRST)
-    last = connection.execute(latest_first.where(runs.c.standing == sa.true(), ~_PASSED).limit(1)).first()
-    if not last:
+def _streak(connection: Connection, check_name: str, own: Conditions, shown: Shown | None) -> Streak | None:
+    standing = sa.select(*PLACE).join_from(runs, results).where(*own, runs.c.standing == sa.true(), ~_PASSED)
+    last = connection.execute(standing.order_by(*NEWEST_FIRST).limit(1)).first()
+    if not (span := span_of(connection, check_name, runs_up_to(connection, last)) if last else None):
         return None
-    alike = [runs.c.selection == last.selection, runs.c.map_index.in_((last.map_index, -1)), ~_after(last)]
-    if last.target:
-        alike.append((runs.c.target == last.target) | runs.c.target.is_(None))
-    last_pass = connection.execute(latest_first.where(*alike, _PASSED).limit(1)).first()
-    since = [*own, *alike, *([_after(last_pass)] if last_pass else [])]
-    first = check_points(connection, since, (runs.c.data_time, runs.c.executed_at), 1, 0, shown)
-    length = connection.execute(_of_results(sa.func.count()).where(*since)).scalar_one()
-    return Streak(first[0], length, last_pass is not None) if first else None
-
-
-def _after(run: Any) -> sa.ColumnElement[bool]:
-    ran_later = (runs.c.data_time == run.data_time) & (runs.c.executed_at > run.executed_at)
-    return sa.or_(runs.c.data_time > run.data_time, ran_later)
-
-
-def _of_results(*columns: Any) -> sa.Select[Any]:
-    return sa.select(*columns).select_from(runs.join(results))
+    in_first = runs.c.number == span.first.number, results.c.check_name == check_name
+    first = check_points(connection, in_first, (), 1, 0, shown)
+    return Streak(first[0], span.runs, span.follows_a_pass) if first else None

@@ -12,9 +12,20 @@ from sqlalchemy.engine import Connection
 
 from dq.store.current_state import STATUS_RANK
 from dq.store.database import reading
+from dq.store.identity import as_moment
 from dq.store.tables import results, runs
 
 MAX_CHECKS = 100
+# By the time that the data is for, so that a backfill's days fall into their places.
+_ORDER = runs.c.data_time, runs.c.executed_at, runs.c.number
+NEWEST_FIRST = tuple(column.desc() for column in _ORDER)
+PLACE = (
+    *_ORDER,
+    *(runs.c[name] for name in ("contract_id", "series", "dag_id", "task_id", "map_index", "selection", "target")),
+)
+"""What places a run among the others."""
+
+Condition = sa.ColumnElement[bool]
 
 
 @dataclass(frozen=True)
@@ -22,7 +33,7 @@ class Circumstances:
     """What a run ran under. Runs of earlier releases have no columns and no DAG version."""
 
     report_id: str
-    executed_at: datetime
+    data_time: datetime
     contract_version: int
     contract_checksum: str
     column_types: dict[str, str]
@@ -48,47 +59,78 @@ class RunStreaks:
     """Of its worst checks."""
 
 
+@dataclass(frozen=True)
+class Span:
+    """Where a streak lies among the stored runs."""
+
+    first: Any
+    """Its first run, with the columns of `PLACE`."""
+    runs: int
+    follows_a_pass: bool
+
+
 def streaks_of(report_id: str) -> RunStreaks | None:
-    """Only runs of the same series count. A gate's pass on the published rows is no recovery of the batch's check."""
+    """None if there is no such run."""
     with reading() as connection:
-        about = (runs.c[name] for name in ("number", "contract_id", "dag_id", "series", "executed_at"))
-        run = connection.execute(sa.select(*about).where(runs.c.report_id == report_id)).first()
+        run = connection.execute(sa.select(*PLACE).where(runs.c.report_id == report_id)).first()
         if not run:
             return None
-        so_far = sa.and_(
-            runs.c.contract_id == run.contract_id, runs.c.series == run.series, runs.c.executed_at <= run.executed_at
-        )
+        so_far = runs_up_to(connection, run)
         problems = sa.select(results.c.check_name).where(results.c.run == run.number, results.c.status != "pass")
         worst = problems.order_by(STATUS_RANK.desc(), results.c.result_id).limit(MAX_CHECKS)
         circumstances = cache(lambda number: _circumstances(connection, number))
         streaks = []
         for name in connection.execute(worst).scalars().all():
-            length, first, before = _streak(connection, name, so_far)
-            streaks.append(
-                Streak(name, length, circumstances(first or run.number), circumstances(before) if before else None)
-            )
+            if span := span_of(connection, name, so_far):
+                number = _run_before(connection, name, so_far, span.first)
+                before = circumstances(number) if number else None
+                streaks.append(Streak(name, span.runs, circumstances(span.first.number), before))
     return RunStreaks(run.contract_id, run.dag_id, streaks)
 
 
-def _streak(connection: Connection, check_name: str, so_far: Any) -> tuple[int, int | None, int | None]:
-    """Its length, the number of its first run, and that of the run before."""
+def runs_up_to(connection: Connection, run: Any) -> Condition:
+    """This run and the earlier ones of its series, so that a pass of a gate or a mapped sibling is no recovery.
+
+    A run whose table is not known has a series of its own, and counts with the other runs of its task.
+    """
+    own = runs.c.contract_id == run.contract_id
+    same_task = [runs.c[name] == getattr(run, name) for name in ("dag_id", "task_id", "map_index", "selection")]
+    unknown_table = [runs.c.target.is_(None)] if run.target else []
+    others = connection.execute(sa.select(runs.c.series).distinct().where(own, *same_task, *unknown_table)).scalars()
+    return sa.and_(own, runs.c.series.in_({run.series, *others}), ~_after(run))
+
+
+def span_of(connection: Connection, check_name: str, so_far: Condition) -> Span | None:
+    """The check's runs since its last pass. One in which it was skipped neither counts nor ends the streak."""
+    checked = sa.select(*PLACE).join_from(runs, results).where(so_far, results.c.check_name == check_name)
+    last_pass = connection.execute(checked.where(results.c.status == "pass").order_by(*NEWEST_FIRST).limit(1)).first()
+    since = checked.where(_after(last_pass)) if last_pass else checked
+    first = connection.execute(since.order_by(*_ORDER).limit(1)).first()
+    length = connection.execute(sa.select(sa.func.count()).select_from(since.subquery())).scalar_one()
+    return Span(first, length, last_pass is not None) if first else None
+
+
+def _run_before(connection: Connection, check_name: str, so_far: Condition, first: Any) -> int | None:
+    """It must also have run earlier: a day that was backfilled afterwards does not show how things were before."""
     has_problem = sa.exists().where(
         results.c.run == runs.c.number, results.c.check_name == check_name, results.c.status != "pass"
     )
-    earlier = sa.select(runs.c.number, runs.c.executed_at).where(so_far, ~has_problem)
-    before = connection.execute(earlier.order_by(runs.c.executed_at.desc()).limit(1)).first()
-    since = sa.and_(so_far, runs.c.executed_at > before.executed_at) if before else so_far
-    length = connection.execute(sa.select(sa.func.count()).select_from(runs).where(since)).scalar()
-    first = connection.execute(sa.select(runs.c.number).where(since).order_by(runs.c.executed_at).limit(1)).scalar()
-    return length or 1, first, before.number if before else None
+    earlier = runs.c.data_time <= first.data_time, runs.c.executed_at < first.executed_at
+    query = sa.select(runs.c.number).where(so_far, *earlier, ~has_problem).order_by(*NEWEST_FIRST)
+    return connection.execute(query.limit(1)).scalar()
+
+
+def _after(run: Any) -> Condition:
+    ran_later = (runs.c.data_time == run.data_time) & (runs.c.executed_at > run.executed_at)
+    return sa.or_(runs.c.data_time > run.data_time, ran_later)
 
 
 def _circumstances(connection: Connection, number: int) -> Circumstances:
-    names = ("report_id", "executed_at", "contract_version", "contract_checksum", "details")
+    names = ("report_id", "data_time", "contract_version", "contract_checksum", "details")
     run = connection.execute(sa.select(*(runs.c[name] for name in names)).where(runs.c.number == number)).one()
     return Circumstances(
         run.report_id,
-        run.executed_at,
+        as_moment(run.data_time),
         run.contract_version,
         run.contract_checksum,
         run.details.get("column_types", {}),

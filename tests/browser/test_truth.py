@@ -12,6 +12,7 @@ from playwright.sync_api import expect
 import dq
 from dq.backends.resolve import resolve_backend
 from dq.core.check_options import CheckOptions
+from dq.core.column_metrics import ColumnMetrics, Figure
 from dq.core.run import RunContext, now
 from dq.service.publish import publish
 from dq.service.record import record
@@ -65,6 +66,10 @@ def add_histories(shop):
     for ago in (3, 2, 1):
         past_run("gated", "fail", "pass", hours_ago=ago)
         past_run("gated", "pass", hours_ago=ago - 0.5, task="gate", select=["*.c0"])
+    for hours_ago, status, day in ((2, "fail", 9), (1, "pass", 0)):
+        at = MARCH + timedelta(days=day)
+        figures = [ColumnMetrics("n", None, 100, 0, [Figure("nullShare", 0.0)])]
+        past_run("refilled", status, hours_ago=hours_ago, logical_date=at, column_metrics=figures)
     past_run("twelve", *["fail"] * 12, "pass", hours_ago=1)
 
 
@@ -148,6 +153,17 @@ def test_a_backfills_anomaly_is_on_its_logical_date_even_west_of_greenwich(brows
         chart.locator("[data-anomaly]").click(position={"x": 7, "y": 7}, force=True)
         expect(reader.role("region", "Run")).to_contain_text("Logical dateMar 10, 2026")
         expect(reader.role("region", "Run")).to_contain_text("Run idscheduled__2026-03-10T00:00:00+00:00")
+    assert reader.errors == []
+
+
+def test_a_backfill_is_no_recovery_and_a_failure_is_dated_by_its_data(browser, link):
+    with browser.new_context(viewport=LAPTOP, timezone_id="America/Los_Angeles") as context:
+        reader = Visitor(context.new_page()).sign_in(link)
+        marks = row_of(reader, "refilled").locator("a [role=img]")
+        expect(marks.last).to_have_accessible_name(re.compile("^Failed.*Mar 10"))
+        reader.open("contracts/refilled")
+        ticks = reader.role("figure", "Share of NULLs").locator(".recharts-cartesian-axis-tick-value")
+        expect(ticks).to_have_text(["Mar 1", "Mar 10", "0%", "50%", "100%"])
     assert reader.errors == []
 
 

@@ -36,6 +36,22 @@ def test_each_problem_has_its_first_run_and_what_changed_then(api, store):
     assert api.get("/runs/nothing/background").status_code == 404
 
 
+def test_a_run_and_the_history_agree_through_a_backfill_an_outage_a_skip_and_a_gate(api, store):
+    record(report("pass", day=0), task(0))
+    first = record(report("fail", day=2, contract_version=2), task(2))
+    record(report("error", day=3, contract_version=2, table=None), task(3))
+    record(report(day=4, contract_version=2, results=[result("payments.other")]), task(4))
+    record(report("pass", day=4.1, contract_version=2), task(4, task_id="gate"))
+    record(report("pass", day=4.2, contract_version=2), task(1))
+    last = record(report("fail", day=5, contract_version=2), task(5))
+
+    assert onsets(api, last) == {"payments.c0": (first.id, 3, ["The contract went from v1 to v2."])}
+    [onset] = api.get(f"/runs/{last.id}/background").json()["onsets"]
+    streak = api.get("/checks/runs", params={"contract": "payments", "check": "payments.c0"}).json()["streak"]
+    assert (streak["first"]["report_id"], streak["runs"]) == (first.id, 3)
+    assert streak["first"]["data_time"] == onset["data_time"]
+
+
 def test_a_stored_cause_is_hidden_once_its_column_is_marked_sensitive(api, save_contract):
     causes = [Cause("clinic", "oncology", 0.9, 0.1), Cause("shop", 7, 0.5, 0.1)]
     run = record(report(results=[result(status="fail", causes=causes)]), task())

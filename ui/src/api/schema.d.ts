@@ -1806,10 +1806,10 @@ export interface components {
             /** Report Id */
             report_id: string;
             /**
-             * Executed At
+             * Data Time
              * Format: date-time
              */
-            executed_at: string;
+            data_time: string;
             /** Runs */
             runs: number;
             /** Changes */

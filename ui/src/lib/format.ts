@@ -21,7 +21,6 @@ export const compact = (value: number) => compactNumbers.format(value);
 export const plural = (value: number, noun: string) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
 export const moment = (iso: string) => moments.format(new Date(iso));
 export const shortMoment = (iso: string) => shortMoments.format(new Date(iso));
-export const day = (iso: string) => days.format(new Date(iso));
 
 // A daily DAG's logical date. West of Greenwich, the browser's zone would put it on the day before its `ds`.
 const isUtcMidnight = (iso: string) => Date.parse(iso) % 86_400_000 === 0;

@@ -2,7 +2,7 @@ import { Box, Text } from "@chakra-ui/react";
 import { useNavigate } from "react-router";
 import { Area, ComposedChart, Line as Curve, ReferenceDot, Tooltip, XAxis, YAxis } from "recharts";
 
-import { day, shortMoment } from "../../lib/format";
+import { dataDay, dataMoment } from "../../lib/format";
 import { paths } from "../../lib/paths";
 import { AXIS, Diamond } from "../history/RunsChart";
 import { describe, type Line } from "./figures";
@@ -40,11 +40,18 @@ export function FigureChart({ contract, line: { title, format, steps } }: { cont
         >
           <XAxis
             dataKey="report_id"
-            tickFormatter={(id) => day(stepOf(id)?.data_time ?? "")}
+            tickFormatter={(id) => dataDay(stepOf(id)?.data_time ?? "")}
             minTickGap={32}
             {...AXIS}
           />
-          <YAxis tickFormatter={format} tickCount={3} width={52} axisLine={false} {...AXIS} />
+          <YAxis
+            domain={steps.some(({ value, usual }) => value || usual?.[1]) ? undefined : [0, 1]}
+            tickFormatter={format}
+            tickCount={3}
+            width={52}
+            axisLine={false}
+            {...AXIS}
+          />
           <Tooltip
             isAnimationActive={false}
             filterNull={false}
@@ -54,7 +61,7 @@ export function FigureChart({ contract, line: { title, format, steps } }: { cont
               return (
                 step && (
                   <Text role="status" bg="bg.panel" borderWidth="1px" rounded="md" shadow="md" p="2">
-                    {shortMoment(step.data_time)}: {describe(step, format)}
+                    {dataMoment(step.data_time)}: {describe(step, format)}
                   </Text>
                 )
               );

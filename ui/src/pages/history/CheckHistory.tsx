@@ -93,7 +93,7 @@ function Streak({
   return (
     <Notice status="warning" action={open}>
       It has not passed for {plural(runs, "run")}, since {logicalDate(first.data_time)}.
-      {!follows_a_pass && " No earlier run is stored."}
+      {!follows_a_pass && " No earlier result is stored."}
     </Notice>
   );
 }

@@ -97,12 +97,11 @@ export function History({ contract }: Props) {
   if (!contract.history.length) return <Nothing />;
   // A row of old passes must not end in green.
   const outdated = isOutdated(contract);
+  // Nor must a backfill of old days read as a recovery.
+  const runs = telling(contract.history).toSorted((a, b) => Date.parse(a.data_time) - Date.parse(b.data_time));
   return (
     <HStack gap="2px">
-      <RunStrip
-        contract={contract.contract_id}
-        runs={telling(contract.history).slice(Number(outdated) - HISTORY_LENGTH)}
-      />
+      <RunStrip contract={contract.contract_id} runs={runs.slice(Number(outdated) - HISTORY_LENGTH)} />
       {outdated && <StatusMark state={contract.state} of="now" size={14} />}
     </HStack>
   );

@@ -4,7 +4,7 @@ import type { ReactNode } from "react";
 import { useBackground } from "../../../api/background";
 import type { Result, Run } from "../../../api/types";
 import { AppLink } from "../../../components/AppLink";
-import { asText, moment, percent, plural } from "../../../lib/format";
+import { asText, logicalDate, percent, plural } from "../../../lib/format";
 import { paths } from "../../../lib/paths";
 
 function Clue({ title, children }: { title: string; children: ReactNode }) {
@@ -49,7 +49,7 @@ export function Why({ run, result }: { run: Run; result: Result }) {
           ) : (
             <Text>
               <AppLink to={paths.run(run.contract_id, onset.report_id, result.check_name)} variant="underline">
-                {moment(onset.executed_at)}
+                {logicalDate(onset.data_time)}
               </AppLink>
               , {plural(onset.runs, "run")} in a row.
             </Text>
