@@ -28,7 +28,7 @@ def test_a_good_batch_is_published_and_reported_under_the_targets_name(warehouse
 
 def test_history_is_asked_about_the_target(warehouse, monkeypatch):
     asked = []
-    monkeypatch.setattr("dq.store.history.earlier_runs", lambda report, run: asked.append(report.table) or [])
+    monkeypatch.setattr("dq.store.history.earlier_runs", lambda report, *_, **__: asked.append(report.table) or [])
     done = write(warehouse, [(1, 1)], UNIQUE, "rule: runAnomaly")
     assert asked == [done.report.table]
 
