@@ -217,6 +217,55 @@ def test_a_proposal_can_be_made_again_after_a_failed_push_and_after_it_is_closed
         shop.git("branch", "-D", branch, folder=shop.remote)
 
 
+def test_a_proposal_is_shown_before_another_draft_of_the_same_user_replaces_it(author, shop):
+    def proposed():
+        return shop.git("show", "dq/contract-shared-v2:shared/shared.v2.yaml", folder=shop.remote)
+
+    author.open(people(shop, "shared") + "&step=review")
+    edit_yaml(author, ("crm@", "first@"))
+    expect(author.role("list", "Changes")).to_contain_text("first@")
+    author.button("Propose on a git branch").click()
+    author.button("Back to the draft").click()
+    edit_yaml(author, ("first@", "second@"))
+    expect(author.role("list", "Changes")).to_contain_text("second@")
+    expect(author.role("list", "Proposed changes")).to_contain_text("first@")
+    author.button("Propose on a git branch").click()
+    expect(author.role("alert")).to_contain_text("has proposed shared@v2")
+    author.expected_refusal(409)
+    assert "first@" in proposed()
+    if folder := os.environ.get("SCREENSHOTS"):
+        author.page.screenshot(path=f"{folder}/open-proposal.png", full_page=True)
+    author.button("Replace the proposal").click()
+    expect(author.text("Proposed shared@v2")).to_be_visible()
+    assert "second@" in proposed()
+
+
+def test_a_clash_is_in_view_however_much_the_other_save_changed(author, shop):
+    author.open(people(shop, "clashing"))
+    author.field("Owner").fill("mine@example.com")
+    step(author, "Review")
+    expect(author.button("Save as v2")).to_be_visible()
+    added = "".join(f"      - {{name: c{number}}}\n" for number in range(20))
+    theirs = PEOPLE.replace("ID", "clashing").replace("version: 1", "version: 2").replace("crm@", "theirs@")
+    shop.save_contract(theirs.replace("quality:", f"{added}quality:"), "clashing", 2)
+    author.button("Save as v2").click()
+    author.button("Merge with v2").click()
+    author.expected_refusal(409)
+    expect(author.text('owner: your "mine@example.com" replaces their "theirs@example.com"')).to_be_in_viewport()
+    assert author.serious_findings() == []
+    if folder := os.environ.get("SCREENSHOTS"):
+        author.page.screenshot(path=f"{folder}/clash.png")
+
+
+def test_a_profiles_notes_are_shown(author, shop):
+    # DuckDB enforces its keys, so its own profiles have no note on a broken one.
+    note = "The unique constraint on id is left out, since it is broken: 2 of 30 rows."
+    people(shop, "keyless", text=None)
+    author.page.route("**/api/profile?*", lambda route: route.fulfill(json=route.fetch().json() | {"notes": [note]}))
+    author.open("editor/draft?backend=duckdb&table=keyless")
+    expect(author.role("status").filter(has_text="Notes on the profile")).to_contain_text(note)
+
+
 def test_an_id_that_git_refuses_brings_a_question(author, shop):
     author.open(people(shop, "unreviewed"))
     author.field("Contract id").fill("crm:people")

@@ -297,7 +297,7 @@ def test_edits_made_side_by_side_are_merged_and_a_clash_is_named(next_draft):
     mine.sla[0].value, mine.columns[0].description = 9, "The key"
     mine.columns.append(DraftColumn(name="note"))
     merged = merged_with_newest(mine)
-    assert merged.conflicts == ["value of the latency SLA on at: the draft's is kept"]
+    assert merged.conflicts == ["value of the latency SLA on at: your 9 replaces their 3"]
     assert "owner changed" in merged.their_changes.summary
     assert [change.message for change in save(merged.draft).diff.changes] == [
         "column added: note",
@@ -305,6 +305,27 @@ def test_edits_made_side_by_side_are_merged_and_a_clash_is_named(next_draft):
         "metadata changed: id description",
     ]
     assert comments(load_ref("t@v3").text) == comments(SHORT)
+
+
+def test_each_clash_says_what_became_of_it(next_draft):
+    text = """\
+id: t
+schema: [{name: t, properties: [{name: a}, {name: b}, {name: c}]}]
+quality: [{rule: valueRange, property: c, params: {mustBeLessThan: 4}}]
+"""
+    mine, theirs = next_draft(text), next_draft(text)
+    theirs.columns[0].description, theirs.checks[0].params["mustBeLessThan"] = "Theirs", 8
+    theirs.checks.append(DraftCheck(rule="pattern", column="a", params={"pattern": "@"}))
+    del theirs.columns[1]
+    save(theirs)
+    mine.columns[1].description, mine.checks[0].params["mustBeLessThan"] = "Mine", 6
+    del mine.columns[0]
+    assert merged_with_newest(mine).conflicts == [
+        "the column a: they changed it and you removed it, so it is removed",
+        "the column b: they removed it and you changed it, so it stays",
+        "mustBeLessThan of valueRange on c: your 6 replaces their 8",
+        "pattern on a: its column is removed, but the rule stays",
+    ]
 
 
 def test_a_suggestion_adds_to_its_tables_contract_and_takes_nothing_away(next_draft):

@@ -196,8 +196,11 @@ def proposed(checkout):
 
 @pytest.mark.slow
 def test_an_open_proposal_holds_its_version_against_others_in_any_checkout(checkout, monkeypatch):
-    save(draft(), propose=True, actor="ann")
-    again = save(draft(1, "b"), propose=True, actor="ann")
+    first = save(draft(), propose=True, actor="ann")
+    again = save(draft(1, "b"), propose=True, actor="ann", replaces=first.yaml)
+    for unseen in (None, first.yaml):
+        with pytest.raises(VersionConflict, match="ann has proposed t@v1"):
+            save(draft(1, "c"), propose=True, actor="ann", replaces=unseen)
     assert proposed(checkout) == again.yaml
     git(checkout.parent, "clone", "--origin", "review", "remote.git", "other")
     git(checkout.parent / "other", "commit", "--allow-empty", "-m", "Start")
@@ -205,7 +208,7 @@ def test_an_open_proposal_holds_its_version_against_others_in_any_checkout(check
     assert [(each.version, each.proposed_by, each.yaml) for each in open_proposals("t")] == [(1, "ann", again.yaml)]
     for propose in (False, True):
         with pytest.raises(VersionConflict, match="ann has proposed t@v1 on the branch dq/contract-t-v1"):
-            save(draft(1, "c"), propose=propose, actor="bo")
+            save(draft(1, "c"), propose=propose, actor="bo", replaces=again.yaml)
 
     git(checkout.parent / "remote.git", "branch", "-D", again.branch)
     assert open_proposals("t") == []
@@ -240,17 +243,18 @@ def test_a_failed_push_is_reported_and_can_be_repeated(checkout):
     assert save(draft(1, "b"), propose=True).yaml == proposed(checkout)
 
 
-def test_with_git_off_a_proposal_is_saved_directly_and_says_so(contracts):
-    saved = save(draft(), propose=True)
-    assert (saved.branch, files_in(contracts)) == (None, ["t.v1.yaml"])
-    assert "contracts_git is off" in saved.note
+@pytest.mark.slow
+def test_a_lenient_save_beside_a_proposal_warns(checkout):
+    save(draft(), propose=True)
+    assert save(draft(1, "b"), strict=False).warnings == ["The git remote has a t@v1 too, which will clash with this."]
 
 
-def test_outside_a_checkout_nothing_goes_live_without_review(contracts, monkeypatch):
-    monkeypatch.setenv("DQ_CONTRACTS_GIT", "true")
+@pytest.mark.parametrize(("switch", "cause"), [("false", "contracts_git is off"), ("true", "not a git repository")])
+def test_without_git_nothing_goes_live_without_review(contracts, monkeypatch, switch, cause):
+    monkeypatch.setenv("DQ_CONTRACTS_GIT", switch)
     monkeypatch.setenv("GIT_CEILING_DIRECTORIES", str(contracts.parent))
     monkeypatch.setenv("LC_ALL", "C")
-    with pytest.raises(GitFailed, match="not a git repository"):
+    with pytest.raises(GitFailed, match=cause):
         save(draft(), propose=True)
     assert files_in(contracts) == []
     assert save(draft()).saved

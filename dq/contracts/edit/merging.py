@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Iterator
+from textwrap import shorten
 from typing import Any, TypeVar
 
 from dq.contracts.contract import Contract
@@ -22,7 +24,7 @@ _LABELS: dict[str, Callable[[Entry], str]] = {
 
 
 def merged(ancestor: Draft, mine: Draft, theirs: Draft) -> tuple[Draft, list[str]]:
-    """Both sides' edits since `ancestor`, and what both changed in different ways. There, mine is taken."""
+    """Both sides' edits since `ancestor`, and a sentence on each clash. There, mine is taken."""
     was, ours, other = (
         draft.model_dump(include={*_LABELS, "dataset", "owner", "extra"}) for draft in (ancestor, mine, theirs)
     )
@@ -35,7 +37,7 @@ def merged(ancestor: Draft, mine: Draft, theirs: Draft) -> tuple[Draft, list[str
             fields[key] = _merged(was[key], ours[key], other[key], key, conflicts)
     removed = {column["name"] for column in was["columns"]} - {column["name"] for column in fields["columns"]}
     orphans = (check for check in fields["checks"] if check.get("column") in removed)
-    conflicts += [f"{_LABELS['checks'](check)}, whose column is removed" for check in orphans]
+    conflicts += [f"{_LABELS['checks'](check)}: its column is removed, but the rule stays" for check in orphans]
     return Draft(id=mine.id, **fields), conflicts
 
 
@@ -66,13 +68,23 @@ def _merged(was: Any, mine: Any, theirs: Any, name: str, conflicts: list[str]) -
     if was == theirs:
         return mine
     if not all(isinstance(side, dict) for side in (was, mine, theirs)):
-        conflicts.append(name)
+        conflicts.append(f"{name}: {_clash(mine, theirs)}")
         return mine
-    values = {
-        key: _merged(was.get(key), mine.get(key), theirs.get(key), f"{key} of {name}", conflicts)
-        for key in theirs | mine
-    }
+    # Only a draft has these two keys, so a reader would not know them.
+    names = {key: name if key in ("params", "extra") else f"{key} of {name}" for key in theirs | mine}
+    values = {key: _merged(was.get(key), mine.get(key), theirs.get(key), names[key], conflicts) for key in names}
     return {key: value for key, value in values.items() if value is not None}
+
+
+def _clash(mine: Any, theirs: Any) -> str:
+    if mine is None:
+        return "they changed it and you removed it, so it is removed"
+    if theirs is None:
+        return "they removed it and you changed it, so it stays"
+    if isinstance(mine, dict):
+        return "both added it, and yours stays"
+    ours, other = (shorten(json.dumps(side, ensure_ascii=False, default=str), 200) for side in (mine, theirs))
+    return f"your {ours} replaces their {other}"
 
 
 def with_repeated_flags(draft: AnyDraft) -> AnyDraft:

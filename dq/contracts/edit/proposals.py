@@ -60,8 +60,21 @@ def require_unproposed(id: str, version: int) -> None:
             raise _taken(id, proposal)
 
 
-def propose(id: str, version: int, text: str, actor: str) -> Pushed:
-    """Raises `GitFailed` if no commit could be made. Its author's next proposal is a commit on the same branch."""
+def require_no_other_in_checkout(id: str, version: int, text: str) -> None:
+    """After a failed push, the checkout's branch is a proposal's only copy."""
+    root, contract_folder = _located(id)
+    branch, path = _branch(id, version), (contract_folder / folder.path_for(id, version).name).relative_to(root)
+    with suppress(GitFailed):
+        if git(root, "cat-file", "blob", f"refs/heads/{branch}:{path.as_posix()}") != text.strip():
+            raise VersionConflict(f"The branch {branch} already holds another proposal. Merge or delete it.")
+
+
+def propose(id: str, version: int, text: str, actor: str, replaces: str | None = None) -> Pushed:
+    """Raises `GitFailed` if no commit could be made.
+
+    An open proposal gets a further commit only from its author, who gives its YAML as `replaces`. The name alone is
+    not enough: people share the API token, and a reviewer may have changed the file.
+    """
     require_next(id, version)
     checkout, branch = _Checkout(id), _branch(id, version)
     root, path = checkout.root, checkout.path_of(version)
@@ -75,7 +88,7 @@ def propose(id: str, version: int, text: str, actor: str) -> Pushed:
     earlier = checkout.proposal_of(version)
     if earlier and earlier.yaml.strip() == text.strip():
         return Pushed(branch, path, None)
-    if earlier and earlier.proposed_by != actor:
+    if earlier and (earlier.proposed_by != actor or earlier.yaml.strip() != (replaces or "").strip()):
         raise _taken(id, earlier)
     message = f"dq: propose contract {id} v{version}\n\nProposed by {actor}.\n"
     commit = _commit(root, _FETCHED + branch if earlier else "HEAD", path, text, message)
@@ -95,9 +108,7 @@ class _Checkout:
 
     def __init__(self, id: str) -> None:
         self._id = id
-        self._folder = folder.path_for(id, 1).resolve().parent
-        existing = next(place for place in (self._folder, *self._folder.parents) if place.is_dir())
-        self.root = Path(git(existing, "rev-parse", "--show-toplevel"))
+        self.root, self._folder = _located(id)
         self._current_branch = git(self.root, "branch", "--show-current")
         # With a `*`, a branch that the remote lacks is no error.
         patterns = [f"{start}*" for start in (_branch(id, ""), self._current_branch) if start]
@@ -148,6 +159,13 @@ class _Checkout:
             return git(self.root, "cat-file", "blob", f"{_FETCHED}{branch}:{self.path_of(version)}")
         except GitFailed:
             return None
+
+
+def _located(id: str) -> tuple[Path, Path]:
+    """The checkout's root, and the contract's folder, which need not exist yet."""
+    contract_folder = folder.path_for(id, 1).resolve().parent
+    existing = next(place for place in (contract_folder, *contract_folder.parents) if place.is_dir())
+    return Path(git(existing, "rev-parse", "--show-toplevel")), contract_folder
 
 
 def _branch(id: str, version: int | str) -> str:

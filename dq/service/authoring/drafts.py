@@ -46,8 +46,7 @@ def merged_with_newest(draft: Draft) -> Merged:
         result, differing = merging.on_top_of(newest, draft)
         conflicts = [f"{each}: the contract's is kept" for each in differing]
     else:
-        result, differing = merging.merged(to_draft(ancestor), draft, to_draft(newest))
-        conflicts = [f"{each}: the draft's is kept" for each in differing]
+        result, conflicts = merging.merged(to_draft(ancestor), draft, to_draft(newest))
     changes = compare_files(ancestor, newest) if ancestor else None
     return Merged(draft=_opened(result, newest).model_copy(update=place), conflicts=conflicts, their_changes=changes)
 

@@ -11,6 +11,7 @@ from dq.contracts.diff.changes import compare
 from dq.contracts.edit import new_version, proposals
 from dq.contracts.edit.draft import Draft
 from dq.contracts.edit.editing import from_draft
+from dq.contracts.edit.git import GitFailed
 from dq.contracts.edit.in_place import edited_source
 from dq.contracts.edit.slas import unmeasured_slas
 from dq.core import options, settings
@@ -28,15 +29,32 @@ def render(draft: Draft, backend: str | None = None) -> Rendered:
     return _prepared(draft, backend)[1]
 
 
-def save(draft: Draft, *, propose: bool = False, actor: str | None = None) -> Saved:
+def save(
+    draft: Draft, *, propose: bool = False, actor: str | None = None, strict: bool = True, replaces: str | None = None
+) -> Saved:
+    """Unless `strict`, any draft that loads is saved, and what speaks against it is only told in the answer.
+
+    `replaces` is the YAML of the actor's open proposal, if this one is to take its place.
+    """
     new_version.require_next(draft.id, draft.version)
     contract, rendered = _prepared(draft, None)
-    _require_no_new_problem(contract, rendered.problems)
+    if strict:
+        _require_no_new_problem(contract, rendered.problems)
     actor = actor or "unknown"
-    if propose and settings.get(options.CONTRACTS_GIT):
-        return _proposed(draft, rendered, actor)
-    notes = ["The option contracts_git is off, so the version was saved directly."] if propose else []
-    proposals.require_unproposed(draft.id, draft.version)
+    notes = []
+    if propose:
+        try:
+            return _proposed(draft, rendered, actor, strict=strict, replaces=replaces)
+        except GitFailed as error:
+            if strict:
+                raise
+            notes.append(f"No proposal could be made, so the version was saved directly. {error}")
+    try:
+        proposals.require_unproposed(draft.id, draft.version)
+    except new_version.VersionConflict:
+        if strict:
+            raise
+        rendered.warnings.append(f"The git remote has a {draft.id}@v{draft.version} too, which will clash with this.")
     path = new_version.write_version(draft.id, draft.version, rendered.yaml)
     try:
         registry.register(
@@ -96,8 +114,12 @@ def _require_no_new_problem(contract: Contract, problems: list[DraftProblem]) ->
         raise ContractError(f"Nothing was saved. {' '.join(new[:_PROBLEMS_SHOWN])}")
 
 
-def _proposed(draft: Draft, rendered: Rendered, actor: str) -> Saved:
-    pushed = proposals.propose(draft.id, draft.version, rendered.yaml, actor)
+def _proposed(draft: Draft, rendered: Rendered, actor: str, *, strict: bool, replaces: str | None) -> Saved:
+    if not settings.get(options.CONTRACTS_GIT):
+        raise GitFailed("The option contracts_git is off.")
+    if not strict and replaces is None:
+        proposals.require_no_other_in_checkout(draft.id, draft.version, rendered.yaml)
+    pushed = proposals.propose(draft.id, draft.version, rendered.yaml, actor, replaces)
     saved = Saved(**dict(rendered), saved=pushed.path, branch=pushed.branch, push_error=pushed.push_error)
     try:
         audit.note(actor, "proposed", f"{draft.id}@v{draft.version}", branch=pushed.branch)

@@ -24,6 +24,10 @@ router = guarded_router()
 
 class SaveRequest(Draft):
     propose: bool = False
+    strict: bool = False
+    """Refuse a new problem, a version that the git remote has, and a proposal that can only be saved directly."""
+    replaces: str | None = None
+    """The YAML of the caller's open proposal, if this one is to take its place."""
 
 
 class MergeRequest(Draft):
@@ -60,9 +64,10 @@ def contracts() -> list[str]:
 
 
 @router.get("/contract")
-def contract(ref: str) -> OpenedDraft:
-    """A contract as a draft, which can be changed and saved as the next version."""
-    return drafts.draft_of(ref)
+def contract(ref: str, with_source: bool = False) -> OpenedDraft:
+    """A contract as a draft of the next version. With its source, a save keeps the file's comments and form."""
+    draft = drafts.draft_of(ref)
+    return draft if with_source else draft.model_copy(update={"source": None})
 
 
 @router.get("/contract/yaml")
@@ -92,7 +97,7 @@ def diff(id: str, old: Annotated[int, Query(alias="from")], to: int, backend: st
 @router.post("/contracts")
 def save(body: SaveRequest, user: SignedIn) -> Saved:
     """Saves a draft as the next version, or proposes it on a git branch."""
-    return saving.save(body, propose=body.propose, actor=user.name)
+    return saving.save(body, propose=body.propose, actor=user.name, strict=body.strict, replaces=body.replaces)
 
 
 @router.post("/contracts/yaml")

@@ -6,7 +6,7 @@ import { answer, api, exactAnswer } from "./client";
 import type { Draft, ImportedDraft, Merged, Saved } from "./types";
 
 export const fetchDraft = (ref: string) =>
-  exactAnswer<Draft>(api.GET("/api/contract", { params: { query: { ref } }, parseAs: "text" }));
+  exactAnswer<Draft>(api.GET("/api/contract", { params: { query: { ref, with_source: true } }, parseAs: "text" }));
 
 export const importDbt = (body: { schema_yml: string; dataset?: string }) =>
   exactAnswer<ImportedDraft>(api.POST("/api/contracts/import/dbt", { body, parseAs: "text" }));
@@ -34,6 +34,8 @@ export function useProposals(id: string) {
   return useQuery({
     queryKey: ["proposals", id],
     queryFn: () => answer(api.GET("/api/contracts/{id}/proposals", { params: { path: { id } } })),
+    // They come and go on the remote.
+    staleTime: 0,
   });
 }
 
@@ -77,7 +79,8 @@ export function useImpact(draft: Draft) {
 export function useSave(draft: Draft, onSuccess: (saved: Saved) => void) {
   const queryClient = useQueryClient();
   return useMutation({
-    mutationFn: (propose: boolean) => answer(api.POST("/api/contracts", { body: { ...draft, propose } })),
+    mutationFn: (how: { propose: boolean; replaces?: string }) =>
+      answer(api.POST("/api/contracts", { body: { ...draft, ...how, strict: true } })),
     onSuccess,
     onSettled: () => void queryClient.invalidateQueries(),
   });

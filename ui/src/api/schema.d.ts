@@ -541,7 +541,7 @@ export interface paths {
         };
         /**
          * Contract
-         * @description A contract as a draft, which can be changed and saved as the next version.
+         * @description A contract as a draft of the next version. With its source, a save keeps the file's comments and form.
          */
         get: operations["contract"];
         put?: never;
@@ -2453,6 +2453,13 @@ export interface components {
              * @default false
              */
             propose?: boolean;
+            /**
+             * Strict
+             * @default false
+             */
+            strict?: boolean;
+            /** Replaces */
+            replaces?: string | null;
         };
         /** Saved */
         Saved: {
@@ -3875,6 +3882,7 @@ export interface operations {
         parameters: {
             query: {
                 ref: string;
+                with_source?: boolean;
             };
             header?: never;
             path?: never;

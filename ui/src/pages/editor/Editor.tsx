@@ -4,6 +4,7 @@ import { useState } from "react";
 
 import type { Draft, Merged, Saved } from "../../api/types";
 import { LinkButton } from "../../components/AppLink";
+import { Notice } from "../../components/Notice";
 import { PageHeader } from "../../components/PageHeader";
 import { TabLinks } from "../../components/TabLinks";
 import { count } from "../../lib/format";
@@ -71,6 +72,11 @@ export function Editor({ work, onChange, onStartOver, onSaved }: Props) {
         )}
       </PageHeader>
       {work.skipped?.length ? <SkippedTests tests={work.skipped} /> : null}
+      {work.notes?.length ? (
+        <Notice status="warning" title="Notes on the profile">
+          {work.notes.join("\n")}
+        </Notice>
+      ) : null}
       {work.merged && <MergeNotice merged={work.merged} />}
       <Basics />
       <TabLinks

@@ -18,12 +18,13 @@ export const nameOf = ({ from, table, backend, dbt }: Origin) => JSON.stringify(
 export const uploadName = (dbt: string) => `upload:${dbt}`;
 
 async function fromProfile(backend: string, dataset: string): Promise<Work> {
-  const { columns, checks, row_count, sampled, extra } = await fetchProfile({ backend, dataset });
+  const { columns, checks, row_count, sampled, extra, notes } = await fetchProfile({ backend, dataset });
   if (!columns.length) throw new Error(`${backend} has no table ${dataset}. Go back and pick one from the list.`);
   const id = (dataset.split(".").at(-1) ?? "").replace(/[^\w-]+/g, "_");
   return {
     draft: { ...BLANK, id, dataset, columns, checks, extra },
     backend,
+    notes,
     origin: `Suggested from ${sampled ? "a sample of " : ""}the ${plural(row_count, "row")} of ${dataset}`,
   };
 }

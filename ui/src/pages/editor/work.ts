@@ -9,6 +9,8 @@ export interface Work {
   /** Where the draft came from, in a sentence. */
   origin: string;
   skipped?: ImportedDraft["skipped_tests"];
+  /** What a profile left out, and why. */
+  notes?: string[];
   /** What came of merging the draft with the version `into`. */
   merged?: { into: string; conflicts: string[]; theirs: Diff | null };
 }

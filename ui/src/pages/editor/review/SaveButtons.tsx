@@ -8,18 +8,19 @@ import type { Saved } from "../../../api/types";
 import { Modal } from "../../../components/Modal";
 import { Notice } from "../../../components/Notice";
 import { useEditing } from "../editing";
+import { OpenProposal } from "./OpenProposal";
 
 export function SaveButtons({ onSaved }: { onSaved: (saved: Saved) => void }) {
   const { draft } = useEditing();
   const { can_propose } = useMe();
   const save = useSave(draft, onSaved);
-  const gitRefused = save.variables && save.error instanceof ApiError && save.error.status === 400;
+  const gitRefused = save.variables?.propose && save.error instanceof ApiError && save.error.status === 400;
   const choices = (
     <>
       <Button variant="outline" onClick={save.reset}>
         Keep editing
       </Button>
-      <Button onClick={() => save.mutate(false)}>Save without review</Button>
+      <Button onClick={() => save.mutate({ propose: false })}>Save without review</Button>
     </>
   );
   return (
@@ -41,15 +42,18 @@ export function SaveButtons({ onSaved }: { onSaved: (saved: Saved) => void }) {
         )
       )}
       <HStack wrap="wrap">
-        <Button disabled={save.isPending} onClick={() => save.mutate(false)}>
+        <Button disabled={save.isPending} onClick={() => save.mutate({ propose: false })}>
           <Save /> Save as v{draft.version}
         </Button>
         {can_propose && (
-          <Button variant="outline" disabled={save.isPending} onClick={() => save.mutate(true)}>
+          <Button variant="outline" disabled={save.isPending} onClick={() => save.mutate({ propose: true })}>
             <GitPullRequestArrow /> Propose on a git branch
           </Button>
         )}
       </HStack>
+      {can_propose && (
+        <OpenProposal isBusy={save.isPending} onReplace={(replaces) => save.mutate({ propose: true, replaces })} />
+      )}
     </>
   );
 }

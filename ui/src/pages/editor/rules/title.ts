@@ -1,3 +1,6 @@
 import type { DraftCheck } from "../../../api/types";
 
-export const ruleTitle = ({ rule, column }: DraftCheck) => (column ? `${rule} on ${column}` : rule);
+export function ruleTitle({ rule, column, params }: DraftCheck): string {
+  const named = typeof params?.name === "string" ? `${rule} ${params.name}` : rule;
+  return column ? `${named} on ${column}` : named;
+}
