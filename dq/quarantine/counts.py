@@ -105,10 +105,12 @@ def recount(backend: Backend, ref: TableRef) -> None:
                 unresolved = [equals(REPORT_ID, each.report_id), in_states(["open"]), *rows]
                 table.settle(build.all_of(unresolved), "open", each.by, each.at)
     with backend.reading() as session:
-        table = existing_table(session, ref)
-        counted = _count(session, table)
-        row_ids = held_counts.outdated_row_ids(ref, counted)
-        states = _states(session, table, row_ids)
+        counted = _count(session, existing_table(session, ref))
+    # The store is asked with no session open, since it may need the same pooled connection.
+    states: RowStates = {}
+    if row_ids := held_counts.outdated_row_ids(ref, counted):
+        with backend.reading() as session:
+            states = _states(session, existing_table(session, ref), row_ids)
     held_counts.save_counts(ref, counted, row_ids, states, as_of)
 
 

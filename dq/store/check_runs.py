@@ -16,7 +16,7 @@ from dq.store.tables import results, runs
 _PASSED = results.c.status == "pass"
 _PARTIAL_PASS = _PASSED & (runs.c.selection != "")
 
-Conditions = list[sa.ColumnElement[bool]]
+Conditions = list["sa.ColumnElement[bool]"]
 
 
 @dataclass(frozen=True)

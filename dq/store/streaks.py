@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
-from typing import Any
+from typing import Any, TypeAlias
 
 import sqlalchemy as sa
 from sqlalchemy.engine import Connection
@@ -25,7 +25,8 @@ PLACE = (
 )
 """What places a run among the others."""
 
-Condition = sa.ColumnElement[bool]
+# Quoted, since SQLAlchemy 1.4 lacks the name.
+Condition: TypeAlias = "sa.ColumnElement[bool]"
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,7 @@ def test_a_cosmos_task_is_checked_after_its_write(duck, monkeypatch):
 
     done = run_dag(load_dags(EXAMPLES / "shop_on_cosmos.py")["shop_on_cosmos"]).succeeded()
 
-    [(task, uri, extra)] = done.events
-    assert (task, uri) == ("orders", "x-dq://contract/orders")
+    assert [task for task, _, _ in done.events] == ["orders", "orders"]
+    [extra] = [extra for _, uri, extra in done.events if uri == "x-dq://contract/orders"]
     assert (extra["protection"], extra["status"], extra["rows"]) == ("after_write", "warn", 10)
     assert duck.run("SELECT count(*) FROM orders") == [(10,)]

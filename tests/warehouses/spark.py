@@ -121,10 +121,9 @@ class Cursor:
             values = (
                 f"if({on}, {changes.get(key, f'{old}.{own}')}, {old}.{own}) AS {own}" for key, own in columns.items()
             )
-            query = (
-                f"SELECT {', '.join(values)} FROM {_sql(table)} LEFT JOIN {batch} ON {on} UNION ALL "
-                f"SELECT {', '.join(columns.values())} FROM {batch} ANTI JOIN {_sql(table)} ON {on}"
-            )
+            query = f"SELECT {', '.join(values)} FROM {_sql(table)} LEFT JOIN {batch} ON {on}"
+            if statement.find(exp.Insert):
+                query += f" UNION ALL SELECT {', '.join(columns.values())} FROM {batch} ANTI JOIN {_sql(table)} ON {on}"
         self._overwrite(name, query)
 
     def _overwrite(self, name, query):
