@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from pathlib import PurePath
 from typing import Any
 
@@ -61,10 +61,13 @@ class CheckInput:
     def dataset(self) -> Dataset:
         return dataset_of(self.value, self.contract)
 
+    @cached_property
+    def mutes(self) -> Callable[[], dict[str, Muted]]:
+        """Reads them from the store, once. A run that is not recorded has nothing to do with the store."""
+        return cache(partial(_mutes, self.contract.id)) if self.options.record else dict
+
     def request(self, run: RunContext) -> CheckRequest:
-        # A run that is not recorded has nothing to do with the store.
-        mutes = cache(partial(_mutes, self.contract.id)) if self.options.record else dict
-        return CheckRequest(self.contract, self.options, run, self.dataset, mutes=mutes)
+        return CheckRequest(self.contract, self.options, run, self.dataset, mutes=self.mutes)
 
     def resolve(self, session: Session) -> ResolvedTable:
         own = None if self.value is None else _locate(session, self.value, self.dataset.table)

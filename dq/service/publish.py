@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import logging
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
 from dq.backends.base.backend import Backend
+from dq.backends.base.session import Session
 from dq.backends.lookup import located
 from dq.core.check_options import CheckOptions
 from dq.core.names import TableName
@@ -82,7 +83,7 @@ def _publish(
     # Stage: the rows go to a table of their own, which nobody else reads.
     with (
         backend.writing() as session,
-        staged(session, write.destination(session), checked=bool(data), part=write.replace_where) as stage,
+        _staging(session, write, data) as stage,
     ):
         if stage.target:
             stage.writer.require_writable(stage.target, replacing=mode.replaces_rows)
@@ -113,6 +114,13 @@ def _publish(
         report = conclude(report, table, options, run, "before_publish").report
     log.info("Published %s rows to %s in %s", f"{rows:,}", stage.destination, backend.description)
     return Published(table, report, rows)
+
+
+def _staging(session: Session, write: Write, data: CheckInput | None) -> AbstractContextManager[Stage]:
+    if data and session.is_behind_pooler:
+        # Once the write holds its connection, the pool may have none left for the store.
+        data.mutes()
+    return staged(session, write.destination(session), checked=bool(data), part=write.replace_where)
 
 
 def check_and_commit(write: CheckedWrite) -> Report:

@@ -126,6 +126,11 @@ class Session(ABC):
         finally:
             self.timeout_s = usual
 
+    @cached_property
+    def is_behind_pooler(self) -> bool:
+        """Whether its transactions take a connection from a pool that the results store may need too."""
+        return False
+
     @property
     def in_transaction(self) -> bool:
         return self.transaction_depth > 0
