@@ -318,3 +318,5 @@ def test_an_action_that_cannot_be_done_says_why(shop, serve):
     confirm(visitor, "Discard", "Discard 1 row?")
     expect(visitor.text("These rows are no longer open or resolved")).to_be_visible()
     visitor.expected_refusal(409)
+    visitor.button("Cancel").click()
+    expect(visitor.text("No rows are held")).to_be_visible()

@@ -1,4 +1,5 @@
 import { keepPreviousData, useMutation, useQuery, useQueryClient } from "@tanstack/react-query";
+import { useEffect, useRef } from "react";
 
 import { answer, api, exactAnswer } from "./client";
 import type { HeldPage, HeldSelection, HeldState } from "./types";
@@ -40,8 +41,24 @@ export const editRows = (selection: HeldSelection, values: Record<string, string
   answer(api.POST("/api/quarantine/edit", { body: { ...selection, values } }));
 export const discardRows = (body: HeldSelection) => answer(api.POST("/api/quarantine/discard", { body }));
 
-/** A change to held rows. Even one that failed may have moved some, so everything is fetched again. */
+/**
+ * A change to held rows, after which everything is fetched again. Even one that failed may have moved some. That
+ * fetch waits until the dialog is closed: if the rows are gone, it would take the dialog and its error off the page.
+ */
 export function useHeldChange<T>(change: () => Promise<T>) {
   const queryClient = useQueryClient();
-  return useMutation({ mutationFn: change, onSettled: () => void queryClient.invalidateQueries() });
+  const failed = useRef(false);
+  useEffect(
+    () => () => {
+      if (failed.current) void queryClient.invalidateQueries();
+    },
+    [queryClient],
+  );
+  return useMutation({
+    mutationFn: change,
+    onSuccess: () => void queryClient.invalidateQueries(),
+    onError: () => {
+      failed.current = true;
+    },
+  });
 }

@@ -47,7 +47,8 @@ export function CheckHistory({ contract, check, rowLevel, onClose }: Props) {
         ),
       },
       { header: "Status", meta: HALF, cell: ({ row }) => <Verdict point={row.original} /> },
-      { header: "Observed", meta: HALF, accessorFn: (point) => observed(point, rowLevel) },
+      // The table would keep an accessor's first value, and `rowLevel` may come after the rows.
+      { header: "Observed", meta: HALF, cell: ({ row }) => observed(row.original, rowLevel) },
       { header: "Expected", meta: HALF, accessorKey: "expected" },
     ],
     [contract, check, rowLevel],
