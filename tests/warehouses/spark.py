@@ -122,8 +122,10 @@ class Cursor:
                 f"if({on}, {changes.get(key, f'{old}.{own}')}, {old}.{own}) AS {own}" for key, own in columns.items()
             )
             query = f"SELECT {', '.join(values)} FROM {_sql(table)} LEFT JOIN {batch} ON {on}"
-            if statement.find(exp.Insert):
-                query += f" UNION ALL SELECT {', '.join(columns.values())} FROM {batch} ANTI JOIN {_sql(table)} ON {on}"
+            if insert := statement.find(exp.Insert):
+                listed = {column.name.lower() for column in insert.this.expressions}
+                added = (own if key.lower() in listed else "NULL" for key, own in columns.items())
+                query += f" UNION ALL SELECT {', '.join(added)} FROM {batch} ANTI JOIN {_sql(table)} ON {on}"
         self._overwrite(name, query)
 
     def _overwrite(self, name, query):

@@ -177,7 +177,8 @@ def test_rules_share_one_scan_and_only_samples_reach_the_driver(spark, classic, 
 
     half_bad = contract("{rule: expression, params: {expression: 'id % 2 = 1'}}")
     with work_of(classic) as quarantine:
-        good = dq.contract(half_bad, on_fail="quarantine", max_held="50%")(lambda: frame)()
+        # The sample for causes has a fixed size, which is most of so small a frame.
+        good = dq.contract(half_bad, on_fail="quarantine", max_held="50%", causes=False)(lambda: frame)()
     with work_of(classic) as collect:
         assert good.toArrow()["id"].to_pylist() == list(range(0, count, 2))
 
