@@ -39,7 +39,7 @@ def test_the_setup_gives_the_same_rows_in_another_zone(warehouse, rule):
     warehouse.run("""
         CREATE TABLE t (id INT, seen TIMESTAMPTZ, written TEXT);
         INSERT INTO t
-        VALUES (1, '2026-01-01 06:00+00', '2026-01-01 06:00'), (2, '2026-01-01 18:00+00', '2026-01-01 18:00')
+        VALUES (1, '2026-01-01 06:00:00+00', '2026-01-01 06:00'), (2, '2026-01-01 18:00:00+00', '2026-01-01 18:00')
     """)
     found = problem(dq.check("t", contract_of(rule), backend=warehouse.url, on_fail="warn", record=False))
     in_tokyo, ids = "SET TimeZone = 'Asia/Tokyo'", f"SELECT id FROM ({found.sql}) AS bad"
