@@ -4,7 +4,7 @@ import { Area, ComposedChart, Line as Curve, ReferenceDot, Tooltip, XAxis, YAxis
 
 import { dataDay, dataMoment } from "../../lib/format";
 import { paths } from "../../lib/paths";
-import { AXIS, Diamond } from "../history/RunsChart";
+import { AXIS, CLICKABLE_CHART, Diamond } from "../history/RunsChart";
 import { describe, type Line } from "./figures";
 
 const COLOUR = "var(--chakra-colors-brand-mark)";
@@ -22,10 +22,7 @@ export function FigureChart({ contract, line: { title, format, steps } }: { cont
         </Text>
         <Text color={latest?.unusual ? "overdue.fg" : "fg.muted"}>Latest: {latest && describe(latest, format)}</Text>
       </figcaption>
-      <Box
-        h="32"
-        css={{ "& .recharts-wrapper": { cursor: "pointer!" }, "& :focus:not(:focus-visible)": { outline: "none" } }}
-      >
+      <Box h="32" css={CLICKABLE_CHART}>
         <ComposedChart
           responsive
           width="100%"

@@ -20,6 +20,10 @@ interface Props {
 }
 
 const GRID = "var(--chakra-colors-border)";
+export const CLICKABLE_CHART = {
+  "& .recharts-wrapper": { cursor: "pointer!" },
+  "& :focus:not(:focus-visible)": { outline: "none" },
+};
 export const AXIS = { tick: { fill: "var(--chakra-colors-fg-muted)" }, tickLine: false, stroke: GRID };
 const DAY_MS = 86_400_000;
 
@@ -56,11 +60,7 @@ export function RunsChart({ title, runs, height, legend, children }: Props) {
         </HStack>
       }
     >
-      <Box
-        h="48"
-        textStyle="xs"
-        css={{ "& .recharts-wrapper": { cursor: "pointer!" }, "& :focus:not(:focus-visible)": { outline: "none" } }}
-      >
+      <Box h="48" textStyle="xs" css={CLICKABLE_CHART}>
         <ComposedChart
           responsive
           width="100%"
